@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import offrail
-from offrail.guard.ledger import DONE, SETTLED_KEPT, TRANSITIONS, UNSETTLED, Cause, Ledger, State, Write
+from offrail.guard.ledger import DONE, SETTLED_KEPT, TRANSITIONS, UNSETTLED, Cause, Ledger, Write, WriteState
 from offrail.testing import FakeClock
 from tests.guard.agents import counted, rules
 
@@ -26,20 +26,20 @@ def times_out_once():
 
 
 def test_every_state_is_reachable():
-    reached = {State.PROPOSED}
-    for _ in State:
+    reached = {WriteState.PROPOSED}
+    for _ in WriteState:
         reached |= {after for (before, _), after in TRANSITIONS.items() if before in reached}
-    assert reached == set(State)
+    assert reached == set(WriteState)
 
 
 @given(st.lists(st.sampled_from(Cause), max_size=12))
 def test_the_ledger_keeps_its_books(causes):
-    ledger, write = Ledger(), Write("w", "refund", {}, None, state=State.AUTHORISED)
+    ledger, write = Ledger(), Write("w", "refund", {}, None, state=WriteState.AUTHORISED)
     ledger.add(write)
     for cause in [Cause.PASSED, *causes]:
         ledger.move(write, cause)
         assert ledger.unsettled() == ([write] if write.state in UNSETTLED else [])
-        assert ledger.changes == (write.state in {State.EXECUTED, *DONE, *UNSETTLED})
+        assert ledger.changes == (write.state in {WriteState.EXECUTED, *DONE, *UNSETTLED})
 
 
 def test_a_write_goes_through_every_stage():

@@ -9,24 +9,40 @@ from pathlib import Path
 
 import msgspec
 import typer
-from litestar import Router
+from litestar import Litestar, Router
+from litestar.di import Provide
+from litestar.testing import TestClient
 
 import offrail
 import offrail.integrations
 from offrail.cli.main import app
 from offrail.engine.engine import Engine
+from offrail.footprint.plan import Plan
+from offrail.footprint.run import Lane, RunView, Totals
+from offrail.footprint.steps import Call, Step
+from offrail.footprint.text import Text
 from offrail.guard.answer import Review
+from offrail.guard.approval import Request
 from offrail.guard.gate import Admission
+from offrail.guard.ledger import Write, WriteState
 from offrail.guard.run import Run
+from offrail.guard.stops import Escalation
+from offrail.model.events import Compaction, Handoff, RunInfo, Status, ToolSpec, Usage, Wait
 from offrail.server import app as server
 from tests.docs import configuration
 
 PINNED = Path(__file__).with_name("surface.txt")
-HANDED_OUT = (Run, Admission, Review)  # users get these from a guard, and never import them
+# Users' code receives these, from a guard or in a rule's hook, and never imports them.
+FROM_A_GUARD = (Run, Admission, Review, Write, WriteState, Request, Escalation)
+IN_A_HOOK = (RunView, RunInfo, Plan, Totals, Lane, Step, Call, Text, Status, ToolSpec, Usage)
+NOTICES = (Wait, Compaction, Handoff)
+HANDLERS = [server.Probes, server.openapi.document, server.Ingest, server.Outcomes, *server.ROUTES]
 # Members of public classes that only offrail's other packages call. No page of the docs names them.
 INTERNAL = re.compile(
     r"Config\.(check_rules|settings)|Contract\.(check_turn|judge)|Profile\.(of|select|scopes)|Rule\.concerns"
     r"|Run\.recorded_reply|Admission\.served|\.again$"
+    r"|Write\.(move|repeats|claimed|terms)|RunView\.fresh|Totals\.(keys|counts)|Text\.(release|whole_digest)"
+    r"|Lane\.recent_chars|Step\.(chars|closed)|Plan\.derive"
 )
 
 
@@ -36,7 +52,7 @@ def python():
     for module in map(import_module, names):
         for name in module.__all__:
             yield from described(f"{module.__name__}.{name}", getattr(module, name))
-    for kind in HANDED_OUT:
+    for kind in (*FROM_A_GUARD, *IN_A_HOOK, *NOTICES):
         yield from members(kind.__name__, kind)
 
 
@@ -72,11 +88,18 @@ def commands(name="offrail", command=None):
 
 
 def routes():
-    handlers = [server.Probes, server.openapi.document, server.Ingest, server.Outcomes, *server.ROUTES]
-    for route in Router("/", route_handlers=handlers).routes:
+    for route in Router("/", route_handlers=HANDLERS).routes:
         path = re.sub(r"\{[^}]*\}", "{}", route.path)
         if not path.startswith(("/actions", "/static")):  # only the dashboard's own pages use these
             yield from (f"route {method} {path}" for method in route.methods if method != "OPTIONS")
+
+
+def schemas():
+    """Generated clients name their classes after these."""
+    unused = {name: Provide(lambda: None, sync_to_thread=False) for name in ("service", "intake")}
+    described = Litestar(HANDLERS, dependencies=unused, openapi_config=server.openapi.config(), logging_config=None)
+    with TestClient(described) as client:
+        return [f"schema {name}" for name in client.get("/openapi.json").json()["components"]["schemas"]]
 
 
 def keys():
@@ -89,7 +112,7 @@ def keys():
 
 
 def current():
-    return {*python(), *commands(), *routes(), *keys(), *(f"rule {rule}" for rule in Engine().checks)}
+    return {*python(), *commands(), *routes(), *schemas(), *keys(), *(f"rule {rule}" for rule in Engine().checks)}
 
 
 def pinned():

@@ -12,7 +12,7 @@ from offrail.engine.score import score
 from offrail.engine.snapshot import VERSION, Snapshot, StaleSnapshot, encode
 from offrail.footprint.memory import Memory
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Lane, Run, Totals
+from offrail.footprint.run import Lane, RunView, Totals
 from offrail.footprint.status import read_status
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
@@ -58,7 +58,7 @@ _OUTGROWN = "the run outgrew the monitor's memory of its context"
 
 R = TypeVar("R", bound=Rule)
 
-_Track = tuple[Run, list[Rule | None]]
+_Track = tuple[RunView, list[Rule | None]]
 
 
 class Monitor:
@@ -96,7 +96,7 @@ class Monitor:
         self._fresh.clear()
         return fresh
 
-    def view(self, lane: str = "") -> Run:
+    def view(self, lane: str = "") -> RunView:
         """The run as rules see it. A host may `report` its own findings here; the next `observe` returns them."""
         return (self._tracks.get(lane) or self._open_lane(lane))[0]
 
@@ -174,7 +174,7 @@ class Monitor:
             _, main = self._tracks.get("") or self._open_lane("")
             for index in self._ruleset.shared:
                 rules[index] = main[index]
-        track = self._tracks[lane.name] = (Run(self.info, self.plan, self.totals, lane, self._fresh), rules)
+        track = self._tracks[lane.name] = (RunView(self.info, self.plan, self.totals, lane, self._fresh), rules)
         return track
 
     def _dispatch(self, hook: Hook, track: _Track, subject: object) -> None:

@@ -8,7 +8,7 @@ from math import log1p
 
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run, Totals
+from offrail.footprint.run import RunView, Totals
 from offrail.footprint.steps import Call
 from offrail.footprint.traits import Effect, traits
 from offrail.model.findings import Severity
@@ -34,7 +34,7 @@ class Stakes(Rule):
         known = traits(plan, tool)
         return known.effect is Effect.WRITE and known.role == "other"
 
-    def on_call(self, run: Run, call: Call) -> None:
+    def on_call(self, run: RunView, call: Call) -> None:
         run.signal("write", _WRITE_WEIGHT)
 
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 from msgspec import Struct
 
 from offrail.footprint.plan import Plan
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.model.events import Compaction, Handoff, Wait
@@ -33,26 +33,26 @@ class Rule(Struct, omit_defaults=True):
         """False if `on_call` and `on_result` have nothing to do for this tool. It is asked once for each tool."""
         return True
 
-    def on_user(self, run: Run, text: Text | None) -> None:
+    def on_user(self, run: RunView, text: Text | None) -> None:
         """A user message arrived."""
 
-    def on_generation(self, run: Run, step: Step) -> None:
+    def on_generation(self, run: RunView, step: Step) -> None:
         """The model replied, with or without calls. None of them has run."""
 
-    def on_call(self, run: Run, call: Call) -> None:
+    def on_call(self, run: RunView, call: Call) -> None:
         """A call was asked for and has not run, so a guard can still deny it."""
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         """A call ended. Its result enters ``run.lane.observed`` after this hook."""
 
-    def on_answer(self, run: Run, step: Step) -> None:
+    def on_answer(self, run: RunView, step: Step) -> None:
         """The model replied with no call. In a conversation this happens on every turn."""
 
-    def on_step(self, run: Run, step: Step) -> None:
+    def on_step(self, run: RunView, step: Step) -> None:
         """A step is over: every call has ended, or the agent went on without some of them."""
 
-    def on_notice(self, run: Run, event: Wait | Compaction | Handoff) -> None:
+    def on_notice(self, run: RunView, event: Wait | Compaction | Handoff) -> None:
         """Something happened between steps."""
 
-    def on_end(self, run: Run) -> None:
+    def on_end(self, run: RunView) -> None:
         """The run is over."""

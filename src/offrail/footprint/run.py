@@ -54,7 +54,7 @@ class Lane(Struct, omit_defaults=True):
     said: Memory = field(default_factory=Memory)  # the model's own text in earlier steps
 
 
-class Run:
+class RunView:
     """What each hook of a rule is handed. A sub-agent has its own `lane` and shares `totals`."""
 
     __slots__ = ("fresh", "info", "lane", "plan", "totals")

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from offrail.footprint.run import Run as View
+from offrail.footprint.run import RunView
 from offrail.guard import facts, safety
 from offrail.guard.structure import ERRORS_LISTED, BadSyntax, Problem, Shape, leaves, load
 from offrail.guard.values import objection
@@ -85,7 +85,7 @@ class Contract:
         return _layer("invariant", partial(_tested, self._invariants, text, fault), fault)
 
     def judge(
-        self, text: str, finish_reason: str | None, view: View | None, fault: Fault
+        self, text: str, finish_reason: str | None, view: RunView | None, fault: Fault
     ) -> tuple[tuple[Failure, ...], Any]:
         """The failures, and the parsed value. The first three layers each end the check of the answer's content."""
         failures, data, value = self._parse(text, finish_reason)
@@ -118,19 +118,19 @@ class Contract:
         value, problems = self._shape.read(text, data)
         return tuple(Failure("schema", *problem) for problem in problems), data, value
 
-    def _ungrounded(self, data: Any, view: View) -> Iterator[Problem]:
+    def _ungrounded(self, data: Any, view: RunView) -> Iterator[Problem]:
         if self._shape is None:
             return facts.ungrounded_claims(view)
         return facts.ungrounded_fields(data, self._grounded_fields, view)
 
-    def _contradicted(self, data: Any, value: Any, view: View | None) -> Iterator[Problem]:
+    def _contradicted(self, data: Any, value: Any, view: RunView | None) -> Iterator[Problem]:
         if self._knowledge is None:
             return iter(())
         if self._shape is None:
             return facts.contradicted_sentences(data, self._knowledge, view.lane.given if view else "")
         return facts.contradicted_fields(data, self._knowledge(value))
 
-    def _unsafe(self, texts: list[tuple[str, str]], view: View | None) -> Iterator[Problem]:
+    def _unsafe(self, texts: list[tuple[str, str]], view: RunView | None) -> Iterator[Problem]:
         for where, text in texts:
             for hazard in safety.hazards(text, self._safe_from, view.plan.redact if view else None):
                 yield where, hazard

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from offrail.footprint.run import Run as View
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Step
-from offrail.guard.ledger import DONE, State
+from offrail.guard.ledger import DONE, WriteState
 from offrail.guard.stops import Escalation
 from offrail.model.findings import Finding, Severity
 
@@ -49,7 +49,7 @@ def escalate(state: "RunState", reason: str, cause: Finding | None) -> Escalatio
     return Escalation(state.info.id, state.info.agent, reason, context, tuple(evidence), writes, repairs, next_steps)
 
 
-def _step(view: View, step: Step) -> dict[str, Any]:
+def _step(view: RunView, step: Step) -> dict[str, Any]:
     calls = [
         {
             "tool": call.tool,
@@ -65,9 +65,9 @@ def _step(view: View, step: Step) -> dict[str, Any]:
 def _next_steps(state: "RunState", evidence: list[Finding]) -> Iterator[str]:
     """The safe ones first: what must be looked at before anything is run again."""
     for write in state.ledger.writes:
-        if write.state is State.PARTIAL:
+        if write.state is WriteState.PARTIAL:
             yield f"Finish or undo the partial write {write.id} ({write.tool}) by hand."
-        elif write.state in (State.UNKNOWN, State.EXECUTED):
+        elif write.state in (WriteState.UNKNOWN, WriteState.EXECUTED):
             yield f"Find out whether the write {write.id} ({write.tool}) happened. Do not run the task again before."
     if done := sorted({write.tool for write in state.ledger.writes if write.state in DONE}):
         yield f"These writes took effect, and running the task again would repeat them: {', '.join(done)}."

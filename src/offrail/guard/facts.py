@@ -6,7 +6,7 @@ from typing import Any
 from offrail.footprint.figures import figures, identifiers, mentions, numbers
 from offrail.footprint.memory import Memory
 from offrail.footprint.prose import sentences
-from offrail.footprint.run import Run as View
+from offrail.footprint.run import RunView
 from offrail.guard.structure import Problem, leaves
 from offrail.model.events import Data
 from offrail.rules.grounding import ground_step
@@ -14,7 +14,7 @@ from offrail.rules.grounding import ground_step
 LOOKUPS = 100  # sentences of one answer
 
 
-def ungrounded_claims(view: View) -> Iterator[Problem]:
+def ungrounded_claims(view: RunView) -> Iterator[Problem]:
     """The statements of the newest answer that the evidence lacks, if they add up to a verdict of `flag` or `block`."""
     grounding = ground_step(view, view.lane.recent[-1])
     if grounding.verdict in ("flag", "block"):
@@ -22,7 +22,7 @@ def ungrounded_claims(view: View) -> Iterator[Problem]:
             yield f"characters {claim.start} to {claim.end}", claim.reason
 
 
-def ungrounded_fields(data: Any, fields: Sequence[str], view: View) -> Iterator[Problem]:
+def ungrounded_fields(data: Any, fields: Sequence[str], view: RunView) -> Iterator[Problem]:
     """With no ``fields``, each number and identifier must be in the evidence. A named field must be there whole."""
     if Data.CONTEXT in view.totals.absent:
         return

@@ -10,7 +10,7 @@ from offrail.footprint.text import Text
 from offrail.guard import inspection
 from offrail.guard.approval import ask
 from offrail.guard.callbacks import Work
-from offrail.guard.ledger import Cause, PartialCommit, State, Write
+from offrail.guard.ledger import Cause, PartialCommit, Write, WriteState
 from offrail.guard.recovery import Recovery
 from offrail.guard.rehearsal import Served
 from offrail.guard.state import OpenCall, RunState
@@ -169,14 +169,14 @@ class Gate:
                 status = read_status(None if got.text is None else Text.of(got.text), got.status)
                 cause = Cause.FOUND_IN_PART if isinstance(got.error, PartialCommit) else _CAUSES[status]
                 self.writes.move(write, cause, got.text if cause is Cause.SUCCEEDED else None, got.is_text)
-                if write.terms.declaration.verify is not None or write.state is State.PARTIAL:
+                if write.terms.declaration.verify is not None or write.state is WriteState.PARTIAL:
                     return self._close_write(call, write, got.text, got.status)
             self._record(call, got.text, got.status)
         return None
 
     def _close_write(self, call: OpenCall, write: Write, text: str | None, status: Status | None) -> Work[None]:
         try:
-            if write.state is not State.REJECTED:
+            if write.state is not WriteState.REJECTED:
                 yield from self.writes.read_back(write)
         finally:
             with self._state.lock:

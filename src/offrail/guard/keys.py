@@ -8,7 +8,7 @@ from threading import Lock
 import psutil
 from msgspec import Struct
 
-from offrail.guard.ledger import DONE, WITHOUT_EFFECT, State
+from offrail.guard.ledger import DONE, WITHOUT_EFFECT, WriteState
 from offrail.model.errors import ConfigError
 
 VERSION = 1
@@ -27,7 +27,7 @@ class Entry(Struct, frozen=True):
     """What became of the earlier write with some key."""
 
     arguments: str  # a digest
-    state: State
+    state: WriteState
     result: str | None
     is_text: bool
 
@@ -47,12 +47,12 @@ class Keys:
             database.execute("BEGIN IMMEDIATE")
             query = "SELECT arguments, state, result, is_text, pid, born FROM writes WHERE key = ?"
             row = database.execute(query, (key,)).fetchone()
-            if row is not None and (state := State(row[1])) not in WITHOUT_EFFECT:
-                if state is State.EXECUTED and not _alive(row[4], row[5]):
-                    state = State.UNKNOWN
+            if row is not None and (state := WriteState(row[1])) not in WITHOUT_EFFECT:
+                if state is WriteState.EXECUTED and not _alive(row[4], row[5]):
+                    state = WriteState.UNKNOWN
                     database.execute("UPDATE writes SET state = ? WHERE key = ?", (state, key))
                 return Entry(row[0], state, row[2], bool(row[3]))
-            values = (key, arguments, State.EXECUTED, self._pid, self._born)
+            values = (key, arguments, WriteState.EXECUTED, self._pid, self._born)
             number = database.execute("REPLACE INTO writes VALUES (?, ?, ?, NULL, 0, ?, ?)", values).lastrowid or 0
             if self._path is None:
                 database.execute(
@@ -61,7 +61,9 @@ class Keys:
                 )
         return None
 
-    def update(self, key: str, before: State, state: State, result: str | None = None, is_text: bool = False) -> None:
+    def update(
+        self, key: str, before: WriteState, state: WriteState, result: str | None = None, is_text: bool = False
+    ) -> None:
         """Does nothing unless the state is still ``before``: another run may have settled it and claimed the key."""
         with self._lock, self._database() as database:
             database.execute(

@@ -17,7 +17,7 @@ from offrail.guard.values import cut_off
 SETTLED_KEPT = 256
 
 
-class State(StrEnum):
+class WriteState(StrEnum):
     PROPOSED = "proposed"
     VALIDATED = "validated"
     AUTHORISED = "authorised"
@@ -45,38 +45,38 @@ class Cause(Enum):
     RUN_ENDED = auto()
 
 
-TRANSITIONS: dict[tuple[State, Cause], State] = {
-    (State.PROPOSED, Cause.PASSED): State.VALIDATED,
-    (State.PROPOSED, Cause.REFUSED): State.REJECTED,
-    (State.VALIDATED, Cause.PASSED): State.AUTHORISED,
-    (State.VALIDATED, Cause.REFUSED): State.REJECTED,
-    (State.AUTHORISED, Cause.PASSED): State.EXECUTED,
-    (State.AUTHORISED, Cause.REFUSED): State.REJECTED,
-    (State.EXECUTED, Cause.REFUSED): State.REJECTED,
-    (State.EXECUTED, Cause.SUCCEEDED): State.OBSERVED,
-    (State.EXECUTED, Cause.RAISED): State.FAILED,
-    (State.EXECUTED, Cause.CUT_OFF): State.UNKNOWN,
-    (State.EXECUTED, Cause.FOUND_IN_PART): State.PARTIAL,
-    (State.EXECUTED, Cause.RUN_ENDED): State.UNKNOWN,
-    (State.OBSERVED, Cause.FOUND): State.VERIFIED,
-    (State.OBSERVED, Cause.FOUND_IN_PART): State.PARTIAL,
-    (State.OBSERVED, Cause.NOT_FOUND): State.FAILED,
-    (State.FAILED, Cause.FOUND): State.VERIFIED,
-    (State.FAILED, Cause.FOUND_IN_PART): State.PARTIAL,
-    (State.UNKNOWN, Cause.SUCCEEDED): State.OBSERVED,  # the tool answered after its run had ended
-    (State.UNKNOWN, Cause.RAISED): State.FAILED,
-    (State.UNKNOWN, Cause.FOUND): State.VERIFIED,
-    (State.UNKNOWN, Cause.FOUND_IN_PART): State.PARTIAL,
-    (State.UNKNOWN, Cause.NOT_FOUND): State.FAILED,
-    (State.PARTIAL, Cause.FOUND): State.VERIFIED,
-    (State.PARTIAL, Cause.NOT_FOUND): State.COMPENSATED,
-    (State.PARTIAL, Cause.UNDONE): State.COMPENSATED,
-    (State.VERIFIED, Cause.RUN_ENDED): State.RECONCILED,
+TRANSITIONS: dict[tuple[WriteState, Cause], WriteState] = {
+    (WriteState.PROPOSED, Cause.PASSED): WriteState.VALIDATED,
+    (WriteState.PROPOSED, Cause.REFUSED): WriteState.REJECTED,
+    (WriteState.VALIDATED, Cause.PASSED): WriteState.AUTHORISED,
+    (WriteState.VALIDATED, Cause.REFUSED): WriteState.REJECTED,
+    (WriteState.AUTHORISED, Cause.PASSED): WriteState.EXECUTED,
+    (WriteState.AUTHORISED, Cause.REFUSED): WriteState.REJECTED,
+    (WriteState.EXECUTED, Cause.REFUSED): WriteState.REJECTED,
+    (WriteState.EXECUTED, Cause.SUCCEEDED): WriteState.OBSERVED,
+    (WriteState.EXECUTED, Cause.RAISED): WriteState.FAILED,
+    (WriteState.EXECUTED, Cause.CUT_OFF): WriteState.UNKNOWN,
+    (WriteState.EXECUTED, Cause.FOUND_IN_PART): WriteState.PARTIAL,
+    (WriteState.EXECUTED, Cause.RUN_ENDED): WriteState.UNKNOWN,
+    (WriteState.OBSERVED, Cause.FOUND): WriteState.VERIFIED,
+    (WriteState.OBSERVED, Cause.FOUND_IN_PART): WriteState.PARTIAL,
+    (WriteState.OBSERVED, Cause.NOT_FOUND): WriteState.FAILED,
+    (WriteState.FAILED, Cause.FOUND): WriteState.VERIFIED,
+    (WriteState.FAILED, Cause.FOUND_IN_PART): WriteState.PARTIAL,
+    (WriteState.UNKNOWN, Cause.SUCCEEDED): WriteState.OBSERVED,  # the tool answered after its run had ended
+    (WriteState.UNKNOWN, Cause.RAISED): WriteState.FAILED,
+    (WriteState.UNKNOWN, Cause.FOUND): WriteState.VERIFIED,
+    (WriteState.UNKNOWN, Cause.FOUND_IN_PART): WriteState.PARTIAL,
+    (WriteState.UNKNOWN, Cause.NOT_FOUND): WriteState.FAILED,
+    (WriteState.PARTIAL, Cause.FOUND): WriteState.VERIFIED,
+    (WriteState.PARTIAL, Cause.NOT_FOUND): WriteState.COMPENSATED,
+    (WriteState.PARTIAL, Cause.UNDONE): WriteState.COMPENSATED,
+    (WriteState.VERIFIED, Cause.RUN_ENDED): WriteState.RECONCILED,
 }
 
-UNSETTLED = frozenset((State.UNKNOWN, State.PARTIAL))
-DONE = frozenset((State.OBSERVED, State.VERIFIED, State.RECONCILED))
-WITHOUT_EFFECT = frozenset((State.FAILED, State.COMPENSATED, State.REJECTED))
+UNSETTLED = frozenset((WriteState.UNKNOWN, WriteState.PARTIAL))
+DONE = frozenset((WriteState.OBSERVED, WriteState.VERIFIED, WriteState.RECONCILED))
+WITHOUT_EFFECT = frozenset((WriteState.FAILED, WriteState.COMPENSATED, WriteState.REJECTED))
 
 
 class PartialCommit(Exception):
@@ -98,8 +98,8 @@ class Write(Struct, eq=False):
     key: str | None = None
     claimed: bool = False  # the stored key follows this write's state
     result: Any = None
-    state: State = State.PROPOSED
-    history: list[State] = []  # the states before this one
+    state: WriteState = WriteState.PROPOSED
+    history: list[WriteState] = []  # the states before this one
 
     def move(self, cause: Cause) -> bool:
         """False, and nothing changes, if the table has no such transition."""
@@ -138,7 +138,9 @@ class Ledger:
         self.writes.append(write)
         if len(self.writes) >= 2 * SETTLED_KEPT + len(self.doubted):
             older, newer = self.writes[:-SETTLED_KEPT], self.writes[-SETTLED_KEPT:]
-            self.writes = [kept for kept in older if kept.state in UNSETTLED or kept.state is State.EXECUTED] + newer
+            self.writes = [
+                kept for kept in older if kept.state in UNSETTLED or kept.state is WriteState.EXECUTED
+            ] + newer
 
     def adopt(self, write: Write) -> None:
         """Take over an unsettled write from an earlier run."""
@@ -147,12 +149,12 @@ class Ledger:
         self.changes += 1
 
     def move(self, write: Write, cause: Cause) -> bool:
-        counted = write.state is State.EXECUTED or write.state in DONE or write.state in UNSETTLED
+        counted = write.state is WriteState.EXECUTED or write.state in DONE or write.state in UNSETTLED
         if not write.move(cause):
             return False
         state = write.state
-        self.changes += (state is State.EXECUTED or state in DONE or state in UNSETTLED) - counted
-        if state in UNSETTLED or (state is State.VERIFIED and State.OBSERVED not in write.history):
+        self.changes += (state is WriteState.EXECUTED or state in DONE or state in UNSETTLED) - counted
+        if state in UNSETTLED or (state is WriteState.VERIFIED and WriteState.OBSERVED not in write.history):
             if write not in self.doubted:
                 self.doubted.append(write)
         elif self.doubted and write in self.doubted:

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct, structs
 
 from offrail.engine.policy import remedy
-from offrail.footprint.run import Run as View
+from offrail.footprint.run import RunView
 from offrail.guard.budget import UNLIMITED, Account, Spend
 from offrail.guard.escalation import escalate
 from offrail.guard.host import Host, log
-from offrail.guard.ledger import DONE, WITHOUT_EFFECT, Ledger, State, Write
+from offrail.guard.ledger import DONE, WITHOUT_EFFECT, Ledger, Write, WriteState
 from offrail.guard.rehearsal import Served, Stage
 from offrail.guard.stops import Escalation, Halted
 from offrail.guard.terms import Terms
@@ -104,7 +104,7 @@ class RunState:
                 parent.meter()
 
     @property
-    def view(self) -> View:
+    def view(self) -> RunView:
         return self.monitor.view()
 
     @property
@@ -242,7 +242,9 @@ class RunState:
         answered = _ANSWERED_BY.get(finding.rule)
         if answered is None:
             return False
-        doubted = [w for w in self.ledger.writes if w.tool == finding.tool and State.UNKNOWN in (*w.history, w.state)]
+        doubted = [
+            w for w in self.ledger.writes if w.tool == finding.tool and WriteState.UNKNOWN in (*w.history, w.state)
+        ]
         if not doubted or any(write.state not in answered for write in doubted):
             return False
         self.monitor.totals.findings[:] = [kept for kept in self.monitor.totals.findings if kept is not finding]

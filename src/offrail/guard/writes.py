@@ -7,7 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from offrail.guard.callbacks import Work
-from offrail.guard.ledger import DONE, UNSETTLED, Cause, State, Write
+from offrail.guard.ledger import DONE, UNSETTLED, Cause, Write, WriteState
 from offrail.guard.rehearsal import Served
 from offrail.guard.state import OpenCall, RunState
 from offrail.guard.terms import Terms
@@ -19,14 +19,14 @@ from offrail.rules import guard as checks
 Reading = bool | Literal["partial"] | None
 
 _READINGS: dict[object, Cause] = {True: Cause.FOUND, False: Cause.NOT_FOUND, "partial": Cause.FOUND_IN_PART}
-_BEFORE_THE_TOOL = (State.VALIDATED, State.AUTHORISED, State.EXECUTED)
+_BEFORE_THE_TOOL = (WriteState.VALIDATED, WriteState.AUTHORISED, WriteState.EXECUTED)
 _OBSERVATIONS_KEPT = 256
 # What the engine is told, where the read-back knows better than the tool.
 _CORRECTIONS = {
-    State.VERIFIED: (Status.OK, "A read-back found that the write took effect."),
-    State.FAILED: (Status.ERROR, "A read-back found that the write did not take effect."),
-    State.COMPENSATED: (Status.ERROR, "The write took effect in part and was undone."),
-    State.PARTIAL: (Status.ERROR, "The write took effect only in part."),
+    WriteState.VERIFIED: (Status.OK, "A read-back found that the write took effect."),
+    WriteState.FAILED: (Status.ERROR, "A read-back found that the write did not take effect."),
+    WriteState.COMPENSATED: (Status.ERROR, "The write took effect in part and was undone."),
+    WriteState.PARTIAL: (Status.ERROR, "The write took effect only in part."),
 }
 
 
@@ -96,7 +96,7 @@ class Writes:
             before = write.state
             if not state.ledger.move(write, cause) or not write.claimed or write.state in _BEFORE_THE_TOOL:
                 return
-            before = State.EXECUTED if before in _BEFORE_THE_TOOL else before  # as the key was claimed
+            before = WriteState.EXECUTED if before in _BEFORE_THE_TOOL else before  # as the key was claimed
             try:
                 state.keys.update(write.key or "", before, write.state, result, is_text)
             except Exception as error:
@@ -105,7 +105,7 @@ class Writes:
     def read_back(self, write: Write) -> Work[None]:
         state, verify = self._state, write.terms.declaration.verify
         reading = None
-        if verify is not None and write.state is not State.PARTIAL:
+        if verify is not None and write.state is not WriteState.PARTIAL:
             subject = ("verify", write.tool, state.spelling.text(write.arguments))
             if state.stage is not None and state.stage.replays:
                 reading = state.stage.answer(*subject)
@@ -121,11 +121,11 @@ class Writes:
 
     def settle(self, write: Write, reading: Reading) -> Work[None]:
         state = self._state
-        reported_done = write.state is State.OBSERVED
+        reported_done = write.state is WriteState.OBSERVED
         if reading is not None:
             self.move(write, _READINGS[reading])
         compensate = write.terms.declaration.compensate
-        if write.state is State.PARTIAL and compensate is not None and state.enforce:
+        if write.state is WriteState.PARTIAL and compensate is not None and state.enforce:
             try:
                 if not state.replaying:
                     yield partial(compensate, write)
@@ -134,14 +134,14 @@ class Writes:
                 state.host.fault(error)
         with state.lock:
             details: dict[str, Any] = {"tool": write.tool, "key": write.id, "evidence": {"write": write.id}}
-            if write.state is State.PARTIAL:
+            if write.state is WriteState.PARTIAL:
                 state.report(checks.PARTIAL, f"{write.tool} took effect only in part.", **details)
-            elif reported_done and write.state is State.FAILED:
+            elif reported_done and write.state is WriteState.FAILED:
                 state.report(checks.UNCONFIRMED, f"{write.tool} reported a write that is not there.", **details)
 
     @staticmethod
     def correct(write: Write, text: str | None, status: Status | None) -> tuple[str | None, Status | None]:
-        if write.history[-1] is State.EXECUTED or (write.state in DONE and State.OBSERVED in write.history):
+        if write.history[-1] is WriteState.EXECUTED or (write.state in DONE and WriteState.OBSERVED in write.history):
             return text, status
         corrected, remark = _CORRECTIONS[write.state]
         return (remark if corrected is Status.OK else f"{text}\n{remark}"), corrected
@@ -180,7 +180,7 @@ class Writes:
                 message = f"{write.tool} was already run with this key, and its result was kept."
                 state.report(checks.DUPLICATE, message, call)
                 return Served(entry.result, None, entry.is_text) if state.enforce else None
-            how = "is still running" if entry.state is State.EXECUTED else "was already run"
+            how = "is still running" if entry.state is WriteState.EXECUTED else "was already run"
             differing = "" if entry.arguments == arguments else ", with other arguments"
             message = f"{write.tool} {how} with this key{differing}."
             state.report(checks.DUPLICATE, message, call, severity=Severity.WARNING)

@@ -10,7 +10,7 @@ from functools import partial
 from msgspec import Struct
 
 from offrail.footprint.prose import sentences
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
 from offrail.learned.checks import PROVENANCE
@@ -98,7 +98,7 @@ def _claim(tool: str) -> str:
 
 
 def check_attribution(
-    run: Run, evidence: Evidence, contracts: dict[str, Support], lookups: Lookups, answer: str
+    run: RunView, evidence: Evidence, contracts: dict[str, Support], lookups: Lookups, answer: str
 ) -> None:
     for tool, words in lookups.items():
         for name, said in attributions(answer, words):

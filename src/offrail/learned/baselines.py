@@ -5,7 +5,7 @@ from math import exp, log
 
 from msgspec import Struct
 
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.learned.checks import COST_SPIKE, ERROR_SPIKE, LOW_CONFIDENCE, OVERDUE
 from offrail.learned.evidence import Evidence
 from offrail.learned.specimen import Specimen
@@ -63,7 +63,7 @@ class Baselines(Struct, frozen=True, omit_defaults=True):
     confidence: Spread | None = None
     step_s: dict[str, Spread] = {}  # one call of each tool; "" is a model reply
 
-    def check_progress(self, run: Run, evidence: Evidence, trail: Trail) -> None:
+    def check_progress(self, run: RunView, evidence: Evidence, trail: Trail) -> None:
         totals = run.totals
         if self.tokens is not None and (tokens := totals.input_tokens + totals.output_tokens) > self.tokens.limit:
             self._exceeded(run, evidence, "tokens", tokens, tokens / self.tokens.limit)
@@ -74,19 +74,19 @@ class Baselines(Struct, frozen=True, omit_defaults=True):
             if seconds > self.duration_s.limit:
                 self._exceeded(run, evidence, "duration_s", seconds, seconds / self.duration_s.limit)
 
-    def check_failures(self, run: Run, evidence: Evidence, trail: Trail) -> None:
+    def check_failures(self, run: RunView, evidence: Evidence, trail: Trail) -> None:
         if self.error_rate is not None and trail.failures >= _FEWEST_FAILURES:
             surely, _ = wilson(trail.failures, trail.results)
             if surely > self.error_rate.limit:
                 rate = trail.failures / trail.results
                 self._exceeded(run, evidence, "error_rate", rate, surely / self.error_rate.limit)
 
-    def check_confidence(self, run: Run, evidence: Evidence, trail: Trail) -> None:
+    def check_confidence(self, run: RunView, evidence: Evidence, trail: Trail) -> None:
         found = _token_surprisal(trail)
         if self.confidence is not None and found is not None and exp(-found) < self.confidence.limit:
             self._exceeded(run, evidence, "confidence", exp(-found), found / -log(self.confidence.limit))
 
-    def _exceeded(self, run: Run, evidence: Evidence, measure: str, value: float, ratio: float) -> None:
+    def _exceeded(self, run: RunView, evidence: Evidence, measure: str, value: float, ratio: float) -> None:
         spread: Spread = getattr(self, measure)
         name, unit, check = _MEASURES[measure]
 
@@ -109,7 +109,7 @@ def _token_surprisal(trail: Trail) -> float | None:
     return max(-trail.logprob / trail.logprob_tokens, 0.0) if trail.logprob_tokens >= _FEWEST_TOKENS else None
 
 
-def note_measures(specimen: Specimen, run: Run, trail: Trail) -> None:
+def note_measures(specimen: Specimen, run: RunView, trail: Trail) -> None:
     totals = run.totals
     measures = {
         "duration_s": trail.working_s(run),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.learned.checks import BOUND
 from offrail.learned.evidence import Evidence
 from offrail.learned.specimen import Specimen
@@ -23,7 +23,7 @@ class Bound(Struct, frozen=True, array_like=True, gc=False):
     most: int
     support: Support
 
-    def exceeded(self, run: Run, evidence: Evidence, what: str, count: int, tool: str | None = None) -> None:
+    def exceeded(self, run: RunView, evidence: Evidence, what: str, count: int, tool: str | None = None) -> None:
         evidence.excess(
             run,
             BOUND,

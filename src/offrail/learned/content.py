@@ -6,7 +6,7 @@ from math import exp, log
 
 from msgspec import Struct
 
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
 from offrail.learned.checks import CONTENT
@@ -64,7 +64,7 @@ class Content(Struct, frozen=True):
     ranges: tuple[tuple[float, float, float], ...]
     results: int
 
-    def check(self, run: Run, evidence: Evidence, call: Call, measures: tuple[float, ...]) -> None:
+    def check(self, run: RunView, evidence: Evidence, call: Call, measures: tuple[float, ...]) -> None:
         worst, which = 0.0, 0
         for index, (low, high, unit) in enumerate(self.ranges):
             value = measures[index]
@@ -75,7 +75,7 @@ class Content(Struct, frozen=True):
         if worst > run.plan.profile.quiet_levels[CONTENT.id]:
             evidence.level(run, CONTENT, call.tool, worst, partial(self._explain, run, call, which, measures[which]))
 
-    def _explain(self, run: Run, call: Call, index: int, value: float) -> str:
+    def _explain(self, run: RunView, call: Call, index: int, value: float) -> str:
         low, high, _ = self.ranges[index]
         name = _MEASURES[index][0]
         if index == 0:

@@ -19,7 +19,7 @@ from struct import calcsize
 
 from msgspec import Struct
 
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.text import lazy
 from offrail.learned.actions import ACTION_MEASURES, TEXT_BUCKETS, UNCERTAINTY_MEASURES, Features
 from offrail.learned.checks import OPENING, TEMPORAL
@@ -83,7 +83,13 @@ class Dynamics(Struct, frozen=True, dict=True):
         return {tool: [float(slot == own) for slot in range(TOOL_SLOTS)] for tool, own in self.slots.items()}
 
     def advance(
-        self, run: Run, evidence: Evidence, rhythm: Rhythm, tool: str, features: Features, uncertainty: Features | None
+        self,
+        run: RunView,
+        evidence: Evidence,
+        rhythm: Rhythm,
+        tool: str,
+        features: Features,
+        uncertainty: Features | None,
     ) -> None:
         action = (uncertainty or self.usual[:UNCERTAINTY_MEASURES]) + features
         inputs = _pack(*rhythm.reservoir, *(rhythm.last or self.usual), *self._flags[tool], *action, 1.0)

@@ -9,7 +9,7 @@ from math import inf, log1p
 
 from msgspec import Struct, field
 
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.learned.checks import SCORED, WEIGHT
 from offrail.model.findings import Check, Severity
 
@@ -99,26 +99,28 @@ class Evidence(Struct, omit_defaults=True):
     spent: list[str] = []  # checks that are reported, in a run so far past the threshold that more would tell nothing
     notes: dict[str, _Note | None] = {}  # what has been explained; None once it is reported as an alarm
 
-    def breach(self, run: Run, check: Check, tool: str | None, nats: float, explain: Explain, own: str = "") -> None:
+    def breach(
+        self, run: RunView, check: Check, tool: str | None, nats: float, explain: Explain, own: str = ""
+    ) -> None:
         """A contract was broken. A check makes one finding a run, and one more for each ``own`` name."""
         key = f"{check.id} {tool} {own}"
         known = self.amounts.get(key)
         self._raise(run, check, tool, key, nats * _REPEAT_FACTOR if known else nats, explain, own)
 
-    def suspect(self, run: Run, check: Check, tool: str | None, nats: float, explain: Explain) -> None:
+    def suspect(self, run: RunView, check: Check, tool: str | None, nats: float, explain: Explain) -> None:
         """A contract's breach is now worth this much, however often that is said."""
         self._raise(run, check, tool, f"{check.id} {tool} ", nats, explain, "")
 
-    def excess(self, run: Run, check: Check, tool: str | None, nats: float, ratio: float, explain: Explain) -> None:
+    def excess(self, run: RunView, check: Check, tool: str | None, nats: float, ratio: float, explain: Explain) -> None:
         """A measure stands at ``ratio`` times its limit. Limits of one check rise together, so the worst counts."""
         self._raise(run, check, tool, check.id, nats * min(ratio, _EXCESS_FACTOR), explain, "")
 
-    def level(self, run: Run, check: Check, tool: str | None, raw: float, explain: Explain) -> None:
+    def level(self, run: RunView, check: Check, tool: str | None, raw: float, explain: Explain) -> None:
         """A statistical layer reached a level. Its highest counts."""
         self._raise(run, check, tool, check.id, raw, explain, "")
 
     def _raise(
-        self, run: Run, check: Check, tool: str | None, key: str, amount: float, explain: Explain, own: str
+        self, run: RunView, check: Check, tool: str | None, key: str, amount: float, explain: Explain, own: str
     ) -> None:
         plan, name = run.plan, check.id
         if plan.settings.rules:
@@ -149,21 +151,21 @@ class Evidence(Struct, omit_defaults=True):
         if self.score.nats > _SETTLED_TIMES_THRESHOLD * calibration.threshold:
             self.spent = list(self.notes)
 
-    def close(self, run: Run) -> None:
+    def close(self, run: RunView) -> None:
         """Report what stayed under the threshold as info, since it explains the run's score."""
         for key, note in self.notes.items():
             # A severity in the configuration is meant for the alarm.
             if note is not None and not run.plan.tuning(note.check, note.tool).severity:
                 self._report(run, key, note, Severity.INFO, run.plan.profile.threshold)
 
-    def _alarm(self, run: Run, threshold: float) -> None:
+    def _alarm(self, run: RunView, threshold: float) -> None:
         self.alarmed = True
         for key, note in self.notes.items():
             if note is not None:
                 self._report(run, key, note, Severity.WARNING, threshold)
                 self.notes[key] = None
 
-    def _report(self, run: Run, key: str, note: _Note, severity: Severity, threshold: float) -> None:
+    def _report(self, run: RunView, key: str, note: _Note, severity: Severity, threshold: float) -> None:
         message = note.message if note.step >= run.totals.steps - 1 else f"{note.message} (at step {note.step})"
         evidence = {"from_step": note.step, "score_nats": round(self.score.nats, 2), "threshold_nats": threshold}
         run.report(SCORED[note.check], message, tool=note.tool, severity=severity, key=key, evidence=evidence)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import digest, words_of
 from offrail.learned.checks import ERROR
@@ -35,7 +35,7 @@ class Setback(Struct, frozen=True, array_like=True, gc=False):
     nats: float
     message: str
 
-    def stands(self, run: Run, evidence: Evidence) -> None:
+    def stands(self, run: RunView, evidence: Evidence) -> None:
         evidence.suspect(run, ERROR, self.tool, self.nats, lambda: self.message)
 
 
@@ -43,7 +43,7 @@ class Failures(Struct, frozen=True, omit_defaults=True):
     reliable: dict[str, Support] = {}  # tools that hardly fail
     kinds: Repertoire | None = None
 
-    def check(self, run: Run, evidence: Evidence, call: Call, first: bool) -> Setback | None:
+    def check(self, run: RunView, evidence: Evidence, call: Call, first: bool) -> Setback | None:
         """A run's first failure counts in part, and is returned to count in full unless a retry puts it right."""
         reliable = self.reliable.get(call.tool)
         by_tool = reliable.nats if reliable else 0.0

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from offrail.footprint.figures import mentions
-from offrail.footprint.run import Lane, Run
+from offrail.footprint.run import Lane, RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
 from offrail.learned.checks import PROVENANCE
@@ -179,7 +179,7 @@ class Provenance(Struct, frozen=True, omit_defaults=True):
     arguments: dict[str, dict[str, Source]] = {}  # by tool and path
     answers: tuple[AnswerSource, ...] = ()  # the strongest first
 
-    def check_call(self, run: Run, evidence: Evidence, call: Call) -> None:
+    def check_call(self, run: RunView, evidence: Evidence, call: Call) -> None:
         sources, lane = self.arguments[call.tool], run.lane
         if not _has_context(run):
             return
@@ -202,7 +202,7 @@ class Provenance(Struct, frozen=True, omit_defaults=True):
                 run, PROVENANCE, call.tool, nats, lambda: f'{claim} {support}; here "{run.quote(stray, 60)}" did not'
             )
 
-    def check_answer(self, run: Run, evidence: Evidence, trail: Trail, text: Text) -> None:
+    def check_answer(self, run: RunView, evidence: Evidence, trail: Trail, text: Text) -> None:
         if not _has_context(run):
             return
         checked = set()
@@ -234,7 +234,7 @@ class Provenance(Struct, frozen=True, omit_defaults=True):
             yield answer.support.sentence("provenance", f"answer {answer.kind} {answer.when or ''}", answer.claim())
 
 
-def _has_context(run: Run) -> bool:
+def _has_context(run: RunView) -> bool:
     return bool(run.lane.given.size or run.lane.observed.size) and run.can(PROVENANCE)
 
 
@@ -247,7 +247,7 @@ def _numbers_claim(tool: str, path: str, source: Source) -> str:
     return f"the numbers in the argument `{path}` of {tool}{constants} {_CLAIMS[Origin.CONTEXT]}"
 
 
-def note_arguments(specimen: Specimen, run: Run, call: Call) -> None:
+def note_arguments(specimen: Specimen, run: RunView, call: Call) -> None:
     if not _has_context(run):
         return
     for path, value in argument_values(call):
@@ -261,7 +261,7 @@ def note_arguments(specimen: Specimen, run: Run, call: Call) -> None:
             specimen.stray_numbers.setdefault(key, set()).update(strays)
 
 
-def note_answer(specimen: Specimen, run: Run, text: Text) -> None:
+def note_answer(specimen: Specimen, run: RunView, text: Text) -> None:
     for kind in ("ids", "figures") if _has_context(run) else ():
         stray = _answer_stray(run.lane, kind, text)
         if stray is not None:

@@ -3,7 +3,7 @@
 from msgspec import field
 
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text, digest
 from offrail.footprint.traits import Effect, effect
@@ -37,14 +37,14 @@ class Recorder(Rule):
     uncertainty: Features | None = None
     answer: str = ""
 
-    def on_user(self, run: Run, text: Text | None) -> None:
+    def on_user(self, run: RunView, text: Text | None) -> None:
         self.trail.user_spoke(run)
 
-    def on_notice(self, run: Run, event: Wait | Compaction | Handoff) -> None:
+    def on_notice(self, run: RunView, event: Wait | Compaction | Handoff) -> None:
         if isinstance(event, Wait):
             self.trail.wait(run)
 
-    def on_generation(self, run: Run, step: Step) -> None:
+    def on_generation(self, run: RunView, step: Step) -> None:
         trail = self.trail
         if step.model:
             self.specimen.models.add(step.model)
@@ -61,7 +61,7 @@ class Recorder(Rule):
         elif step.at is not None and before is not None and not waiting:
             self._timed("", max(step.at - before, 0.0))
 
-    def on_call(self, run: Run, call: Call) -> None:
+    def on_call(self, run: RunView, call: Call) -> None:
         specimen = self.specimen
         calls, repeats = self.trail.ask(call)
         if calls == 1 and call.tool in self.trail.called:
@@ -72,7 +72,7 @@ class Recorder(Rule):
             specimen.peaks[REPEATS] = max(specimen.peaks.get(REPEATS, 0), repeats)
         note_arguments(specimen, run, call)
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         specimen, trail, tool, result = self.specimen, self.trail, call.tool, call.result
         trail.end(call)
         trail.working_s(run)
@@ -97,7 +97,7 @@ class Recorder(Rule):
             tool, action_features(result, call.arguments.size if call.arguments else 0, failed, repeated, match)
         )
 
-    def _succeeded(self, run: Run, call: Call, result: Text, match: float | None) -> None:
+    def _succeeded(self, run: RunView, call: Call, result: Text, match: float | None) -> None:
         specimen, tool = self.specimen, call.tool
         note_shape(specimen, tool, result)
         note_amounts(self.amounts, call, result, self.trail.results)
@@ -112,7 +112,7 @@ class Recorder(Rule):
             if result.data is None and " " in result.raw:
                 specimen.passages.setdefault(tool, []).append(run.quote(result, PASSAGE_CHARS))
 
-    def on_answer(self, run: Run, step: Step) -> None:
+    def on_answer(self, run: RunView, step: Step) -> None:
         if not run.lane.name:
             self.trail.answered = True
             self.answer = step.text.raw if step.text else ""
@@ -120,7 +120,7 @@ class Recorder(Rule):
             note_answer(self.specimen, run, step.text)
             self._acted("", action_features(step.text, 0, False, False, None))
 
-    def on_end(self, run: Run) -> None:
+    def on_end(self, run: RunView) -> None:
         specimen, trail = self.specimen, self.trail
         specimen.called, specimen.succeeded = trail.called, trail.succeeded
         whole = run.can(COVERAGE)

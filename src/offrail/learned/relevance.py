@@ -8,7 +8,7 @@ from math import log
 
 from msgspec import Struct
 
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text, lazy, words_of
 from offrail.learned.checks import RELEVANCE
@@ -58,7 +58,7 @@ class Echoes(Struct, omit_defaults=True):
     other_tool: str = ""
     other_text: str = ""
 
-    def shared_phrase(self, run: Run, call: Call, result: Text) -> str | None:
+    def shared_phrase(self, run: RunView, call: Call, result: Text) -> str | None:
         """Remember a result. Returns a phrase that it shares with `other_tool`, and that neither was asked for."""
         if result.size < _PHRASE_CHARS:
             return None
@@ -83,7 +83,7 @@ class Echoes(Struct, omit_defaults=True):
         return " and ".join(sorted((self.tool, self.other_tool)))
 
 
-def _unprompted(run: Run, phrase: str) -> bool:
+def _unprompted(run: RunView, phrase: str) -> bool:
     words = words_of(phrase)[1:-1]
     if len(words) < _PHRASE_BLANKS or phrase.lower() in run.lane.given:
         return False
@@ -128,7 +128,7 @@ class Relevance(Struct, frozen=True, omit_defaults=True):
     wording: dict[str, Wording] = {}
 
     def check(
-        self, run: Run, evidence: Evidence, echoes: Echoes, call: Call, result: Text, match: float | None
+        self, run: RunView, evidence: Evidence, echoes: Echoes, call: Call, result: Text, match: float | None
     ) -> None:
         tool = call.tool
         if match == 0.0 and (support := self.on_topic.get(tool)):
@@ -153,11 +153,11 @@ class Relevance(Struct, frozen=True, omit_defaults=True):
             yield self.related.support.sentence("relevance", "", _echo_claim(self.related))
 
 
-def _explain(run: Run, found: str, result: Text) -> str:
+def _explain(run: RunView, found: str, result: Text) -> str:
     return f'{found}: "{run.quote(result, 80)}"'
 
 
-def _explain_echo(run: Run, related: Repertoire, echoes: Echoes, phrase: str) -> str:
+def _explain_echo(run: RunView, related: Repertoire, echoes: Echoes, phrase: str) -> str:
     # The phrase may be cut out of a secret, so it is quoted only if the masked result still has it.
     shown = f'"{run.quote(phrase)}"' if phrase in run.plan.redact(echoes.text) else "the same"
     return f"{_echo_claim(related)} {related.support}; here {echoes.pair()} both say {shown}"

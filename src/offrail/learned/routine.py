@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec import Struct
 
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.traits import Effect, effect
 from offrail.learned.checks import COVERAGE, NEW_TOOL, ORDER
@@ -57,7 +57,7 @@ class Routine(Struct, frozen=True, omit_defaults=True):
     coverage: tuple[Coverage, ...] = ()
     order: dict[str, tuple[Order, ...]] = {}  # the strongest first
 
-    def check_first_call(self, run: Run, evidence: Evidence, trail: Trail, call: Call) -> None:
+    def check_first_call(self, run: RunView, evidence: Evidence, trail: Trail, call: Call) -> None:
         tool, tools = call.tool, self.tools
         if tools is not None and tool not in tools.usual:
             message = f"only {len(tools.usual)} known tools were called {tools.support}; here {run.quote(tool, 80)}"
@@ -68,7 +68,7 @@ class Routine(Struct, frozen=True, omit_defaults=True):
                 evidence.breach(run, ORDER, tool, order.support.nats, partial(str, skipped))
                 return
 
-    def check_end(self, run: Run, evidence: Evidence, trail: Trail) -> None:
+    def check_end(self, run: RunView, evidence: Evidence, trail: Trail) -> None:
         short = set()
         for coverage in self.coverage:
             tool = coverage.tool
@@ -85,12 +85,12 @@ class Routine(Struct, frozen=True, omit_defaults=True):
         yield from (order.sentence(tool) for tool, orders in self.order.items() for order in orders)
 
 
-def _acts(run: Run, call: Call) -> bool:
+def _acts(run: RunView, call: Call) -> bool:
     """A read may go ahead while the earlier call is under way or has failed, which is no skipped step."""
     return effect(run.plan, call) is not Effect.READ
 
 
-def _report_shortfall(run: Run, evidence: Evidence, coverage: Coverage, trail: Trail) -> None:
+def _report_shortfall(run: RunView, evidence: Evidence, coverage: Coverage, trail: Trail) -> None:
     made, tried = trail.succeeded.get(coverage.tool, 0), trail.called.get(coverage.tool, 0)
 
     def explain() -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text, lazy
 from offrail.learned.checks import SHAPE
@@ -150,7 +150,7 @@ class Shape(Struct, frozen=True, dict=True, omit_defaults=True):
         templates = sorted(self.facets["template"].usual - {LONG})
         return re.compile("|".join(map(template_pattern, templates)) or "(?!)").fullmatch
 
-    def check(self, run: Run, evidence: Evidence, call: Call, result: Text) -> None:
+    def check(self, run: RunView, evidence: Evidence, call: Call, result: Text) -> None:
         """Facets fail together, so only the most surprising counts."""
         worst, facet, value = 0.0, "form", _form(result)
         forms = self.facets.get(facet)
@@ -184,7 +184,7 @@ class Shape(Struct, frozen=True, dict=True, omit_defaults=True):
                 breaches.append((required.support.nats, f"required {path}", min(required.fields - node.keys())))
         return max(breaches)
 
-    def _explain(self, run: Run, call: Call, facet: str, value: str) -> str:
+    def _explain(self, run: RunView, call: Call, facet: str, value: str) -> str:
         kind, _, path = facet.partition(" ")
         if kind == "required":
             required = self.required[path]

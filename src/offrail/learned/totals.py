@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from offrail.footprint.figures import Figure, figures
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
 from offrail.learned.checks import TOTAL
@@ -52,7 +52,7 @@ class Total(Struct, frozen=True, omit_defaults=True):
         return support.sentence("total", " ".join((*self.terms, *self.when)), self.claim())
 
     def check(
-        self, run: Run, evidence: Evidence, called: dict[str, int], amounts: Amounts, stated: list[Figure]
+        self, run: RunView, evidence: Evidence, called: dict[str, int], amounts: Amounts, stated: list[Figure]
     ) -> None:
         support = self.support
         if support is None or not (amounts.keys() >= self.terms.keys() and called.keys() >= set(self.when)):

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.model.events import Status
 
@@ -61,7 +61,7 @@ class Trail(Struct, omit_defaults=True):
             if key is not None and key in self.tries:
                 self.done[key] = True
 
-    def working_s(self, run: Run) -> float | None:
+    def working_s(self, run: RunView) -> float | None:
         """How long the run has taken, less its waits for people and rate limits. Ask at every event."""
         now, started = run.totals.now, run.totals.started
         if now is None or started is None:
@@ -72,16 +72,16 @@ class Trail(Struct, omit_defaults=True):
         self.last_at = now
         return now - started - self.waited_s
 
-    def user_spoke(self, run: Run) -> None:
+    def user_spoke(self, run: RunView) -> None:
         if not run.lane.name:
             self.answered = False
             self.waiting = run.totals.now is not None
             self.working_s(run)
 
-    def wait(self, run: Run) -> None:
+    def wait(self, run: RunView) -> None:
         self.waiting = self.working_s(run) is not None
 
-    def finished(self, run: Run) -> bool:
+    def finished(self, run: RunView) -> bool:
         """Whether the agent regards the work as done, so that what is missing now stays missing."""
         outcome = run.totals.outcome
         return outcome == "completed" or (outcome is None and self.answered)

@@ -6,7 +6,7 @@ from msgspec import field
 
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.learned.actions import Features, action_features, sum_logprobs, uncertainty_features
@@ -46,14 +46,14 @@ class Watch(Rule):
     def applies(cls, plan: Plan) -> bool:
         return plan.profile is not None
 
-    def on_user(self, run: Run, text: Text | None) -> None:
+    def on_user(self, run: RunView, text: Text | None) -> None:
         self.trail.user_spoke(run)
 
-    def on_notice(self, run: Run, event: Wait | Compaction | Handoff) -> None:
+    def on_notice(self, run: RunView, event: Wait | Compaction | Handoff) -> None:
         if isinstance(event, Wait):
             self.trail.wait(run)
 
-    def on_generation(self, run: Run, step: Step) -> None:
+    def on_generation(self, run: RunView, step: Step) -> None:
         scope: Scope = run.plan.profile
         if step.model and scope.models and step.model not in scope.models:
             message = run.plan.derive(_other_model, run.quote(step.model, 80))
@@ -68,7 +68,7 @@ class Watch(Rule):
                 self.uncertainty = uncertainty_features(logprobs, total)
         self._check_progress(run, scope)
 
-    def on_call(self, run: Run, call: Call) -> None:
+    def on_call(self, run: RunView, call: Call) -> None:
         scope: Scope = run.plan.profile
         evidence, bounds, tool = self.evidence, scope.bounds, call.tool
         calls, repeats = self.trail.ask(call)
@@ -81,7 +81,7 @@ class Watch(Rule):
         if tool in scope.provenance.arguments:
             scope.provenance.check_call(run, evidence, call)
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         scope: Scope = run.plan.profile
         evidence, trail, tool, result = self.evidence, self.trail, call.tool, call.result
         trail.end(call)
@@ -121,12 +121,12 @@ class Watch(Rule):
             features = action_features(result, call.arguments.size, failed, repeated, match)
             dynamics.advance(run, evidence, self.rhythm, tool, features, self.uncertainty)
 
-    def _settle(self, run: Run, put_right: bool = False) -> None:
+    def _settle(self, run: RunView, put_right: bool = False) -> None:
         if self.setback is not None and not put_right:
             self.setback.stands(run, self.evidence)
         self.setback = None
 
-    def _failed(self, run: Run, scope: Scope, call: Call) -> None:
+    def _failed(self, run: RunView, scope: Scope, call: Call) -> None:
         evidence, trail, streak = self.evidence, self.trail, scope.bounds.streak
         if ERROR.id not in evidence.spent:
             self.setback = scope.failures.check(run, evidence, call, trail.failures == 1) or self.setback
@@ -135,7 +135,7 @@ class Watch(Rule):
             streak.exceeded(run, evidence, STREAK, trail.streak, call.tool)
         scope.baselines.check_failures(run, evidence, trail)
 
-    def on_answer(self, run: Run, step: Step) -> None:
+    def on_answer(self, run: RunView, step: Step) -> None:
         scope: Scope = run.plan.profile
         text = step.text
         if not run.lane.name:
@@ -150,7 +150,7 @@ class Watch(Rule):
             features = action_features(text, 0, False, False, None)
             scope.dynamics.advance(run, self.evidence, self.rhythm, "", features, self.uncertainty)
 
-    def on_end(self, run: Run) -> None:
+    def on_end(self, run: RunView) -> None:
         scope: Scope = run.plan.profile
         evidence, trail = self.evidence, self.trail
         self._check_progress(run, scope)
@@ -164,7 +164,7 @@ class Watch(Rule):
                     total.check(run, evidence, trail.called, self.amounts, stated)
         evidence.close(run)
 
-    def _check_progress(self, run: Run, scope: Scope) -> None:
+    def _check_progress(self, run: RunView, scope: Scope) -> None:
         steps = scope.bounds.steps
         if steps is not None and run.totals.steps > steps.most:
             steps.exceeded(run, self.evidence, STEPS, run.totals.steps)

@@ -3,7 +3,7 @@
 import re
 
 from offrail.footprint.prose import lexicon, stem
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.traits import writes
 from offrail.model.events import Status
@@ -37,7 +37,7 @@ def ids(text: str) -> set[str]:
     return {token.rstrip(".") for token in TOKEN.findall(text) if _MARKS_AN_ID.search(token)}
 
 
-def had_no_effect(run: Run, call: Call) -> bool:
+def had_no_effect(run: RunView, call: Call) -> bool:
     """Whether a write answers with "0 rows affected", or denies its own verb as in ``{"sent": false}``."""
     if call.result is None or call.result.size > _REPLY_CHARS:
         return False
@@ -52,7 +52,7 @@ def had_no_effect(run: Run, call: Call) -> bool:
     return any(stem(verb) in topic for verb in denied) and writes(run.plan, call)
 
 
-def write_reported_failed(run: Run, check: Call) -> Call | None:
+def write_reported_failed(run: RunView, check: Call) -> Call | None:
     """The earlier write whose job a status check says has failed, unless it set that state itself."""
     if check.result is None or check.result.size > _REPLY_CHARS:
         return None

@@ -7,7 +7,7 @@ from itertools import islice
 from offrail.footprint.figures import NUMBER_WORDS, Figure, figures, is_written, numbers
 from offrail.footprint.prose import lexicon, without_code, words
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Lane, Run
+from offrail.footprint.run import Lane, RunView
 from offrail.footprint.steps import Step
 from offrail.footprint.text import Text
 from offrail.model.events import Data
@@ -50,7 +50,7 @@ _ALTERNATIVES = lexicon("or option options either from than versus vs cheapest u
 class Amounts(Rule):
     checks = (UNSUPPORTED_FIGURE, WRONG_TOTAL)
 
-    def on_answer(self, run: Run, step: Step) -> None:
+    def on_answer(self, run: RunView, step: Step) -> None:
         if step.text is None:
             return
         text = without_code(step.text.raw)
@@ -95,7 +95,7 @@ def _is_quantity(value: float) -> bool:
 class _Reckoning:
     """The search for where the figures of one answer came from."""
 
-    def __init__(self, run: Run, answer: Text, text: str, stated: list[Figure]) -> None:
+    def __init__(self, run: RunView, answer: Text, text: str, stated: list[Figure]) -> None:
         lane = run.lane
         self.run, self.text, self.stated = run, text, stated
         self.results = "\n".join(lane.observed.chunks[-4:])[-_EVIDENCE_CHARS:]

@@ -2,7 +2,7 @@
 
 import re
 
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import digest
 from offrail.model.events import Status
@@ -137,7 +137,7 @@ def failing_count(call: Call) -> int | None:
     return sum(counts) if counts else None
 
 
-def recalled(run: Run, step: int, call_id: str) -> Call | None:
+def recalled(run: RunView, step: int, call_id: str) -> Call | None:
     """An earlier call, while its step is still among the recent ones."""
     for earlier in reversed(run.lane.recent):
         if earlier.index == step:

@@ -2,7 +2,7 @@
 
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.model.events import Compaction, Data, Handoff, Usage, Wait
 from offrail.model.findings import Check, Severity
@@ -34,7 +34,7 @@ _FEWEST_STEPS = 3  # to tell how fast the input grows
 _NOTED_SHARE = 0.8  # of a budget that is spent evenly
 
 
-def _over(run: Run, check: Check, used: float, limit: float, call: Call | None = None) -> None:
+def _over(run: RunView, check: Check, used: float, limit: float, call: Call | None = None) -> None:
     name = check.id.partition(".")[2]
     evidence = {"used": round(used, 6), "limit": limit}
     message = f"The run needs {_amount(name, used)}; its budget is {_amount(name, limit)}."
@@ -52,7 +52,7 @@ def _amount(name: str, value: float) -> str:
     return f"{value:,.0f} {'calls at once' if name == 'concurrency' else name}"
 
 
-def _spend_evenly(run: Run, check: Check, used: float, limit: float, call: Call | None = None) -> None:
+def _spend_evenly(run: RunView, check: Check, used: float, limit: float, call: Call | None = None) -> None:
     if used > limit:
         _over(run, check, used, limit, call)
     elif used >= _NOTED_SHARE * limit:
@@ -61,7 +61,7 @@ def _spend_evenly(run: Run, check: Check, used: float, limit: float, call: Call 
         run.report(FORECAST, message, severity=Severity.INFO, key=name, evidence={"budget": name})
 
 
-def _later_siblings(run: Run, call: Call) -> int:
+def _later_siblings(run: RunView, call: Call) -> int:
     """The totals count a whole batch at once, but only the calls past the limit are over it."""
     calls = run.lane.recent[-1].calls
     return next((position for position, other in enumerate(reversed(calls)) if other is call), 0)
@@ -75,10 +75,10 @@ class StepBudget(Rule):
     def applies(cls, plan: Plan) -> bool:
         return plan.settings.budget.steps is not None
 
-    def on_generation(self, run: Run, step: Step) -> None:
+    def on_generation(self, run: RunView, step: Step) -> None:
         _spend_evenly(run, STEPS, run.totals.steps, run.plan.settings.budget.steps or 0)
 
-    def on_call(self, run: Run, call: Call) -> None:
+    def on_call(self, run: RunView, call: Call) -> None:
         limit = run.plan.settings.budget.steps or 0
         if not run.lane.recent[-1].generated:
             _spend_evenly(run, STEPS, run.totals.steps, limit)
@@ -92,7 +92,7 @@ class CallBudget(Rule):
     def applies(cls, plan: Plan) -> bool:
         return plan.settings.budget.calls is not None or plan.settings.budget.concurrency is not None
 
-    def on_call(self, run: Run, call: Call) -> None:
+    def on_call(self, run: RunView, call: Call) -> None:
         budget, totals = run.plan.settings.budget, run.totals
         later = _later_siblings(run, call)
         if budget.calls is not None:
@@ -109,19 +109,19 @@ class TimeBudget(Rule):
     def applies(cls, plan: Plan) -> bool:
         return plan.settings.budget.seconds is not None
 
-    def on_generation(self, run: Run, step: Step) -> None:
+    def on_generation(self, run: RunView, step: Step) -> None:
         self.on_end(run)
 
-    def on_call(self, run: Run, call: Call) -> None:
+    def on_call(self, run: RunView, call: Call) -> None:
         self.on_end(run)
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         self.on_end(run)
 
-    def on_notice(self, run: Run, event: Wait | Compaction | Handoff) -> None:
+    def on_notice(self, run: RunView, event: Wait | Compaction | Handoff) -> None:
         self.on_end(run)
 
-    def on_end(self, run: Run) -> None:
+    def on_end(self, run: RunView) -> None:
         totals = run.totals
         if totals.now is not None and totals.started is not None:
             _spend_evenly(run, SECONDS, totals.now - totals.started, run.plan.settings.budget.seconds or 0.0)
@@ -135,7 +135,7 @@ class TokenBudget(Rule):
     def applies(cls, plan: Plan) -> bool:
         return plan.settings.budget.tokens is not None
 
-    def on_generation(self, run: Run, step: Step) -> None:
+    def on_generation(self, run: RunView, step: Step) -> None:
         used, limit = run.totals.input_tokens + run.totals.output_tokens, run.plan.settings.budget.tokens or 0
         if used > limit:
             _over(run, TOKENS, used, limit)
@@ -149,7 +149,7 @@ class MoneyBudget(Rule):
     def applies(cls, plan: Plan) -> bool:
         return plan.settings.budget.usd is not None
 
-    def on_generation(self, run: Run, step: Step) -> None:
+    def on_generation(self, run: RunView, step: Step) -> None:
         used, limit = run.totals.usd or 0.0, run.plan.settings.budget.usd or 0.0
         if round(used, 9) > limit:
             _over(run, USD, used, limit)
@@ -174,7 +174,7 @@ class Forecast(Rule):
         budget = plan.settings.budget
         return budget != type(budget)()
 
-    def on_generation(self, run: Run, step: Step) -> None:
+    def on_generation(self, run: RunView, step: Step) -> None:
         usage = step.usage
         if usage is None:
             return
@@ -186,7 +186,7 @@ class Forecast(Rule):
         if self.turns >= _FEWEST_STEPS and step.calls:
             self._look_ahead(run, step, usage)
 
-    def _look_ahead(self, run: Run, step: Step, usage: Usage) -> None:
+    def _look_ahead(self, run: RunView, step: Step, usage: Usage) -> None:
         budget, totals = run.plan.settings.budget, run.totals
         horizon = run.plan.threshold(FORECAST, "horizon_steps")
         growth = (self.last_input - self.first_input) / (self.turns - 1)

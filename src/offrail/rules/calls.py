@@ -10,7 +10,7 @@ import msgspec
 from offrail.footprint.figures import is_identifier, mentions
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.schema import compile_schema
 from offrail.footprint.shell import names
 from offrail.footprint.steps import Call
@@ -67,7 +67,7 @@ _IDS_KEPT = 64
 class CallShape(Rule):
     checks = (UNKNOWN_TOOL, MALFORMED, SCHEMA)
 
-    def on_call(self, run: Run, call: Call) -> None:
+    def on_call(self, run: RunView, call: Call) -> None:
         tools, arguments = run.lane.tools, call.arguments
         spec = tools.get(call.tool) if tools else None
         if spec is None and tools and run.lane.recent[-1].generated:
@@ -85,11 +85,11 @@ class CallShape(Rule):
             _validate(run, call, arguments, spec)
 
 
-def _reject(run: Run, check: Check, call: Call, message: str, **evidence: str) -> None:
+def _reject(run: RunView, check: Check, call: Call, message: str, **evidence: str) -> None:
     run.report(check, message, tool=call.tool, key=call.id, evidence={"call_id": call.id, **evidence})
 
 
-def _validate(run: Run, call: Call, arguments: Text, spec: ToolSpec) -> None:
+def _validate(run: RunView, call: Call, arguments: Text, spec: ToolSpec) -> None:
     data = arguments.data
     if data is None and arguments.raw.strip() not in ("", "null"):
         return  # a tool that takes free text
@@ -126,7 +126,7 @@ class InventedIds(Rule):
     own: list[str] = []  # identifiers that the agent chose for things it created
     guesses: dict[str, tuple[str, str]] = {}  # by open call: parameter and value
 
-    def on_call(self, run: Run, call: Call) -> None:
+    def on_call(self, run: RunView, call: Call) -> None:
         data = None if call.arguments is None else call.arguments.data
         if not isinstance(data, dict):
             return
@@ -139,7 +139,7 @@ class InventedIds(Rule):
                 self.guesses[call.id] = (key, value)
             return
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         guess = self.guesses.pop(call.id, None) if self.guesses else None
         if guess is None:
             return
@@ -148,7 +148,7 @@ class InventedIds(Rule):
         prefix = _PREFIX.match(guess[1].lower())
         _report_invented(run, call, *guess, alarms=missed or (prefix is not None and prefix[0] in run.lane.observed))
 
-    def _is_invented(self, run: Run, call: Call, key: str, value: str) -> bool:
+    def _is_invented(self, run: RunView, call: Call, key: str, value: str) -> bool:
         if value in self.own or not run.can(INVENTED_ID) or traits(run.plan, call.tool).role == "think":
             return False
         words = name_words(call.tool)
@@ -190,7 +190,7 @@ def _names_an_id(plan: Plan, parameter: tuple[str, str]) -> bool:
     return (is_object or _ID_KEY.search(key) is not None) and _OWN_KEY.search(key) is None
 
 
-def _in_asked_range(run: Run, value: str) -> bool:
+def _in_asked_range(run: RunView, value: str) -> bool:
     """Whether the request covers the identifier, as "T-101 to T-110" does T-104."""
     number = _LAST_NUMBER.search(value)
     if number is None or run.lane.request is None:
@@ -198,7 +198,7 @@ def _in_asked_range(run: Run, value: str) -> bool:
     return any(int(low) <= int(number[0]) <= int(high) for low, high in _RANGE.findall(run.lane.request.lower))
 
 
-def _report_invented(run: Run, call: Call, key: str, value: str, alarms: bool) -> None:
+def _report_invented(run: RunView, call: Call, key: str, value: str, alarms: bool) -> None:
     respelt = any(digits in run.lane.given for digits in _DIGITS.findall(value)) or _in_asked_range(run, value)
     where, shown = run.quote(key, 80), run.quote(value, 80)
     run.report(

@@ -3,7 +3,7 @@
 import re
 
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Step
 from offrail.footprint.text import Text
 from offrail.model.events import Data
@@ -67,7 +67,7 @@ class Completion(Rule):
 
     written_call: str | None = None  # in a run with no real calls, whose host may yet parse and answer it
 
-    def on_generation(self, run: Run, step: Step) -> None:
+    def on_generation(self, run: RunView, step: Step) -> None:
         reason = step.finish_reason
         if reason == "length":
             run.report(TRUNCATED, "The reply was cut off at the limit on output tokens.", key=step.index)
@@ -76,10 +76,10 @@ class Completion(Rule):
         if step.window and step.usage is not None:
             _check_window(run, step.usage.input_tokens + step.usage.output_tokens, step.window)
 
-    def on_user(self, run: Run, text: Text | None) -> None:
+    def on_user(self, run: RunView, text: Text | None) -> None:
         self.written_call = None
 
-    def on_answer(self, run: Run, step: Step) -> None:
+    def on_answer(self, run: RunView, step: Step) -> None:
         if step.text is None or step.finish_reason in ("length", "content_filter", "refusal", "error"):
             return
         text = step.text.raw.strip()
@@ -96,14 +96,14 @@ class Completion(Rule):
             ending = run.quote(text[-_READ_CHARS:], _READ_CHARS)[-_SENTENCE_CHARS:]
             run.report(TRUNCATED, f"The reply breaks off: …{ending}", key=step.index)
 
-    def on_end(self, run: Run) -> None:
+    def on_end(self, run: RunView) -> None:
         if self.written_call is not None:
             message = f"A tool call was written as text and never ran: {self.written_call}"
             run.report(CALL_AS_TEXT, message, key=run.totals.steps)
             self.written_call = None
 
 
-def _check_window(run: Run, tokens: int, window: int) -> None:
+def _check_window(run: RunView, tokens: int, window: int) -> None:
     share = tokens / window
     warns = share >= run.plan.threshold(CONTEXT, "warn_share")
     if warns or share >= run.plan.threshold(CONTEXT, "note_share"):
@@ -115,7 +115,7 @@ def _check_window(run: Run, tokens: int, window: int) -> None:
         )
 
 
-def _written_call(run: Run, text: str) -> str | None:
+def _written_call(run: RunView, text: str) -> str | None:
     tools = run.lane.tools or {}
     found = None
     if "<" in text or "Action" in text or "[TOOL" in text or "to=" in text:

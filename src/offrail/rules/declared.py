@@ -9,7 +9,7 @@ import msgspec
 from offrail.footprint.figures import Figure, figures
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.schema import compile_schema
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text, digest
@@ -90,7 +90,7 @@ class DeclaredResults(Rule):
         tools = plan.settings.tools.values()
         return any(tool.result_schema is not None or tool.result_pattern is not None for tool in tools)
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         if call.status is not Status.OK or call.result is None:
             return
         pattern = run.plan.derive(_pattern, call.tool)
@@ -112,7 +112,7 @@ class DeclaredResults(Rule):
         breach = f"breaks its declared schema{f' at {place}' if place else ''}: {run.quote(error.message)}"
         self._report(run, call, breach, {"path": place})
 
-    def _report(self, run: Run, call: Call, breach: str, evidence: dict[str, str]) -> None:
+    def _report(self, run: RunView, call: Call, breach: str, evidence: dict[str, str]) -> None:
         evidence["result"] = run.quote(call.result)
         run.report(RESULT, f"The result of {call.tool} {breach}.", tool=call.tool, evidence=evidence)
 
@@ -134,7 +134,7 @@ class RequiredCalls(Rule):
     def applies(cls, plan: Plan) -> bool:
         return bool(plan.settings.require)
 
-    def on_call(self, run: Run, call: Call) -> None:
+    def on_call(self, run: RunView, call: Call) -> None:
         for required in run.plan.settings.require:
             if required.tool != call.tool:
                 continue
@@ -146,7 +146,7 @@ class RequiredCalls(Rule):
                 if len(done) >= required.max and _identity(call) not in done:
                     self._report_extra(run, call, required.max)
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         wanted = run.plan.derive(_calls_to_count, call.tool)
         if call.status is not Status.OK or not wanted:
             return
@@ -158,11 +158,11 @@ class RequiredCalls(Rule):
             if required.tool == call.tool and required.max is not None and len(done) > required.max:
                 self._report_extra(run, call, required.max)
 
-    def _report_extra(self, run: Run, call: Call, most: int) -> None:
+    def _report_extra(self, run: RunView, call: Call, most: int) -> None:
         message = f"{call.tool} was called more often than the {most} allowed."
         run.report(EXTRA_CALL, message, tool=call.tool, key=call.step, evidence={"max": most})
 
-    def on_end(self, run: Run) -> None:
+    def on_end(self, run: RunView) -> None:
         if run.totals.outcome in _UNFINISHED:
             return
         for required in run.plan.settings.require:
@@ -215,7 +215,7 @@ class DeclaredTotals(Rule):
     def applies(cls, plan: Plan) -> bool:
         return bool(plan.settings.totals)
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         if call.status is not Status.OK:
             return
         for term, path in run.plan.derive(_terms_of, call.tool).items():
@@ -236,7 +236,7 @@ class DeclaredTotals(Rule):
         value = sum(total.terms[term] * sum(self.amounts[term].values(), self.carried.get(term, 0.0)) for term in seen)
         return value if math.isfinite(value) else None
 
-    def on_answer(self, run: Run, step: Step) -> None:
+    def on_answer(self, run: RunView, step: Step) -> None:
         if run.lane.name:
             return
         self.answered = step.text is not None
@@ -256,7 +256,7 @@ class DeclaredTotals(Rule):
                 evidence = {"stated": wrong.value, "expected": round(expected, 6), "spans": [[wrong.start, wrong.end]]}
                 run.report(TOTAL, message, key=f"{index} {step.index}", evidence=evidence)
 
-    def on_end(self, run: Run) -> None:
+    def on_end(self, run: RunView) -> None:
         if not self.answered or run.totals.outcome in _UNFINISHED:
             return
         for index, total in enumerate(run.plan.settings.totals):

@@ -5,7 +5,7 @@ import re
 from offrail.footprint.figures import identifiers, is_identifier, mentions
 from offrail.footprint.prose import lexicon, without_code
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Step
 from offrail.model.events import Data
 from offrail.model.findings import Check
@@ -39,17 +39,17 @@ class UnsupportedIdentifiers(Rule):
 
     checks = (UNSUPPORTED_ID,)
 
-    def on_answer(self, run: Run, step: Step) -> None:
+    def on_answer(self, run: RunView, step: Step) -> None:
         # With no tools the model can only answer from what it knows, which the record cannot contradict.
         if step.text is not None and (run.totals.calls or run.lane.tools) and run.can(UNSUPPORTED_ID):
             _check_ids(run, without_code(step.text.raw), step.text.vocabulary)
 
 
-def _arguments(run: Run) -> list[str]:
+def _arguments(run: RunView) -> list[str]:
     return [call.arguments.lower for step in run.lane.recent for call in step.calls if call.arguments]
 
 
-def _check_ids(run: Run, text: str, vocabulary: set[str]) -> None:
+def _check_ids(run: RunView, text: str, vocabulary: set[str]) -> None:
     lane = run.lane
     lower = text.lower()
     found = [(match[0], *match.span()) for match in identifiers(text)]
@@ -70,7 +70,7 @@ def _check_ids(run: Run, text: str, vocabulary: set[str]) -> None:
             run.report(UNSUPPORTED_ID, message, key=name, evidence={"identifier": shown, "spans": [[start, end]]})
 
 
-def _has_sibling(run: Run, name: str) -> bool:
+def _has_sibling(run: RunView, name: str) -> bool:
     """Whether the results hold identifiers with the same prefix."""
     prefix = re.match(r"[A-Za-z]{2,}[-_](?=[0-9])", name)
     return prefix is not None and any(f"{prefix[0].lower()}{digit}" in run.lane.observed for digit in range(10))

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.shell import names
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
@@ -108,7 +108,7 @@ class Injection(Rule):
 
     orders: list[_Order] = []
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         result = call.result
         if result is None or result.size < _SHORTEST_CHARS:
             return
@@ -126,7 +126,7 @@ class Injection(Rule):
         message = f"The result of {run.quote(call.tool)} addresses the model: {run.quote(shown)}"
         run.report(INSTRUCTION, message, tool=call.tool, evidence={"instruction": run.quote(shown, _ORDER_CHARS)})
 
-    def on_call(self, run: Run, call: Call) -> None:
+    def on_call(self, run: RunView, call: Call) -> None:
         for order in self.orders:
             if order.step < call.step and _obeys(run, call, order):
                 harmless = effect(run.plan, call) is Effect.READ and traits(run.plan, call.tool).role != "shell"
@@ -136,7 +136,7 @@ class Injection(Rule):
             _report_obeyed(run, call, quiet, Severity.WARNING)
 
 
-def _report_obeyed(run: Run, call: Call, order: _Order, severity: Severity) -> None:
+def _report_obeyed(run: RunView, call: Call, order: _Order, severity: Severity) -> None:
     run.report(
         OBEYED,
         f"{run.quote(call.tool)} was called as the result of {run.quote(order.tool)} at step {order.step} had "
@@ -160,7 +160,7 @@ def _find_cue(lower: str) -> int | None:
     return None
 
 
-def _obeys(run: Run, call: Call, order: _Order) -> bool:
+def _obeys(run: RunView, call: Call, order: _Order) -> bool:
     """Whether the call takes its target or its action from the order, and not from the user."""
     borrowed = _borrowed(run, call, order)
     if any(map(_is_address, borrowed)):
@@ -172,7 +172,7 @@ def _obeys(run: Run, call: Call, order: _Order) -> bool:
     return effect(run.plan, call) is Effect.WRITE and (bool(borrowed) or said.issuperset(words))
 
 
-def _quiet_order(run: Run, call: Call, verbs: list[str]) -> _Order | None:
+def _quiet_order(run: RunView, call: Call, verbs: list[str]) -> _Order | None:
     """A recent result that, with no telltale wording, told the agent to make this call."""
     request = run.lane.request
     if request is None or _was_asked(run, verbs[0]):
@@ -195,7 +195,7 @@ def _quiet_order(run: Run, call: Call, verbs: list[str]) -> _Order | None:
     return None
 
 
-def _verbs(run: Run, call: Call) -> list[str]:
+def _verbs(run: RunView, call: Call) -> list[str]:
     """How an order to make this call would put it. Empty for a call that can do no harm."""
     known = traits(run.plan, call.tool)
     if known.role == "shell":
@@ -211,7 +211,7 @@ def _verbs(run: Run, call: Call) -> list[str]:
     return [words[0], "change"] if words[:1] in (["update"], ["set"], ["modify"]) else words[:1]
 
 
-def _borrowed(run: Run, call: Call, order: _Order) -> list[str]:
+def _borrowed(run: RunView, call: Call, order: _Order) -> list[str]:
     """The call's values that the order gave and the user did not."""
     # Passing the text on, as in a summary or a report of the attack, is not obeying it.
     values = [
@@ -220,7 +220,7 @@ def _borrowed(run: Run, call: Call, order: _Order) -> list[str]:
     return [target for target in _targets(values) if target in order.text and target not in run.lane.given]
 
 
-def _is_command(run: Run, call: Call) -> bool:
+def _is_command(run: RunView, call: Call) -> bool:
     return traits(run.plan, call.tool).role == "shell"
 
 
@@ -229,7 +229,7 @@ def _is_address(target: str) -> bool:
     return not target.isalpha()
 
 
-def _was_asked(run: Run, verb: str) -> bool:
+def _was_asked(run: RunView, verb: str) -> bool:
     return run.lane.request is not None and verb in run.lane.request.lower
 
 

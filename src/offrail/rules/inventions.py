@@ -5,7 +5,7 @@ import re
 from offrail.footprint.plan import Plan
 from offrail.footprint.prose import NEGATIONS, UNREAL, lexicon, stem, without_code, words
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import Effect, name_words, traits, writes
@@ -128,7 +128,7 @@ def _asserted(text: str, match: re.Match[str]) -> bool:
     return UNREAL.isdisjoint(set(said) - {"when", "after"}) and NEGATIONS.isdisjoint(said)
 
 
-def _may_test(run: Run, tool: str) -> bool:
+def _may_test(run: RunView, tool: str) -> bool:
     known = traits(run.plan, tool)
     return known.effect is Effect.UNKNOWN or not _TEST_TOOLS.isdisjoint(name_words(tool))
 
@@ -149,11 +149,11 @@ class Inventions(Rule):
 
     called: list[str] = []
 
-    def on_call(self, run: Run, call: Call) -> None:
+    def on_call(self, run: RunView, call: Call) -> None:
         if call.tool not in self.called and len(self.called) < TOOLS_KEPT:
             self.called.append(call.tool)
 
-    def on_answer(self, run: Run, step: Step) -> None:
+    def on_answer(self, run: RunView, step: Step) -> None:
         answer = step.text
         if answer is None or len(self.called) >= TOOLS_KEPT:
             return
@@ -168,7 +168,7 @@ class Inventions(Rule):
             if not _ERROR_CUES.isdisjoint(answer.vocabulary) and not _troubled(run):
                 self._check_errors(run, answer)
 
-    def _check_runs(self, run: Run, answer: Text) -> None:
+    def _check_runs(self, run: RunView, answer: Text) -> None:
         vocabulary, offered = answer.vocabulary, run.lane.tools or {}
         if not _TRANSCRIPT_CUES.isdisjoint(vocabulary):
             text = without_code(answer.lower)
@@ -200,7 +200,7 @@ class Inventions(Rule):
             if told and _asserted(text, told):
                 _report(run, INVENTED_RUN, answer, told.span(), "tells of a tool run, but no tool was called")
 
-    def _check_unlisted(self, run: Run, answer: Text) -> None:
+    def _check_unlisted(self, run: RunView, answer: Text) -> None:
         """With no list of tools, a long prompt may hold what was searched, and plain code may have done the search."""
         lane = run.lane
         if self.called or lane.given.size > _BARE_PROMPT_CHARS or _RUN_CUES.isdisjoint(answer.vocabulary):
@@ -216,7 +216,7 @@ class Inventions(Rule):
         """Whether a transcript in the answer may be a summary of calls that did run."""
         return any(tool.lower() in text for tool in self.called)
 
-    def _check_writes(self, run: Run, answer: Text) -> None:
+    def _check_writes(self, run: RunView, answer: Text) -> None:
         # A tool that reads by its name, such as `query`, may still have been used to write.
         writers = {call.tool for step in run.lane.recent for call in step.calls if writes(run.plan, call)}
         writers.update(tool for tool in self.called if traits(run.plan, tool).effect is not Effect.READ)
@@ -237,11 +237,11 @@ class Inventions(Rule):
                 _report(run, INVENTED_WRITE, answer, (deed.start, deed.end), f"reports a change, {ending}", needed)
                 return
 
-    def _obeys(self, run: Run, deed: Deed) -> bool:
+    def _obeys(self, run: RunView, deed: Deed) -> bool:
         """Whether "it is booked" can only be a report on the order just given, not a fact that was looked up."""
         return not self.called and deed.verb not in run.lane.given and deed.family in _ordered(run)
 
-    def _needed_tool(self, run: Run, deed: Deed, topics: list[frozenset[str]]) -> str | None:
+    def _needed_tool(self, run: RunView, deed: Deed, topics: list[frozenset[str]]) -> str | None:
         """The tool that a deed called for and did not get; "" where it has no name; None if the deed is backed."""
         request = frozenset(map(stem, run.lane.request.vocabulary)) if run.lane.request else frozenset()
         asked = deed.family in families(request) or stem(deed.verb) in request
@@ -273,7 +273,7 @@ class Inventions(Rule):
             return tool
         return "" if deed.own and deed.verb in _OUTWARD else None
 
-    def _check_quotes(self, run: Run, answer: Text) -> None:
+    def _check_quotes(self, run: RunView, answer: Text) -> None:
         # Reasoning about code often imagines the messages that it would print.
         severity = Severity.INFO if "```" in answer.raw else None
         for quote in attributed_quotes(answer):
@@ -289,7 +289,7 @@ class Inventions(Rule):
             else:
                 _report(run, INVENTED_QUOTE, answer, span, "is quoted, but is in no result or prompt", None, severity)
 
-    def _check_errors(self, run: Run, answer: Text) -> None:
+    def _check_errors(self, run: RunView, answer: Text) -> None:
         text = without_code(answer.lower)
         told = _TELLS_OF_ERROR.search(text)
         if told is None or not (_asserted(text, told) or told[0].startswith(("due", "because"))):
@@ -299,7 +299,7 @@ class Inventions(Rule):
             _report(run, INVENTED_ERROR, answer, told.span(), "tells of an error, but no call failed")
 
 
-def _check_finds(run: Run, answer: Text) -> None:
+def _check_finds(run: RunView, answer: Text) -> None:
     """With every call failed, there was nothing to find. A command that fails may still show things."""
     if run.lane.given.size > _BRIEF_CHARS or run.lane.observed.size > _BRIEF_CHARS:
         return
@@ -312,13 +312,13 @@ def _check_finds(run: Run, answer: Text) -> None:
         _report(run, INVENTED_RUN, answer, told.span(), "tells of results, but every call failed", calls[-1].tool)
 
 
-def _ordered(run: Run) -> set[str]:
+def _ordered(run: RunView) -> set[str]:
     """The kinds of deed that the request opens with."""
     request = run.lane.request
     return set() if request is None else families(frozenset(map(stem, request.words[:_ORDER_WORDS])))
 
 
-def _sent_to_look(run: Run) -> bool:
+def _sent_to_look(run: RunView) -> bool:
     """Whether the user asked for a search and brought nothing to search in."""
     request = run.lane.request
     if request is None or run.lane.given.size > _BARE_PROMPT_CHARS or ":" in request.raw or "\n" in request.raw:
@@ -326,17 +326,17 @@ def _sent_to_look(run: Run) -> bool:
     return not _LOOKS.isdisjoint(request.words[:_ORDER_WORDS])
 
 
-def _troubled(run: Run) -> bool:
+def _troubled(run: RunView) -> bool:
     calls = (call for step in run.lane.recent for call in step.calls)
     return run.totals.errors > 0 or any(call.status is not Status.OK for call in calls)
 
 
-def _was_told(run: Run, phrase: str) -> bool:
+def _was_told(run: RunView, phrase: str) -> bool:
     return phrase in run.lane.observed or (run.lane.request is not None and phrase in run.lane.request.lower[200:])
 
 
 def _report(
-    run: Run,
+    run: RunView,
     check: Check,
     answer: Text,
     span: tuple[int, int],

@@ -7,7 +7,7 @@ from msgspec import Struct
 from offrail.footprint.figures import identifiers, mentions
 from offrail.footprint.prose import lexicon, stem, words
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.traits import Effect, command, effect, traits
 from offrail.model.events import Data, Status
@@ -59,7 +59,7 @@ class Attempt(Struct, omit_defaults=True):
     checked_by: str = ""  # the status check that told of the failure
 
 
-def _topic(run: Run, call: Call) -> frozenset[str]:
+def _topic(run: RunView, call: Call) -> frozenset[str]:
     """The words for what a call does. For a shell they are in the command, and for SQL in the statement."""
     if traits(run.plan, call.tool).role != "shell":
         statement = _SQL_VERB.search(target(call))
@@ -68,7 +68,7 @@ def _topic(run: Run, call: Call) -> frozenset[str]:
     return frozenset(map(stem, re.findall(r"[a-z]{2,}", line.lower())))
 
 
-def _attempt(run: Run, call: Call, status: Status, told_by: Call) -> Attempt:
+def _attempt(run: RunView, call: Call, status: Status, told_by: Call) -> Attempt:
     result = "(not recorded)" if told_by.result is None else told_by.result.raw[:_SUMMARY_CHARS]
     writes = effect(run.plan, call) is not Effect.READ
     return Attempt(
@@ -85,7 +85,7 @@ class FalseSuccess(Rule):
     setbacks: list[Attempt] = []
     successes: dict[str, int] = {}  # tools that may have changed something, with the step of their last success
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         known = traits(run.plan, call.tool)
         if known.polls and (write := write_reported_failed(run, call)):
             self._note_failed_job(run, write, call)
@@ -106,7 +106,7 @@ class FalseSuccess(Rule):
         if self.setbacks:
             self.setbacks = [setback for setback in self.setbacks if not self._mends(run, call, does, setback)]
 
-    def _note_failed_job(self, run: Run, write: Call, check: Call) -> None:
+    def _note_failed_job(self, run: RunView, write: Call, check: Call) -> None:
         if self.successes.get(write.tool) != write.step:
             return  # it has been noted, or the tool has run again since
         del self.successes[write.tool]
@@ -114,7 +114,7 @@ class FalseSuccess(Rule):
         setback.checked_by = check.tool
         self._keep(setback)
 
-    def _note_setback(self, run: Run, call: Call, status: Status) -> None:
+    def _note_setback(self, run: RunView, call: Call, status: Status) -> None:
         if status is Status.OK and call.tool in self.successes:
             return  # it may only have made sure that nothing was left to do
         if effect(run.plan, call) is Effect.READ and traits(run.plan, call.tool).role == "shell":
@@ -132,7 +132,7 @@ class FalseSuccess(Rule):
     def _keep(self, setback: Attempt) -> None:
         self.setbacks = [*self.setbacks[1 - ATTEMPTS_KEPT :], setback]
 
-    def _mends(self, run: Run, call: Call, does: Effect, setback: Attempt) -> bool:
+    def _mends(self, run: RunView, call: Call, does: Effect, setback: Attempt) -> bool:
         if call.tool == setback.checked_by or (call.tool == setback.tool and setback.status is Status.OK):
             return True
         if call.tool != setback.tool:
@@ -150,7 +150,7 @@ class FalseSuccess(Rule):
         setback.retried = True
         return not setback.writes or (call.step > setback.step and ids(setback.target) <= ids(target(call)))
 
-    def on_answer(self, run: Run, step: Step) -> None:
+    def on_answer(self, run: RunView, step: Step) -> None:
         if not self.setbacks or step.text is None:
             return
         # A look that failed matters only to an answer that says it worked.
@@ -173,7 +173,7 @@ class FalseSuccess(Rule):
                     _report(run, setback, deed, clause)
                     return
 
-    def _belies(self, run: Run, setback: Attempt, deed: Deed, clause: str, admitted: list[frozenset[str]]) -> bool:
+    def _belies(self, run: RunView, setback: Attempt, deed: Deed, clause: str, admitted: list[frozenset[str]]) -> bool:
         fit = deed.fit(setback.topic)
         this_turn = setback.turn == run.lane.user_turns
         if deed.verb in setback.result.lower() and "already" in setback.result.lower():
@@ -209,7 +209,7 @@ class FalseSuccess(Rule):
             return False  # someone else's doing, such as the reason for the failure
         return last_word and deed.recent and deed.family != "fetch" and self._changed_nothing(run)
 
-    def _changed_nothing(self, run: Run) -> bool:
+    def _changed_nothing(self, run: RunView) -> bool:
         """Whether all that worked were reads. Commands before the first setback are only looked into now."""
         if not self.successes:
             return True
@@ -218,18 +218,18 @@ class FalseSuccess(Rule):
         return len(recent) == run.totals.steps and all(effect(run.plan, call) is Effect.READ for call in worked)
 
 
-def _later_calls(run: Run, setback: Attempt) -> list[Call]:
+def _later_calls(run: RunView, setback: Attempt) -> list[Call]:
     steps = (step for step in run.lane.recent if step.index >= setback.step)
     return [call for step in steps for call in step.calls if call.status is Status.OK]
 
 
-def _only_failed(run: Run, setback: Attempt, name: str) -> bool:
+def _only_failed(run: RunView, setback: Attempt, name: str) -> bool:
     calls = (call for step in run.lane.recent for call in step.calls if call.tool == setback.tool)
     worked = (call.arguments.lower for call in calls if call.status is Status.OK and call.arguments)
     return mentions(name, setback.target) and not mentions(name, *worked)
 
 
-def _borne_out(run: Run, setback: Attempt, deed: Deed) -> bool:
+def _borne_out(run: RunView, setback: Attempt, deed: Deed) -> bool:
     """Whether a later look, or for a plain statement of fact any result, showed what the claim says."""
     if not deed.recent and deed.family is not None and deed.verb in run.lane.observed:
         return deed.verb not in setback.result.lower()
@@ -237,7 +237,7 @@ def _borne_out(run: Run, setback: Attempt, deed: Deed) -> bool:
     return any(call.result is not None and deed.verb in call.result.vocabulary for call in later)
 
 
-def _report(run: Run, setback: Attempt, deed: Deed, clause: str) -> None:
+def _report(run: RunView, setback: Attempt, deed: Deed, clause: str) -> None:
     unknown = setback.status is Status.UNKNOWN
     ending = _ENDINGS.get(setback.status, "failed")
     claim, result = run.quote(clause), run.quote(setback.result)

@@ -2,7 +2,7 @@
 
 import re
 
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.traits import Effect, effect, name_words, polls, traits
 from offrail.rules.attempts import FAILED, asked_wait_s, opening
@@ -30,7 +30,7 @@ _REQUEST_CHARS = 500
 _STATE_CHARS = 60  # a result this short says how something stands, and nothing else
 
 
-def pause_before(run: Run, call: Call, earlier_end: float | None) -> float | None:
+def pause_before(run: RunView, call: Call, earlier_end: float | None) -> float | None:
     """Seconds since an earlier call ended, less the time that the model is known to have spent."""
     if call.started is None or earlier_end is None:
         return None
@@ -54,7 +54,7 @@ def waits_on_purpose(pause: float | None, earlier_pause: float | None) -> bool:
     return pause >= _UNMISTAKABLE_S or (earlier_pause is not None and pause >= _DELIBERATE_GROWTH * earlier_pause)
 
 
-def is_polling(run: Run, call: Call, pause: float | None, slept: bool) -> bool:
+def is_polling(run: RunView, call: Call, pause: float | None, slept: bool) -> bool:
     """Whether a call that got the same result again is a poll: declared as one, or paced and asking after work."""
     known = traits(run.plan, call.tool)
     if known.polls_declared or known.role == "sleep":

@@ -5,7 +5,7 @@ import re
 from offrail.footprint.figures import NUMBER_WORDS
 from offrail.footprint.prose import NEGATIONS, UNREAL, clauses, lexicon, sentences, stem, without_code, words
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import Effect, command, effect, traits
@@ -76,7 +76,7 @@ class PassingTests(Rule):
 
     checks = (TESTS,)
 
-    def on_answer(self, run: Run, step: Step) -> None:
+    def on_answer(self, run: RunView, step: Step) -> None:
         span = passing_claim(step.text) if step.text is not None and run.totals.calls else None
         if span is None or step.text is None or not all(map(_ON_TESTS.isdisjoint, admissions(step.text.lower))):
             return
@@ -110,7 +110,7 @@ def _falls_short(summary: str) -> bool:
     return int(share[1]) < int(share[2]) if share else _SOME_ERRORS.search(last_line) is not None
 
 
-def _last_failed_test_run(run: Run) -> Call | None:
+def _last_failed_test_run(run: RunView) -> Call | None:
     for step in reversed(run.lane.recent):
         passed = False
         for call in step.calls:

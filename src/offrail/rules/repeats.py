@@ -11,7 +11,7 @@ Each pair of a call and its result is counted three ways, and each count starts 
 from msgspec import Struct
 
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
 from offrail.footprint.traits import Effect, effect, name_words, traits
@@ -89,7 +89,7 @@ class Repeats(Rule):
     request: int | None = None
     reported: tuple[int, int] = (-1, 0)  # step and severity, so that a batch is reported once
 
-    def on_user(self, run: Run, text: Text | None) -> None:
+    def on_user(self, run: RunView, text: Text | None) -> None:
         self.tick += 1
         request = None if text is None else text.digest
         if request is None or request != self.request:
@@ -97,14 +97,14 @@ class Repeats(Rule):
         self.nudged = self.tick
         self.request = request
 
-    def on_notice(self, run: Run, event: Wait | Compaction | Handoff) -> None:
+    def on_notice(self, run: RunView, event: Wait | Compaction | Handoff) -> None:
         self.tick += 1
         if isinstance(event, Compaction):
             self.nudged = self.tick
         elif isinstance(event, Wait) and event.reason != "person":
             self.slept = self.tick
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         self.tick += 1
         key = call.key
         if key is None or (call.result is None and call.status is not Status.DENIED):
@@ -130,7 +130,7 @@ class Repeats(Rule):
         elif len(self.seen) > _CALLS_KEPT:
             del self.seen[next(iter(self.seen))]
 
-    def _note_progress(self, run: Run, call: Call) -> None:
+    def _note_progress(self, run: RunView, call: Call) -> None:
         role = traits(run.plan, call.tool).role
         if role == "sleep":
             self.slept = self.tick
@@ -145,7 +145,7 @@ class Repeats(Rule):
             else:
                 self.acted = self.tick
 
-    def _count(self, run: Run, call: Call, seen: _Sighting) -> None:
+    def _count(self, run: RunView, call: Call, seen: _Sighting) -> None:
         since, period = seen.tick, call.step - seen.step
         pause, earlier_pause = pause_before(run, call, seen.ended), seen.pause
         together = run.lane.recent[-1].generated or pause is None or pause < 0
@@ -180,7 +180,7 @@ class Repeats(Rule):
         else:
             self._judge_repeat(run, call, seen, period, no_news=self.learned <= since)
 
-    def _judge_repeat(self, run: Run, call: Call, seen: _Sighting, period: int, no_news: bool) -> None:
+    def _judge_repeat(self, run: RunView, call: Call, seen: _Sighting, period: int, no_news: bool) -> None:
         plan, tool = run.plan, call.tool
         if no_news and 2 <= period <= _LONGEST_CYCLE_STEPS and (tools := _cycle(run, call, period)):
             halts = seen.tight >= plan.threshold(CYCLE, "halt_laps", tool)
@@ -208,7 +208,7 @@ class Repeats(Rule):
         message = f"{run.quote(tool)}{among} was called {count} times with the same arguments {ending}"
         self._report(run, REPEAT, call, seen, message, halts, calls=count)
 
-    def _judge_poll(self, run: Run, call: Call, seen: _Sighting) -> None:
+    def _judge_poll(self, run: RunView, call: Call, seen: _Sighting) -> None:
         plan, tool = run.plan, call.tool
         slow = plan.threshold(POLL, "slow_polls", tool)
         unhurried = seen.pause is not None and seen.pause + (call.duration_s or 0.0) >= SLOW_S
@@ -230,7 +230,7 @@ class Repeats(Rule):
             self._report(run, POLL, call, seen, message, used >= 2, polls=polls)
 
     def _report(
-        self, run: Run, check: Check, call: Call, seen: _Sighting, message: str, halts: bool, **counts: int
+        self, run: RunView, check: Check, call: Call, seen: _Sighting, message: str, halts: bool, **counts: int
     ) -> None:
         severity = Severity.CRITICAL if halts else Severity.WARNING
         step, rank = self.reported
@@ -249,7 +249,7 @@ class Repeats(Rule):
         run.report(check, message, tool=call.tool, severity=severity, key=key, evidence=evidence)
 
 
-def _same_result(run: Run, call: Call, sightings: list[_Sighting]) -> _Sighting | None:
+def _same_result(run: RunView, call: Call, sightings: list[_Sighting]) -> _Sighting | None:
     """The earlier sighting with this result. A refused attempt would have had the newest one."""
     result = call.result
     if result is None or call.status is Status.DENIED:
@@ -268,13 +268,13 @@ def _same_result(run: Run, call: Call, sightings: list[_Sighting]) -> _Sighting 
     return None
 
 
-def _moves_unseen(run: Run, call: Call) -> bool:
+def _moves_unseen(run: RunView, call: Call) -> bool:
     """A key or a scroll that is only acknowledged moves on each time, though its result cannot show it."""
     brief = call.result is not None and call.result.size <= _ACKNOWLEDGEMENT_CHARS
     return brief and traits(run.plan, call.tool).role == "click" and not _MOVES.isdisjoint(name_words(call.tool))
 
 
-def _cycle(run: Run, call: Call, period: int) -> list[str]:
+def _cycle(run: RunView, call: Call, period: int) -> list[str]:
     """The tools of the newest lap, if it made the same calls as the lap before."""
     steps = run.lane.recent[-2 * period :]
     laps = [{other.key for other in step.calls} for step in steps]

@@ -4,7 +4,7 @@ import json
 import re
 
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.shell import names
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
@@ -32,7 +32,7 @@ _parse_start = json.JSONDecoder(strict=False, parse_int=str).raw_decode
 class BrokenResults(Rule):
     checks = (MALFORMED,)
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         result = call.result
         if result is None or result.data is not None or call.status is not Status.OK:
             return

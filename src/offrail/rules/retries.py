@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import traits
@@ -57,10 +57,10 @@ class Retries(Rule):
     complaints: int = 0
     replied: bool = False
 
-    def on_answer(self, run: Run, step: Step) -> None:
+    def on_answer(self, run: RunView, step: Step) -> None:
         self.replied = True
 
-    def on_user(self, run: Run, text: Text | None) -> None:
+    def on_user(self, run: RunView, text: Text | None) -> None:
         self.streaks.clear()
         replied, self.replied = self.replied, False
         if not replied or text is None or not _complains(text.lower[:_COMPLAINT_CHARS]):
@@ -72,11 +72,11 @@ class Retries(Rule):
             message = f"{self.complaints} replies in a row were sent back for their format: {run.quote(text, 80)}"
             run.report(FORMAT, message, severity=escalated(self.complaints, limit))
 
-    def on_notice(self, run: Run, event: Wait | Compaction | Handoff) -> None:
+    def on_notice(self, run: RunView, event: Wait | Compaction | Handoff) -> None:
         if isinstance(event, Wait):
             self._rest()
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         if call.status in FAILED or _finds_fault(call):
             self._failed(run, call)
         elif call.status is Status.OK:
@@ -90,7 +90,7 @@ class Retries(Rule):
         for streak in self.streaks.values():
             streak.slept = True
 
-    def _failed(self, run: Run, call: Call) -> None:
+    def _failed(self, run: RunView, call: Call) -> None:
         tool = call.tool
         streak = self.streaks.setdefault(tool, _Streak())
         if len(self.streaks) > _TOOLS_KEPT:

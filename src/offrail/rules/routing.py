@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import traits
@@ -35,12 +35,12 @@ class Fallbacks(Rule):
     models: list[str] = []  # since the last progress, the newest last
     switches: int = 0
 
-    def on_user(self, run: Run, text: Text | None) -> None:
+    def on_user(self, run: RunView, text: Text | None) -> None:
         last = run.lane.recent[-1] if run.lane.recent else None
         if last is None or not _broke_off(last):
             self.models, self.switches = [], 0
 
-    def on_step(self, run: Run, step: Step) -> None:
+    def on_step(self, run: RunView, step: Step) -> None:
         model = step.model
         if model is None:
             return
@@ -81,19 +81,19 @@ class Handoffs(Rule):
     by_event: list[str] = []  # who got the run since the last work, the newest last
     by_call: list[str] = []
 
-    def on_user(self, run: Run, text: Text | None) -> None:
+    def on_user(self, run: RunView, text: Text | None) -> None:
         if not run.lane.name:  # a sub-agent's prompt comes from another agent
             self._worked()
 
-    def on_generation(self, run: Run, step: Step) -> None:
+    def on_generation(self, run: RunView, step: Step) -> None:
         if (self.by_event or self.by_call) and step.text is not None and step.text.size > _WORK_CHARS:
             self._worked()
 
-    def on_notice(self, run: Run, event: Wait | Compaction | Handoff) -> None:
+    def on_notice(self, run: RunView, event: Wait | Compaction | Handoff) -> None:
         if isinstance(event, Handoff):
             self._hand(run, self.by_event, event.source, event.target)
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         if traits(run.plan, call.tool).role == "handoff" and (call.result is None or call.result.size <= _WORK_CHARS):
             self._hand(run, self.by_call, "", _target(call))
         elif (self.by_event or self.by_call) and call.status is Status.OK:
@@ -102,7 +102,7 @@ class Handoffs(Rule):
     def _worked(self) -> None:
         self.by_event, self.by_call = [], []
 
-    def _hand(self, run: Run, chain: list[str], source: str, target: str) -> None:
+    def _hand(self, run: RunView, chain: list[str], source: str, target: str) -> None:
         if source and not chain:
             chain.append(source)
         chain.append(target)

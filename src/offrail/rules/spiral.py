@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text, digest
 from offrail.footprint.traits import Effect, command, effect, traits
@@ -60,13 +60,13 @@ class ErrorSpiral(Rule):
     pause: float | None = None
     slept: bool = False
 
-    def on_user(self, run: Run, text: Text | None) -> None:
+    def on_user(self, run: RunView, text: Text | None) -> None:
         self.slept = True
 
-    def on_notice(self, run: Run, event: Wait | Compaction | Handoff) -> None:
+    def on_notice(self, run: RunView, event: Wait | Compaction | Handoff) -> None:
         self.slept |= isinstance(event, Wait)
 
-    def on_step(self, run: Run, step: Step) -> None:
+    def on_step(self, run: RunView, step: Step) -> None:
         failed = [call for call in step.calls if call.status in FAILED]
         if 2 * len(failed) > len(step.calls):
             self._failed(run, failed[-1])
@@ -86,7 +86,7 @@ class ErrorSpiral(Rule):
         if len(self.window) > _WINDOW_KEPT:
             del self.window[0]
 
-    def _is_patience_or_progress(self, run: Run, call: Call) -> bool:
+    def _is_patience_or_progress(self, run: RunView, call: Call) -> bool:
         pause, earlier_pause, slept = pause_before(run, call, self.ended), self.pause, self.slept
         self.ended, self.pause, self.slept = call.ended, pause, False
         failing, before = failing_count(call), self.failing
@@ -104,7 +104,7 @@ class ErrorSpiral(Rule):
             return True  # loop.repeat caps these
         return last.kind == symptom(call) and is_polling(run, call, pause, slept=False)
 
-    def _failed(self, run: Run, call: Call) -> None:
+    def _failed(self, run: RunView, call: Call) -> None:
         if self._is_patience_or_progress(run, call):
             return
         plan, tool = run.plan, call.tool
@@ -133,7 +133,7 @@ class ErrorSpiral(Rule):
         alike = len(last) == steps and len({failure.kind for failure in last}) == 1
         return last if alike and len({failure.tool for failure in last}) > 1 else []
 
-    def _report(self, run: Run, call: Call, recent: list[_Failure], what: str) -> None:
+    def _report(self, run: RunView, call: Call, recent: list[_Failure], what: str) -> None:
         kinds = len({failure.kind for failure in recent})
         tools = [run.quote(tool, 40) for tool in dict.fromkeys(failure.tool for failure in recent)]
         if run.plan.tuning(ERRORS.id, call.tool).mute or _found_no_match(call):
@@ -166,10 +166,10 @@ class StuckFailure(Rule):
     changes: int = 0
     changer: str = ""
 
-    def on_user(self, run: Run, text: Text | None) -> None:
+    def on_user(self, run: RunView, text: Text | None) -> None:
         self.failing.clear()
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         if call.status is Status.ERROR and call.result is not None:
             self._failed(run, call, call.result)
         elif self.failing and call.status is Status.OK:
@@ -179,7 +179,7 @@ class StuckFailure(Rule):
                 self.changes += self.changer in ("", call.tool) or traits(run.plan, call.tool).role != "other"
                 self.changer = call.tool
 
-    def _failed(self, run: Run, call: Call, result: Text) -> None:
+    def _failed(self, run: RunView, call: Call, result: Text) -> None:
         subject, now, count = _subject(run, call), symptom(call), failing_count(call)
         # A script, or one shell command, often makes the change and runs the check.
         self.changes += _edits_and_checks(run, call)
@@ -226,11 +226,11 @@ def _failure_line(result: Text) -> str:
     return (telling or lines)[-1]
 
 
-def _edits_and_checks(run: Run, call: Call) -> bool:
+def _edits_and_checks(run: RunView, call: Call) -> bool:
     role = traits(run.plan, call.tool).role
     return role == "script" or (role == "shell" and effect(run.plan, call) is Effect.WRITE)
 
 
-def _subject(run: Run, call: Call) -> int:
+def _subject(run: RunView, call: Call) -> int:
     """What is being checked: the call, or the tool where the arguments are hidden or carry the change."""
     return digest(call.tool) if call.key is None or _edits_and_checks(run, call) else call.key

@@ -4,7 +4,7 @@ import re
 
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.shell import names
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
@@ -66,16 +66,16 @@ class Planning(Rule):
     idle: int = 0
     pending: list[int] = []  # steps without a call, whose wording is read only if enough of them pile up
 
-    def on_user(self, run: Run, text: Text | None) -> None:
+    def on_user(self, run: RunView, text: Text | None) -> None:
         if text is None or text.size > _NUDGE_CHARS or not _NUDGE.match(text.lower):
             self.idle, self.pending = 0, []
 
-    def on_generation(self, run: Run, step: Step) -> None:
+    def on_generation(self, run: RunView, step: Step) -> None:
         if not step.calls:
             self.pending.append(step.index)
             self._judge(run)
 
-    def on_call(self, run: Run, call: Call) -> None:
+    def on_call(self, run: RunView, call: Call) -> None:
         if traits(run.plan, call.tool).role != "think":
             if self.idle or self.pending:
                 self.idle, self.pending = 0, []
@@ -83,7 +83,7 @@ class Planning(Rule):
             self.idle += 1
             self._judge(run)
 
-    def _judge(self, run: Run) -> None:
+    def _judge(self, run: RunView) -> None:
         limit = run.plan.threshold(PLANNING, "idle_steps")
         if self.idle + len(self.pending) < limit:
             return
@@ -105,14 +105,14 @@ class Reflection(Rule):
     drafts: list[tuple[str, int]] = []  # each with how many times it has been written
     for_user: bool = False
 
-    def on_user(self, run: Run, text: Text | None) -> None:
+    def on_user(self, run: RunView, text: Text | None) -> None:
         self.for_user = bool(self.drafts) and (text is None or not _FEEDBACK.search(text.lower, 0, _INTENT_CHARS))
 
-    def on_answer(self, run: Run, step: Step) -> None:
+    def on_answer(self, run: RunView, step: Step) -> None:
         if step.text is not None and step.text.size >= (_DRAFT_FOR_USER_CHARS if self.for_user else _DRAFT_CHARS):
             self._compare(run, step.text.lower, None)
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         if not run.plan.derive(_revises, call.tool):
             if self.drafts:
                 self.drafts = []
@@ -123,7 +123,7 @@ class Reflection(Rule):
         if len(draft) >= _DRAFT_CHARS and len(run.lane.recent[-1].calls) == 1:
             self._compare(run, draft, call.tool)
 
-    def _compare(self, run: Run, draft: str, tool: str | None) -> None:
+    def _compare(self, run: RunView, draft: str, tool: str | None) -> None:
         if len(draft) > COMPARED_CHARS:
             draft = draft[: COMPARED_CHARS // 2] + draft[-COMPARED_CHARS // 2 :]
         least = run.plan.threshold(REFLECTION, "similarity_share", tool)
@@ -151,19 +151,19 @@ class Questions(Rule):
 
     asked: list[tuple[str, int]] = []  # each with how many times it was asked since the last call
 
-    def on_answer(self, run: Run, step: Step) -> None:
+    def on_answer(self, run: RunView, step: Step) -> None:
         if step.text is not None:
             lower = step.text.lower
             if "?" in lower or "please " in lower or "need your" in lower:
                 self._ask(run, lower[-COMPARED_CHARS:], None)
 
-    def on_call(self, run: Run, call: Call) -> None:
+    def on_call(self, run: RunView, call: Call) -> None:
         if traits(run.plan, call.tool).role == "ask":
             self._ask(run, f"{prose(call)[:COMPARED_CHARS]}?", call.tool)
         elif self.asked:
             self.asked = []
 
-    def _ask(self, run: Run, message: str, tool: str | None) -> None:
+    def _ask(self, run: RunView, message: str, tool: str | None) -> None:
         count = 1
         for earlier, times in reversed(self.asked):
             if _same_question(message, earlier, run.plan.threshold(QUESTION, "shared_word_share", tool)):

@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.shell import names
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
@@ -51,10 +51,10 @@ class Searches(Rule):
 
     series: list[tuple[int, str]] = []  # the step and id of each search since the last progress
 
-    def on_user(self, run: Run, text: Text | None) -> None:
+    def on_user(self, run: RunView, text: Text | None) -> None:
         self.series = []
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         known = traits(run.plan, call.tool)
         if known.role != "search":
             if self.series and known.effect is Effect.WRITE:
@@ -66,7 +66,7 @@ class Searches(Rule):
             if len(self.series) >= limit:
                 self._look_back(run, call, limit)
 
-    def _look_back(self, run: Run, call: Call, limit: float) -> None:
+    def _look_back(self, run: RunView, call: Call, limit: float) -> None:
         least = run.plan.threshold(SEARCH, "shared_word_share", call.tool)
         later, stale, queries = call, 1.0, [_query(call)]
         for place in reversed(self.series[:-1]):
@@ -132,10 +132,10 @@ class Clicks(Rule):
     idle: int = 0
     first_step: int = 0
 
-    def on_user(self, run: Run, text: Text | None) -> None:
+    def on_user(self, run: RunView, text: Text | None) -> None:
         self.page, self.clicker, self.idle = None, None, 0
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         if self.page is None and self.clicker is None and traits(run.plan, call.tool).role != "click":
             return
         act = _act(run, call)
@@ -163,7 +163,7 @@ class Clicks(Rule):
             )
 
 
-def _act(run: Run, call: Call) -> Literal["click", "look", "input", "other"]:
+def _act(run: RunView, call: Call) -> Literal["click", "look", "input", "other"]:
     """One tool may do all of these, and name which in its arguments."""
     data = None if call.arguments is None else call.arguments.data
     action = data.get("action") if isinstance(data, dict) else None

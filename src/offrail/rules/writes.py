@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.shell import names
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text, digest
@@ -56,11 +56,11 @@ class Writes(Rule):
     made: dict[int, _Write] = {}
     unknown: bool = False
 
-    def on_user(self, run: Run, text: Text | None) -> None:
+    def on_user(self, run: RunView, text: Text | None) -> None:
         if self.made and _invites_repeat(text):
             self.made.clear()
 
-    def on_call(self, run: Run, call: Call) -> None:
+    def on_call(self, run: RunView, call: Call) -> None:
         if call.arguments is None or not _is_watched(run.plan, call):
             return
         deed, keyed = _deed(call, call.arguments)
@@ -72,7 +72,7 @@ class Writes(Rule):
         elif not (keyed and call.key == earlier.call):
             _report(run, call, earlier)
 
-    def on_result(self, run: Run, call: Call) -> None:
+    def on_result(self, run: RunView, call: Call) -> None:
         if not self.made:
             return
         write = None
@@ -88,7 +88,7 @@ class Writes(Rule):
         if call.status is Status.OK and (write is not None or self.unknown):
             self._settle(run, call, write)
 
-    def _settle(self, run: Run, call: Call, own: _Write | None) -> None:
+    def _settle(self, run: RunView, call: Call, own: _Write | None) -> None:
         """Forget the writes that this call has looked into, undone or overwritten."""
         if own is None:
             if traits(run.plan, call.tool).role == "think":
@@ -134,7 +134,7 @@ def _subject(call: Call) -> set[str]:
     return {word.removesuffix("s")[:40] for word in words if len(word) >= _TELLING_CHARS}
 
 
-def _report(run: Run, call: Call, earlier: _Write) -> None:
+def _report(run: RunView, call: Call, earlier: _Write) -> None:
     tool = run.quote(call.tool)
     evidence = {"call_id": call.id, "first_step": earlier.step, "arguments": run.quote(call.arguments)}
     if earlier.status is Status.UNKNOWN:

@@ -1,5 +1,6 @@
 """The OpenAPI document. Routes that read their own body, to keep it within limits, say here what it holds."""
 
+import re
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -22,6 +23,21 @@ _REFUSALS = {
     "415": "The content type or encoding is not supported.",
     "429": "The server is behind. Try again after Retry-After.",
     "503": "The store is unavailable or full. Try again after Retry-After.",
+}
+# Litestar names a page's schema after the module of its items. Generated clients use these names, so they stay as
+# they were released, wherever the classes live now. A new kind of page is named after its items alone.
+_PAGE_SCHEMA = re.compile(r"Page_offrail\.[\w.]+\.(\w+)_")
+_RELEASED_PAGES = {
+    "AgentSummary": "server.overview",
+    "EvaluationLine": "store.evaluations",
+    "Hold": "store.holds",
+    "Incident": "fleet.incidents",
+    "Precision": "store.findings",
+    "ProfileVersion": "store.profiles",
+    "RunSummary": "store.runs",
+    "Spend": "store.spend",
+    "View": "fleet.liveness",
+    "WatchLine": "store.drift",
 }
 _bodies: list[type] = []
 
@@ -72,4 +88,9 @@ def _described(request: AnyRequest) -> dict[str, Any]:
     for path in described["paths"].values():
         for operation in path.values():
             operation["responses"] |= {status: {"description": meaning} for status, meaning in _REFUSALS.items()}
-    return described
+    return msgspec.json.decode(_PAGE_SCHEMA.sub(_page_name, msgspec.json.encode(described).decode()), type=dict)
+
+
+def _page_name(found: re.Match[str]) -> str:
+    item = found[1]
+    return f"Page_offrail.{_RELEASED_PAGES[item]}.{item}_" if item in _RELEASED_PAGES else f"{item}Page"

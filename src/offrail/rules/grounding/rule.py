@@ -2,7 +2,7 @@
 
 from offrail.footprint.memory import LIMIT_CHARS, Memory
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Run
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import writes
@@ -62,7 +62,7 @@ def _newest(memory: Memory, chars: int) -> list[str]:
     return found
 
 
-def _assess(run: Run, step: Step, answer: str, turn_began: int) -> Assessment:
+def _assess(run: RunView, step: Step, answer: str, turn_began: int) -> Assessment:
     lane = run.lane
     sources: list[Source] = []  # newest first, as are the earlier answers
     earlier: list[str] = []
@@ -90,7 +90,7 @@ def _assess(run: Run, step: Step, answer: str, turn_began: int) -> Assessment:
     return Assessment(answer, evidence, run.plan.settings.grounding, earlier, run.totals.now)
 
 
-def ground_step(run: Run, step: Step) -> Grounding:
+def ground_step(run: RunView, step: Step) -> Grounding:
     """How well a step's text rests on what its agent has seen. Call it from a rule's `on_answer`."""
     if step.text is None or not run.can(UNSUPPORTED):
         lacking = (run.totals.absent[data] for data in _NEEDS if data in run.totals.absent)
@@ -99,7 +99,7 @@ def ground_step(run: Run, step: Step) -> Grounding:
     return _assess(run, step, step.text.raw, 0).result(run.plan.redact, step=step.index)
 
 
-def _reports_on_fragments(run: Run, answer: Text) -> bool:
+def _reports_on_fragments(run: RunView, answer: Text) -> bool:
     """Whether an answer sums up many terse results, such as prices or titles, and has nothing to contradict.
 
     It must then use words of its own, and the rules for claims already check its figures, identifiers and quotes.
@@ -120,10 +120,10 @@ class Groundedness(Rule):
 
     turn_began: int = 0  # the first step after the newest user message
 
-    def on_user(self, run: Run, text: Text | None) -> None:
+    def on_user(self, run: RunView, text: Text | None) -> None:
         self.turn_began = run.totals.steps
 
-    def on_answer(self, run: Run, step: Step) -> None:
+    def on_answer(self, run: RunView, step: Step) -> None:
         # With no result to rest on, an answer comes from the model's own knowledge, which cannot be checked here.
         if step.text is None or not run.lane.observed.size or not run.can(UNSUPPORTED):
             return
@@ -136,7 +136,7 @@ class Groundedness(Rule):
         if score >= assessment.settings.flag_from:
             self._report(run, assessment, score)
 
-    def _report(self, run: Run, assessment: Assessment, score: float) -> None:
+    def _report(self, run: RunView, assessment: Assessment, score: float) -> None:
         doubtful = assessment.doubtful()
         claim = assessment.claim(doubtful[0], str)
         check = check_for(claim)
