@@ -11,7 +11,7 @@ from offrail.footprint.redaction import Redactor
 from offrail.formats.files import BadInput, read_paths
 from offrail.formats.otlp import decode
 from offrail.formats.trace import Trace
-from offrail.model.config import Redaction
+from offrail.model.config.settings import Redaction
 from tests.formats import spans as make
 
 USUAL_STEPS = 500

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from offrail.model.config_server import ClusterSettings
+from offrail.model.config.server import ClusterSettings
 from offrail.store.database import StoreUnavailable
 from offrail.store.database_log import DatabaseLog
 from offrail.store.jetstream_log import JetStreamLog

@@ -5,7 +5,7 @@ import json
 import msgspec
 from msgspec import inspect
 
-from offrail.model.config import ConfigFile
+from offrail.model.config.settings import ConfigFile
 from tests.outside import ROOT
 
 PAGE = ROOT / "docs" / "configuration.md"

@@ -4,7 +4,7 @@ import random
 
 from offrail.engine.engine import Engine
 from offrail.fleet.drift.compare import compare
-from offrail.model.config_quality import DriftSettings, MeaningRule
+from offrail.model.config.quality import DriftSettings, MeaningRule
 from offrail.quality.embedder import HashedNgrams
 from offrail.quality.summary import Summariser
 from tests.story import Story

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from offrail.model.config_quality import MeaningRule
+from offrail.model.config.quality import MeaningRule
 from offrail.model.drift import DriftReport
 from offrail.model.events import Prompt, Tools, ToolSpec, Usage
 from offrail.model.summary import RunSummary

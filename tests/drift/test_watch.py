@@ -7,7 +7,7 @@ from offrail.fleet.drift.slide import find_slide
 from offrail.fleet.drift.survey import survey
 from offrail.fleet.drift.watch import first_baseline, review, review_due
 from offrail.fleet.drift.weeks import HOUR_S, WEEK_S, release_marks, snapshot, week_of
-from offrail.model.config_quality import AlertRules, DriftSettings, HallucinationRule, MeaningRule, RefusalRule
+from offrail.model.config.quality import AlertRules, DriftSettings, HallucinationRule, MeaningRule, RefusalRule
 from offrail.model.drift import Baselines, Snapshot, Tally
 from offrail.model.summary import RunSummary
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from offrail.fleet.breaker import TRANSITIONS, Breaker
-from offrail.model.config_fleet import BreakerSettings
+from offrail.model.config.fleet import BreakerSettings
 from offrail.model.wire import Circuit
 from offrail.stats.intervals import wilson
 

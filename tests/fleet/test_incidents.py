@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from offrail.fleet.incidents import TRANSITIONS, Incidents, Problem, Stage
-from offrail.model.config_alerts import AlertSettings
+from offrail.model.config.alerts import AlertSettings
 from offrail.model.events import RunInfo
 from offrail.model.findings import Finding, Severity
 from tests.fleet.watch import reloaded

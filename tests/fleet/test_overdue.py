@@ -2,7 +2,7 @@ import pytest
 
 from offrail.engine.config import Config
 from offrail.fleet.overdue import Durations, Overdue, Rung
-from offrail.model.config_fleet import OverdueSettings
+from offrail.model.config.fleet import OverdueSettings
 from offrail.model.errors import ConfigError
 
 SETTINGS = OverdueSettings()

@@ -4,7 +4,7 @@ import pytest
 
 from offrail.engine.config import Config
 from offrail.fleet.schedule import Schedule
-from offrail.model.config_fleet import Expected
+from offrail.model.config.fleet import Expected
 from offrail.model.errors import ConfigError
 
 NIGHTLY = Expected(at=("2:00",))

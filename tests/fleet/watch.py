@@ -9,8 +9,8 @@ from offrail.fleet.liveness import Instance
 from offrail.fleet.pace import Pace
 from offrail.formats.hooks import read_hook
 from offrail.formats.status_lines import read_status_line
-from offrail.model.config_alerts import AlertSettings
-from offrail.model.config_fleet import LivenessSettings
+from offrail.model.config.alerts import AlertSettings
+from offrail.model.config.fleet import LivenessSettings
 from offrail.model.wire import Heartbeat, Signal, Source
 
 START = 1_800_000_000.0

@@ -1,6 +1,6 @@
 from offrail.footprint.redaction import Redactor
 from offrail.formats.span import redact_event
-from offrail.model.config import Redaction
+from offrail.model.config.settings import Redaction
 from offrail.model.events import Tools, ToolSpec
 
 KEY = "sk-proj-" + "a1B2c3D4" * 6

@@ -8,7 +8,7 @@ import offrail
 from offrail.engine.config import Config
 from offrail.engine.engine import Engine
 from offrail.engine.policy import RECOVERY, decide, remedy
-from offrail.model.config_guard import Remedy
+from offrail.model.config.guard import Remedy
 from offrail.testing import ScriptedModel
 from tests.guard.agents import converse, counted, rules
 

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from offrail.model.config_quality import EmbedderSettings
+from offrail.model.config.quality import EmbedderSettings
 from offrail.quality.embedder import EmbedderError, HashedNgrams, load_embedder
 from tests.drift.runs import drifted, report_of, shop, summarise
 from tests.endpoint import Endpoint

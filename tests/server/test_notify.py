@@ -4,7 +4,7 @@ import hmac
 import pytest
 
 from offrail.fleet.incidents import Incidents, Problem
-from offrail.model.config_alerts import AlertSettings, Channel
+from offrail.model.config.alerts import AlertSettings, Channel
 from offrail.model.errors import ConfigError
 from offrail.model.findings import Severity
 from offrail.server.notify import DeliveryError, Notifier, backoff_s

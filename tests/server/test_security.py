@@ -4,7 +4,7 @@ import pytest
 from litestar import Litestar, Request, route
 from litestar.testing import TestClient
 
-from offrail.model.config_alerts import AccessSettings, Token
+from offrail.model.config.alerts import AccessSettings, Token
 from offrail.model.errors import ConfigError
 from offrail.server.security import COOKIE, SESSION_S, Access, Gate
 

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from offrail.model.config import ConfigFile, Settings
+from offrail.model.config.settings import ConfigFile, Settings
 from offrail.model.errors import ConfigError
 from offrail.model.findings import Check
 

@@ -6,7 +6,7 @@ check then proves nothing. So a located hint is built only from the check's fixe
 
 from collections.abc import Iterable, Mapping
 
-from offrail.model.config_guard import HintStyle
+from offrail.model.config.guard import HintStyle
 from offrail.model.findings import Check, Finding
 
 PREFIX = "[offrail]"

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from offrail.footprint.plan import Plan, matching
-from offrail.model.config_guard import Remedy
+from offrail.model.config.guard import Remedy
 from offrail.model.findings import Action, Basis, Decision, Finding, Severity
 
 # Only exact findings may stop an agent, unless the user's configuration says more.

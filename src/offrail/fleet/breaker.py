@@ -10,7 +10,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from offrail.model.config_fleet import BreakerSettings
+from offrail.model.config.fleet import BreakerSettings
 from offrail.model.wire import Admission, Circuit
 from offrail.stats.intervals import wilson
 

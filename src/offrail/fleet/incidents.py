@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from offrail.fleet.liveness import State, View
-from offrail.model.config_alerts import AlertSettings
+from offrail.model.config.alerts import AlertSettings
 from offrail.model.events import RunInfo
 from offrail.model.findings import Finding, Severity
 

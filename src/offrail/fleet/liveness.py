@@ -20,7 +20,7 @@ from offrail.fleet.feed import Feed
 from offrail.fleet.pace import Pace
 from offrail.fleet.signals import signals
 from offrail.fleet.work import Patience, Phase, Standing, Work, spoken
-from offrail.model.config_fleet import LivenessSettings
+from offrail.model.config.fleet import LivenessSettings
 from offrail.model.events import Event
 from offrail.model.findings import Finding, Severity
 from offrail.model.wire import Heartbeat, Note, Shipment, Signal, Source

@@ -5,7 +5,7 @@ from math import ceil
 
 from msgspec import Struct
 
-from offrail.model.config_fleet import OverdueSettings
+from offrail.model.config.fleet import OverdueSettings
 
 DURATIONS_KEPT = 200
 

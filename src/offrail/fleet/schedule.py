@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from offrail.model.config_fleet import DAYS, Expected
+from offrail.model.config.fleet import DAYS, Expected
 
 EARLY_S = 60.0  # a start this much too soon still counts, as the scheduler has its own clock
 

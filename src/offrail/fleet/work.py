@@ -7,7 +7,7 @@ from math import inf
 from msgspec import Struct
 
 from offrail.fleet.pace import BETWEEN_CALLS, Pace
-from offrail.model.config_fleet import LivenessSettings
+from offrail.model.config.fleet import LivenessSettings
 from offrail.model.events import WaitReason
 from offrail.model.wire import NAME_CHARS, Signal, Source
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from msgspec import structs
 
 from offrail.footprint.redaction import Redactor
-from offrail.model.config import Settings, ToolSettings, Tuning
+from offrail.model.config.settings import Settings, ToolSettings, Tuning
 from offrail.model.findings import Check
 
 T = TypeVar("T")

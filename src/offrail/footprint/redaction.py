@@ -9,7 +9,7 @@ import string
 from collections.abc import Callable
 
 from offrail.footprint.text import digest
-from offrail.model.config import Redaction
+from offrail.model.config.settings import Redaction
 from offrail.model.errors import ConfigError
 
 MASK = "[redacted]"

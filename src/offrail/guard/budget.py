@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from offrail.footprint.run import Totals
-from offrail.model.config import Budget
+from offrail.model.config.settings import Budget
 
 LIMITS = Budget.__struct_fields__
 UNLIMITED = Budget()

@@ -18,7 +18,7 @@ from offrail.guard.stops import Denied, Halted
 from offrail.guard.terms import UNDECLARED, Declaration, Terms, build_terms
 from offrail.guard.values import cut_off, error_text, parse
 from offrail.guard.writes import Writes
-from offrail.model.config_guard import Remedy
+from offrail.model.config.guard import Remedy
 from offrail.model.events import CallStarted, Status, ToolCall, ToolResult
 from offrail.model.findings import Finding
 from offrail.rules import guard as checks

@@ -9,7 +9,7 @@ from offrail.guard.state import OpenCall, RunState
 from offrail.guard.structure import schema_problems
 from offrail.guard.terms import Terms
 from offrail.guard.values import objection
-from offrail.model.config_guard import Remedy
+from offrail.model.config.guard import Remedy
 from offrail.model.events import ToolCall
 from offrail.model.findings import Action, Finding
 from offrail.rules import guard as checks

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from offrail.engine.hints import PREFIX, hint
 from offrail.guard.state import RunState
-from offrail.model.config_guard import Remedy
+from offrail.model.config.guard import Remedy
 from offrail.model.events import Compaction, Prompt
 from offrail.model.findings import Finding, Severity
 from offrail.model.wire import Repair

@@ -7,7 +7,7 @@ from html import unescape
 from urllib.parse import unquote, urlsplit
 
 from offrail.footprint.redaction import Redactor
-from offrail.model.config import Redaction
+from offrail.model.config.settings import Redaction
 
 KINDS = ("script", "path", "secrets")
 

@@ -22,7 +22,7 @@ from offrail.guard.rehearsal import Served, Stage
 from offrail.guard.stops import Escalation, Halted
 from offrail.guard.terms import Terms
 from offrail.guard.values import Spelling
-from offrail.model.config_guard import Remedy
+from offrail.model.config.guard import Remedy
 from offrail.model.events import Event, RunInfo, ToolCall
 from offrail.model.findings import Check, Finding, Severity, Verdict
 from offrail.model.wire import Escalated, Found, Note, Repair

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from offrail.model.config_quality import Criterion
+from offrail.model.config.quality import Criterion
 
 Result = Literal["passed", "failed", "not_checked"]
 

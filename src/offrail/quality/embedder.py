@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from offrail.model.config_quality import EmbedderSettings
+from offrail.model.config.quality import EmbedderSettings
 from offrail.model.errors import ConfigError, MissingExtra, OffrailError
 from offrail.quality.endpoint import openai_client
 from offrail.stats.windows import Array

@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from offrail.model.config_quality import JudgeSettings
+from offrail.model.config.quality import JudgeSettings
 from offrail.model.errors import ConfigError, MissingExtra
 from offrail.model.events import Usage
 

@@ -5,7 +5,7 @@ from typing import Annotated, get_args
 
 from msgspec import Meta, Struct
 
-from offrail.model.config_quality import Criterion
+from offrail.model.config.quality import Criterion
 from offrail.model.evaluation import Grade
 from offrail.quality.judge import Judge, Unjudged
 from offrail.quality.transcript import Transcript

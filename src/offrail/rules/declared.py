@@ -13,7 +13,7 @@ from offrail.footprint.run import RunView
 from offrail.footprint.schema import compile_schema
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text, digest
-from offrail.model.config import Total
+from offrail.model.config.settings import Total
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
 from offrail.rules.arithmetic import stated_total

@@ -5,7 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from offrail.fleet.breaker import Breaker
-from offrail.model.config_fleet import BreakerSettings
+from offrail.model.config.fleet import BreakerSettings
 from offrail.model.wire import BreakerState, Directive, Reply
 from offrail.store.columns import as_name
 from offrail.store.database import Database, StoreUnavailable

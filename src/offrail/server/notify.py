@@ -17,7 +17,7 @@ from urllib.parse import quote, unquote, urlsplit
 import msgspec
 
 from offrail.fleet.incidents import Incident, Notice
-from offrail.model.config_alerts import AlertSettings, Channel
+from offrail.model.config.alerts import AlertSettings, Channel
 from offrail.model.errors import ConfigError, OffrailError
 from offrail.model.findings import Severity
 

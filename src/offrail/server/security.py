@@ -16,7 +16,7 @@ from urllib.parse import quote, urlsplit
 
 import msgspec
 
-from offrail.model.config_alerts import AccessSettings, Scope
+from offrail.model.config.alerts import AccessSettings, Scope
 from offrail.model.errors import ConfigError
 
 SCOPES: tuple[Scope, ...] = get_args(Scope)

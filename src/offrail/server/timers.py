@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from offrail.fleet.liveness import State
 from offrail.fleet.work import shifted
-from offrail.model.config_server import LimitSettings, ServerSettings
+from offrail.model.config.server import LimitSettings, ServerSettings
 from offrail.store.deadlines import Timer
 from offrail.store.instances import read_seats
 from offrail.store.parcels import Tick

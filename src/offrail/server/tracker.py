@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 from offrail.engine.monitor import Monitor
 from offrail.engine.snapshot import StaleSnapshot
 from offrail.formats.limits import MIB
-from offrail.model.config_server import LimitSettings
+from offrail.model.config.server import LimitSettings
 from offrail.model.events import Event
 from offrail.model.findings import Finding
 from offrail.server.engines import Engines

@@ -20,7 +20,7 @@ from nats.aio.msg import Msg
 from nats.js import api
 from nats.js.errors import APIError, NotFoundError
 
-from offrail.model.config_server import ClusterSettings
+from offrail.model.config.server import ClusterSettings
 from offrail.model.errors import InputError
 from offrail.store.database import Database, StoreUnavailable
 from offrail.store.database_log import runs_are_queued

@@ -24,7 +24,7 @@ from offrail.fleet.drift.measurement import (
 from offrail.fleet.drift.metrics import METRICS, Column, Metric, columns
 from offrail.fleet.drift.release import release_changes
 from offrail.fleet.drift.traffic import match_requests, mix_shift
-from offrail.model.config_quality import DriftSettings, MeaningRule
+from offrail.model.config.quality import DriftSettings, MeaningRule
 from offrail.model.drift import (
     NEXT_STEPS,
     DriftReport,

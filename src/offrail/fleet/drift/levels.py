@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 from offrail.fleet.drift.measurement import show
 from offrail.fleet.drift.metrics import METRICS
 from offrail.fleet.drift.weeks import HOUR_S, WEEK_S
-from offrail.model.config_quality import AlertRules, HallucinationRule, QualityRule, RefusalRule
+from offrail.model.config.quality import AlertRules, HallucinationRule, QualityRule, RefusalRule
 from offrail.model.drift import NEXT_STEPS, Alert
 from offrail.model.findings import Severity
 from offrail.model.summary import RunSummary

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offrail.fleet.drift.metrics import Metric
-from offrail.model.config_quality import DriftSettings
+from offrail.model.config.quality import DriftSettings
 from offrail.model.drift import Effect, Histogram, Unit
 from offrail.stats.divergence import distances, divergences
 from offrail.stats.twosample import count_scores, count_test, flag_test, number_test, vector_test

@@ -13,7 +13,7 @@ import numpy as np
 from offrail.fleet.drift.measurement import show
 from offrail.fleet.drift.metrics import METRICS
 from offrail.fleet.drift.weeks import WEEK_S
-from offrail.model.config_quality import DriftSettings
+from offrail.model.config.quality import DriftSettings
 from offrail.model.drift import Level, Slide, Snapshot, Tally
 from offrail.stats.trend import falling_trend
 

@@ -8,7 +8,7 @@ from offrail.fleet.drift.compare import compare
 from offrail.fleet.drift.levels import breaches
 from offrail.fleet.drift.slide import SLIDE_SHARE, find_slide
 from offrail.fleet.drift.weeks import weeks_of
-from offrail.model.config_quality import AlertRules, DriftSettings
+from offrail.model.config.quality import AlertRules, DriftSettings
 from offrail.model.drift import DriftReport
 from offrail.model.summary import RunSummary
 

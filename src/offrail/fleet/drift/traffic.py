@@ -7,7 +7,7 @@ import numpy as np
 
 from offrail.fleet.drift.measurement import Labels, Measurement, measure_labels, measure_vectors, unit_vectors
 from offrail.fleet.drift.metrics import Metric, recorded
-from offrail.model.config_quality import DriftSettings
+from offrail.model.config.quality import DriftSettings
 from offrail.model.summary import RunSummary
 from offrail.stats.clusters import cluster
 from offrail.stats.windows import Array, Windows

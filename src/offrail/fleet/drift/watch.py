@@ -7,7 +7,7 @@ from msgspec import structs
 from offrail.fleet.drift.compare import compare
 from offrail.fleet.drift.slide import SLIDE_SHARE, find_slide
 from offrail.fleet.drift.weeks import HOUR_S, WEEK_S, release_marks
-from offrail.model.config_quality import DriftSettings, MeaningRule
+from offrail.model.config.quality import DriftSettings, MeaningRule
 from offrail.model.drift import NEXT_STEPS, Alert, Baselines, DriftResult, Level, Period, Review, Slide, Snapshot
 from offrail.model.findings import Severity
 from offrail.model.summary import RunSummary

@@ -5,7 +5,7 @@ from bisect import insort
 from collections.abc import Callable, Sequence
 
 from offrail.footprint.prose import READ_CHARS
-from offrail.model.config_grounding import GroundingSettings
+from offrail.model.config.grounding import GroundingSettings
 from offrail.model.findings import NotChecked
 from offrail.model.grounding import Claim, Grounding, Ruling, Tier
 from offrail.rules.grounding.citations import CitationCheck, may_cite, without_citations

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from offrail.footprint.figures import numbers
 from offrail.footprint.prose import without_code
-from offrail.model.config_grounding import GroundingSettings
+from offrail.model.config.grounding import GroundingSettings
 from offrail.model.grounding import CitationFault
 from offrail.rules.grounding.documents import LINK, Document, documents
 from offrail.rules.grounding.evidence import Evidence, Source

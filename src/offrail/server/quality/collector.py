@@ -5,7 +5,7 @@ from functools import lru_cache
 from offrail.fleet.drift.weeks import HOUR_S
 from offrail.fleet.incidents import Problem
 from offrail.footprint.text import digest
-from offrail.model.config_quality import EmbedderSettings
+from offrail.model.config.quality import EmbedderSettings
 from offrail.model.drift import Period
 from offrail.model.errors import OffrailError
 from offrail.model.events import Recording

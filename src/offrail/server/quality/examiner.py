@@ -4,7 +4,7 @@ from pathlib import Path
 
 from offrail.fleet.drift.weeks import HOUR_S
 from offrail.fleet.incidents import Problem
-from offrail.model.config_quality import EvaluationSettings
+from offrail.model.config.quality import EvaluationSettings
 from offrail.model.drift import NEXT_STEPS
 from offrail.model.findings import Severity
 from offrail.quality.agent import CommandAgent

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 
 from offrail.fleet.incidents import Problem
-from offrail.model.config_quality import JudgeSettings
+from offrail.model.config.quality import JudgeSettings
 from offrail.model.findings import Finding
 from offrail.quality.allowance import CAPPED, Allowance
 from offrail.quality.grounding import Grounder

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from offrail.model.config.section import Section
 from offrail.model.findings import Severity
-from offrail.model.section import Section
 
 Scope = Literal["ingest", "read", "admin"]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from offrail.model.section import Section
+from offrail.model.config.section import Section
 
 Criterion = Literal["relevance", "accuracy", "completeness", "clarity", "calibration"]
 _Mark = Annotated[int, Meta(ge=1, le=5)]

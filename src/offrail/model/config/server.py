@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from offrail.model.config_alerts import AccessSettings, AlertSettings
-from offrail.model.config_fleet import BreakerSettings, Expected, LivenessSettings, OverdueSettings
-from offrail.model.section import Section
+from offrail.model.config.alerts import AccessSettings, AlertSettings
+from offrail.model.config.fleet import BreakerSettings, Expected, LivenessSettings, OverdueSettings
+from offrail.model.config.section import Section
 
 
 class StorageSettings(Section, frozen=True):

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from offrail.model.config.section import Section
 from offrail.model.grounding import Tier
-from offrail.model.section import Section
 
 _Score = Annotated[float, Meta(gt=0, le=1)]
 

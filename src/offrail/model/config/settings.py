@@ -4,12 +4,12 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from offrail.model.config_grounding import GroundingSettings
-from offrail.model.config_guard import GuardSettings
-from offrail.model.config_quality import QualitySettings
-from offrail.model.config_server import ServerSettings
+from offrail.model.config.grounding import GroundingSettings
+from offrail.model.config.guard import GuardSettings
+from offrail.model.config.quality import QualitySettings
+from offrail.model.config.section import Section
+from offrail.model.config.server import ServerSettings
 from offrail.model.findings import Action, Severity
-from offrail.model.section import Section
 
 
 class ToolSettings(Section, frozen=True):

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from offrail.model.config_fleet import BreakerSettings
-from offrail.model.section import Section
+from offrail.model.config.fleet import BreakerSettings
+from offrail.model.config.section import Section
 
 HintStyle = Literal["located", "resample", "generic", "specific"]
 
