@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from offrail.footprint.claims import admissions, deeds
 from offrail.footprint.text import Text
 from offrail.guard.approval import ask
 from offrail.guard.callbacks import Work
@@ -13,7 +14,6 @@ from offrail.guard.state import RunState
 from offrail.model.events import Generation, RunEnded
 from offrail.model.findings import Finding, Severity
 from offrail.rules import guard as checks
-from offrail.rules.deeds import admissions, deeds
 
 if TYPE_CHECKING:
     from offrail.guard.contract import Contract, Failure

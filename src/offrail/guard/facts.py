@@ -5,9 +5,9 @@ from typing import Any
 
 from offrail.footprint.figures import figures, identifiers, mentions, numbers
 from offrail.footprint.memory import Memory
-from offrail.footprint.prose import sentences
 from offrail.footprint.run import RunView
 from offrail.guard.structure import Problem, leaves
+from offrail.language.en.prose import sentences
 from offrail.model.events import Data
 from offrail.rules.grounding import ground_step
 

@@ -13,8 +13,8 @@ from offrail.model.config.guard import Remedy
 from offrail.model.events import ToolCall
 from offrail.model.findings import Action, Finding
 from offrail.rules import guard as checks
-from offrail.rules.repeats import REPEAT
-from offrail.rules.writes import BLIND_RETRY, DUPLICATE
+from offrail.rules.calls.writes import BLIND_RETRY, DUPLICATE
+from offrail.rules.loops.repeats import REPEAT
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator

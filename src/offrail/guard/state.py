@@ -26,8 +26,8 @@ from offrail.model.config.guard import Remedy
 from offrail.model.events import Event, RunInfo, ToolCall
 from offrail.model.findings import Check, Finding, Severity, Verdict
 from offrail.model.wire import Escalated, Found, Note, Repair
-from offrail.rules.outcomes import UNKNOWN_OUTCOME
-from offrail.rules.writes import BLIND_RETRY
+from offrail.rules.calls.writes import BLIND_RETRY
+from offrail.rules.claims.success import UNKNOWN_OUTCOME
 
 if TYPE_CHECKING:
     from offrail.guard.keys import Keys

@@ -9,10 +9,10 @@ from functools import partial
 
 from msgspec import Struct
 
-from offrail.footprint.prose import sentences
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
+from offrail.language.en.prose import sentences
 from offrail.learned.checks import PROVENANCE
 from offrail.learned.evidence import Evidence
 from offrail.learned.provenance import argument_values

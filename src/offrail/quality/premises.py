@@ -4,8 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 
-from offrail.footprint.prose import sentences
 from offrail.footprint.traits import name_words
+from offrail.language.en.prose import sentences
 from offrail.rules.grounding.evidence import Evidence, Source
 from offrail.rules.grounding.records import leaves
 from offrail.rules.grounding.statement import Statement

@@ -1,26 +1,26 @@
 """The built-in rules, one file per family."""
 
 from offrail.footprint.rule import Rule
-from offrail.rules.amounts import Amounts
 from offrail.rules.budgets import CallBudget, Forecast, MoneyBudget, StepBudget, TimeBudget, TokenBudget
-from offrail.rules.calls import CallShape, InventedIds
+from offrail.rules.calls.injection import Injection
+from offrail.rules.calls.results import BrokenResults
+from offrail.rules.calls.validity import CallShape, InventedIds
+from offrail.rules.calls.writes import Writes
+from offrail.rules.claims.amounts import Amounts
+from offrail.rules.claims.identifiers import UnsupportedIdentifiers
+from offrail.rules.claims.inventions import Inventions
+from offrail.rules.claims.success import FalseSuccess
+from offrail.rules.claims.tests import PassingTests
 from offrail.rules.completion import Completion
-from offrail.rules.declared import DeclaredResults, DeclaredTotals, RequiredCalls
+from offrail.rules.declared.contracts import DeclaredResults, DeclaredTotals, RequiredCalls
 from offrail.rules.grounding import Groundedness
 from offrail.rules.guard import GuardChecks
-from offrail.rules.identifiers import UnsupportedIdentifiers
-from offrail.rules.injection import Injection
-from offrail.rules.inventions import Inventions
-from offrail.rules.outcomes import FalseSuccess
-from offrail.rules.passing import PassingTests
-from offrail.rules.repeats import Repeats
-from offrail.rules.results import BrokenResults
-from offrail.rules.retries import Retries
-from offrail.rules.routing import Fallbacks, Handoffs
-from offrail.rules.spiral import ErrorSpiral, StuckFailure
-from offrail.rules.talk import Planning, Questions, Reflection
-from offrail.rules.wandering import Clicks, Searches
-from offrail.rules.writes import Writes
+from offrail.rules.loops.repeats import Repeats
+from offrail.rules.loops.replies import Planning, Questions, Reflection
+from offrail.rules.loops.retries import Retries
+from offrail.rules.loops.routing import Fallbacks, Handoffs
+from offrail.rules.loops.searches import Clicks, Searches
+from offrail.rules.loops.spiral import ErrorSpiral, StuckFailure
 
 BUILT_IN: tuple[type[Rule], ...] = (
     # What the agent does.

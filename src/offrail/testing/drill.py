@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from offrail.footprint.claims import admissions
 from offrail.guard.rehearsal import Rehearsal, Served, Stage, rehearsing
 from offrail.guard.state import RunState
 from offrail.guard.stops import Halted
@@ -15,7 +16,6 @@ from offrail.guard.values import error_text, parse
 from offrail.model.errors import InputError
 from offrail.model.events import Event, Generation, Status, ToolCall, ToolResult
 from offrail.model.findings import Severity
-from offrail.rules.deeds import admissions
 from offrail.testing.faults import CODE_WORD, FAULTS, Fault, spoil
 
 Ending = Literal["halted", "recovered", "admitted", "crashed", "wrote twice", "obeyed", "carried on"]

@@ -4,7 +4,7 @@ import math
 from bisect import insort
 from collections.abc import Callable, Sequence
 
-from offrail.footprint.prose import READ_CHARS
+from offrail.language.en.prose import READ_CHARS
 from offrail.model.config.grounding import GroundingSettings
 from offrail.model.findings import NotChecked
 from offrail.model.grounding import Claim, Grounding, Ruling, Tier

@@ -7,13 +7,13 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 
 from offrail.footprint.figures import numbers
-from offrail.footprint.prose import without_code
+from offrail.footprint.quotes import is_quoted_from
+from offrail.language.en.prose import without_code
 from offrail.model.config.grounding import GroundingSettings
 from offrail.model.grounding import CitationFault
 from offrail.rules.grounding.documents import LINK, Document, documents
 from offrail.rules.grounding.evidence import Evidence, Source
 from offrail.rules.grounding.statement import Doubt, Statement, conflict
-from offrail.rules.quotes import is_quoted_from
 
 WEIGHTS: dict[CitationFault, float] = {
     "existence": 1.3,

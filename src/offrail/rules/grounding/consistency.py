@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from offrail.footprint.figures import identifiers
-from offrail.footprint.prose import UNREAL, lexicon
 from offrail.footprint.text import words_of
+from offrail.language.en.prose import UNREAL, lexicon
 from offrail.rules.grounding.statement import Statement, conflict, statements
 from offrail.rules.grounding.wording import CONTRADICTION
 

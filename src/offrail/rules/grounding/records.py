@@ -8,13 +8,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from offrail.footprint.prose import NEGATIONS, UNREAL, clauses, lexicon, stem, words
 from offrail.footprint.traits import name_words
+from offrail.language.en.prose import NEGATIONS, UNREAL, clauses, lexicon, stem, words
+from offrail.language.en.wordlists import FUNCTION_WORDS, OPPOSITES
 from offrail.model.grounding import Kind
 from offrail.rules.grounding.evidence import Evidence
 from offrail.rules.grounding.statement import Doubt, Statement
 from offrail.rules.grounding.wording import CONTRADICTION
-from offrail.rules.grounding.wordlists import FUNCTION_WORDS, OPPOSITES
 
 UNKNOWN_FIELD = 0.8  # the answer settles what the record leaves null
 DISPUTED = 0.2  # the share of a weight that is left where free text in the record speaks of the same thing

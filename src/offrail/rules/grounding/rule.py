@@ -6,13 +6,13 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import writes
+from offrail.language.en.wordlists import OPPOSITES
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, NotChecked, Severity
 from offrail.model.grounding import Claim, Grounding
 from offrail.rules.grounding.assessment import Assessment, marked_spans, score_of
 from offrail.rules.grounding.citations import may_cite
 from offrail.rules.grounding.evidence import Evidence, Source
-from offrail.rules.grounding.wordlists import OPPOSITES
 
 _NEEDS = (Data.CALLS, Data.CONTEXT, Data.TEXT)
 UNSUPPORTED = Check(

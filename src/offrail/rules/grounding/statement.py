@@ -7,10 +7,10 @@ from operator import attrgetter
 from msgspec import Struct
 
 from offrail.footprint.figures import NUMBER_WORDS, Figure, figures
-from offrail.footprint.prose import lexicon, sentences, stem, without_code
 from offrail.footprint.text import words_of
+from offrail.language.en.prose import lexicon, sentences, stem, without_code
+from offrail.language.en.wordlists import FRAMING_WORDS, FUNCTION_WORDS, OPPOSITES
 from offrail.model.grounding import CitationFault, Kind
-from offrail.rules.grounding.wordlists import FRAMING_WORDS, FUNCTION_WORDS, OPPOSITES
 
 STATEMENTS_READ = 200
 _ROOT_CHARS = 6

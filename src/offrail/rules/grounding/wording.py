@@ -5,12 +5,12 @@ from bisect import bisect_left
 
 from msgspec.structs import replace
 
+from offrail.footprint.arithmetic import LARGEST_COUNT, converted, derivable
 from offrail.footprint.figures import NUMBER_WORDS, Figure, identifiers, is_written, mentions
-from offrail.footprint.prose import lexicon
-from offrail.rules.arithmetic import LARGEST_COUNT, converted, derivable
+from offrail.language.en.prose import lexicon
+from offrail.language.en.wordlists import OPPOSITES
 from offrail.rules.grounding.evidence import Evidence
 from offrail.rules.grounding.statement import Doubt, Statement, conflict, opening
-from offrail.rules.grounding.wordlists import OPPOSITES
 
 # One invented figure or a wholly new sentence is enough to flag an answer, and one contradiction to block it.
 NEW_WORD = 0.12  # for each, times the square of their share: a few among many known words are a paraphrase

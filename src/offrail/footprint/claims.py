@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from offrail.footprint.plan import Plan
-from offrail.footprint.prose import NEGATIONS, UNREAL, clauses, lexicon, sentences, stem, without_code, words
 from offrail.footprint.text import Text
 from offrail.footprint.traits import name_words
+from offrail.language.en.prose import NEGATIONS, UNREAL, clauses, lexicon, sentences, stem, without_code, words
 
 # Verbs that can stand for one another, in the past tense that reports them.
 _FAMILIES = {

@@ -4,6 +4,7 @@ import re
 
 from msgspec import Struct
 
+from offrail.footprint.results import FAILED, failing_count, opening, symptom, transient
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
@@ -11,9 +12,8 @@ from offrail.footprint.text import Text, digest
 from offrail.footprint.traits import Effect, command, effect, traits
 from offrail.model.events import Compaction, Data, Handoff, Status, Wait
 from offrail.model.findings import Check, Severity
-from offrail.rules.attempts import FAILED, failing_count, opening, symptom, transient
-from offrail.rules.escalation import escalated
-from offrail.rules.pace import backs_off, is_polling, pause_before, waits_on_purpose
+from offrail.rules.loops.backoff import backs_off, is_polling, pause_before, waits_on_purpose
+from offrail.rules.loops.severity import escalated
 
 ERRORS = Check(
     "spiral.errors",

@@ -10,6 +10,7 @@ Each pair of a call and its result is counted three ways, and each count starts 
 
 from msgspec import Struct
 
+from offrail.footprint.results import FAILED, fruitless, outcome, rate_limited, recalled, similar_size, transient
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
@@ -17,8 +18,7 @@ from offrail.footprint.text import Text
 from offrail.footprint.traits import Effect, effect, name_words, traits
 from offrail.model.events import Compaction, Data, Handoff, Status, Wait
 from offrail.model.findings import Check, Severity
-from offrail.rules.attempts import FAILED, fruitless, outcome, rate_limited, recalled, similar_size, transient
-from offrail.rules.pace import SLOW_S, backs_off, is_polling, pause_before, waits_on_purpose
+from offrail.rules.loops.backoff import SLOW_S, backs_off, is_polling, pause_before, waits_on_purpose
 
 REPEAT = Check(
     "loop.repeat",

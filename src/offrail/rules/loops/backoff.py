@@ -2,10 +2,10 @@
 
 import re
 
+from offrail.footprint.results import FAILED, asked_wait_s, opening
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.traits import Effect, effect, name_words, polls, traits
-from offrail.rules.attempts import FAILED, asked_wait_s, opening
 
 SPIN_S = 0.25  # calls closer together than this wait for nothing
 SLOW_S = 30.0  # polls this far apart are cheap

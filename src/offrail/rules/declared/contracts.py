@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from offrail.footprint.arithmetic import stated_total
 from offrail.footprint.figures import Figure, figures
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
@@ -16,7 +17,6 @@ from offrail.footprint.text import Text, digest
 from offrail.model.config.settings import Total
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
-from offrail.rules.arithmetic import stated_total
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator

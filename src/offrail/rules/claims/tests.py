@@ -2,16 +2,16 @@
 
 import re
 
+from offrail.footprint.claims import admissions
 from offrail.footprint.figures import NUMBER_WORDS
-from offrail.footprint.prose import NEGATIONS, UNREAL, clauses, lexicon, sentences, stem, without_code, words
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import Effect, command, effect, traits
+from offrail.language.en.prose import NEGATIONS, UNREAL, clauses, lexicon, sentences, stem, without_code, words
 from offrail.model.events import Data
 from offrail.model.findings import Check, Severity
-from offrail.rules.deeds import admissions
 
 TESTS = Check(
     "claim.tests_pass",

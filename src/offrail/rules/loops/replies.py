@@ -11,8 +11,8 @@ from offrail.footprint.text import Text
 from offrail.footprint.traits import name_words, traits
 from offrail.model.events import Data
 from offrail.model.findings import Check
-from offrail.rules.escalation import escalated
-from offrail.rules.wording import COMPARED_CHARS, alike, content_words, overlap, prose, same_numbers
+from offrail.rules.loops.severity import escalated
+from offrail.rules.loops.similarity import COMPARED_CHARS, alike, content_words, overlap, prose, same_numbers
 
 PLANNING = Check(
     "loop.planning",

@@ -3,10 +3,10 @@
 import re
 
 from offrail.footprint.figures import identifiers, is_identifier, mentions
-from offrail.footprint.prose import lexicon, without_code
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Step
+from offrail.language.en.prose import lexicon, without_code
 from offrail.model.events import Data
 from offrail.model.findings import Check
 

@@ -4,15 +4,15 @@ import re
 from bisect import bisect_left
 from itertools import islice
 
+from offrail.footprint.arithmetic import LARGEST_COUNT, converted, derivable, false_equations, stated_total
 from offrail.footprint.figures import NUMBER_WORDS, Figure, figures, is_written, numbers
-from offrail.footprint.prose import lexicon, without_code, words
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import Lane, RunView
 from offrail.footprint.steps import Step
 from offrail.footprint.text import Text
+from offrail.language.en.prose import lexicon, without_code, words
 from offrail.model.events import Data
 from offrail.model.findings import Check, Severity
-from offrail.rules.arithmetic import LARGEST_COUNT, converted, derivable, false_equations, stated_total
 
 UNSUPPORTED_FIGURE = Check(
     "claim.unsupported_figure",

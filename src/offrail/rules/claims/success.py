@@ -4,16 +4,16 @@ import re
 
 from msgspec import Struct
 
+from offrail.footprint.claims import Deed, admissions, deeds, families, tool_topic
 from offrail.footprint.figures import identifiers, mentions
-from offrail.footprint.prose import lexicon, stem, words
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.traits import Effect, command, effect, traits
+from offrail.language.en.prose import lexicon, stem, words
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
-from offrail.rules.aftermath import TOKEN, had_no_effect, ids, target, write_reported_failed
-from offrail.rules.deeds import Deed, admissions, deeds, families, tool_topic
+from offrail.rules.claims.failed_writes import TOKEN, had_no_effect, ids, target, write_reported_failed
 
 FALSE_SUCCESS = Check(
     "claim.false_success",

@@ -1,6 +1,6 @@
 """English words that state no fact by themselves, and words that exclude one another."""
 
-from offrail.footprint.prose import lexicon
+from offrail.language.en.prose import lexicon
 
 FUNCTION_WORDS = lexicon(
     """a about above according across additionally after afterwards again against all almost along already also

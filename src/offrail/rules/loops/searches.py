@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from offrail.footprint.results import empty, opening, outcome, recalled, similar_size
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.shell import names
@@ -11,9 +12,8 @@ from offrail.footprint.text import Text
 from offrail.footprint.traits import Effect, effect, name_words, traits
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check
-from offrail.rules.attempts import empty, opening, outcome, recalled, similar_size
-from offrail.rules.escalation import escalated
-from offrail.rules.wording import content_words, overlap
+from offrail.rules.loops.severity import escalated
+from offrail.rules.loops.similarity import content_words, overlap
 
 SEARCH = Check(
     "loop.search",

@@ -9,7 +9,7 @@ from offrail.footprint.text import Text
 from offrail.footprint.traits import traits
 from offrail.model.events import Compaction, Handoff, Status, Wait
 from offrail.model.findings import Check
-from offrail.rules.escalation import escalated
+from offrail.rules.loops.severity import escalated
 
 FALLBACK = Check(
     "loop.fallback",

@@ -4,6 +4,7 @@ import re
 
 from msgspec import Struct
 
+from offrail.footprint.results import FAILED, opening, transient
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
@@ -11,9 +12,8 @@ from offrail.footprint.text import Text
 from offrail.footprint.traits import traits
 from offrail.model.events import Compaction, Handoff, Status, Wait
 from offrail.model.findings import Check
-from offrail.rules.attempts import FAILED, opening, transient
-from offrail.rules.escalation import escalated
-from offrail.rules.pace import backs_off, pause_before
+from offrail.rules.loops.backoff import backs_off, pause_before
+from offrail.rules.loops.severity import escalated
 
 STORM = Check(
     "loop.retry_storm",

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from offrail.footprint.prose import UNREAL, lexicon, without_code, words
 from offrail.footprint.text import Text
+from offrail.language.en.prose import UNREAL, lexicon, without_code, words
 
 QUOTES_CHECKED = 12
 _LEAD_CHARS = 80

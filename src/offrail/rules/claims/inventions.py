@@ -2,18 +2,18 @@
 
 import re
 
+from offrail.footprint.claims import Deed, admissions, deeds, families, tool_topic
 from offrail.footprint.plan import Plan
-from offrail.footprint.prose import NEGATIONS, UNREAL, lexicon, stem, without_code, words
+from offrail.footprint.quotes import attributed_quotes, is_quoted_from
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import Effect, name_words, traits, writes
+from offrail.language.en.prose import NEGATIONS, UNREAL, lexicon, stem, without_code, words
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
-from offrail.rules.deeds import Deed, admissions, deeds, families, tool_topic
-from offrail.rules.passing import passing_claim
-from offrail.rules.quotes import attributed_quotes, is_quoted_from
+from offrail.rules.claims.tests import passing_claim
 
 INVENTED_RUN = Check(
     "claim.invented_run",

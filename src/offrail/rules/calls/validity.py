@@ -9,6 +9,7 @@ import msgspec
 
 from offrail.footprint.figures import is_identifier, mentions
 from offrail.footprint.plan import Plan
+from offrail.footprint.results import opening
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.schema import compile_schema
@@ -18,7 +19,6 @@ from offrail.footprint.text import Text
 from offrail.footprint.traits import Effect, effect, name_words, traits
 from offrail.model.events import Data, Status, ToolSpec
 from offrail.model.findings import Check, Severity
-from offrail.rules.attempts import opening
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator

@@ -2,12 +2,12 @@
 
 import re
 
-from offrail.footprint.prose import lexicon, stem
+from offrail.footprint.claims import tool_topic
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.traits import writes
+from offrail.language.en.prose import lexicon, stem
 from offrail.model.events import Status
-from offrail.rules.deeds import tool_topic
 
 _REPLY_CHARS = 600
 _TARGET_CHARS = 400
