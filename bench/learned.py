@@ -15,7 +15,7 @@ from offrail.engine.engine import Engine
 from offrail.engine.fitting import fit
 from offrail.formats.files import read_paths
 from offrail.formats.labels import read_labels
-from offrail.learned import checks
+from offrail.learned.evidence import checks
 from offrail.model.events import Recording
 
 RUNS = SHARED / "data" / "runs"

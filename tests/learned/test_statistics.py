@@ -8,8 +8,8 @@ from offrail.engine.engine import Engine
 from offrail.engine.monitor import Monitor
 from offrail.engine.ruleset import RuleSet
 from offrail.footprint.rule import Rule
-from offrail.learned import training
-from offrail.learned.dynamics import INPUTS, MEASURES, TOOL_SLOTS, UNITS
+from offrail.learned.layers import training
+from offrail.learned.layers.dynamics import INPUTS, MEASURES, TOOL_SLOTS, UNITS
 from offrail.stats.conformal import conformal_threshold, scores_needed
 from offrail.stats.reservoir import SPECTRAL_RADIUS, reservoir_weights
 from offrail.stats.robust import centre_and_scale

@@ -12,19 +12,19 @@ from offrail.engine.monitor import Monitor
 from offrail.engine.ruleset import RuleSet
 from offrail.footprint.plan import Plan
 from offrail.footprint.text import digest
-from offrail.learned.calibration import FOLDS, Rises, assign_folds, calibrate, novelty
-from offrail.learned.checks import LAYERS
-from offrail.learned.formulas import search_totals
-from offrail.learned.habits import mine_habits
-from offrail.learned.mining import mine_scope
-from offrail.learned.outliers import Trial
+from offrail.learned.contracts.formulas import search_totals
+from offrail.learned.contracts.habits import mine_habits
+from offrail.learned.contracts.totals import Total
+from offrail.learned.evidence.checks import LAYERS
+from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.support import MIN_RUNS
+from offrail.learned.fitting.calibration import FOLDS, Rises, assign_folds, calibrate, novelty
+from offrail.learned.fitting.feature_rule import Recorder
+from offrail.learned.fitting.mining import mine_scope
+from offrail.learned.fitting.outliers import Trial
 from offrail.learned.profile import Profile
-from offrail.learned.recorder import Recorder
+from offrail.learned.profile_rule import Watch
 from offrail.learned.scope import Scope, scope_name
-from offrail.learned.specimen import Specimen
-from offrail.learned.support import MIN_RUNS
-from offrail.learned.totals import Total
-from offrail.learned.watch import Watch
 from offrail.model.errors import InputError
 from offrail.model.events import Recording, RunEnded
 from offrail.model.findings import Severity

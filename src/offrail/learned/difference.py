@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
+from offrail.learned.evidence.support import Sentence
 from offrail.learned.profile import Profile
-from offrail.learned.support import Sentence
 
 
 class Change(Struct, frozen=True):

@@ -12,10 +12,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from offrail.learned.contracts.shapes import ANY_FIELD, ARRAY, LONG, OBJECT, ROOT, TEXT, Shape, template_pattern
+from offrail.learned.evidence.support import Repertoire, Sentence, Support
 from offrail.learned.profile import Profile
 from offrail.learned.scope import Scope
-from offrail.learned.shapes import ANY_FIELD, ARRAY, LONG, OBJECT, ROOT, TEXT, Shape, template_pattern
-from offrail.learned.support import Repertoire, Sentence, Support
 
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")

@@ -3,21 +3,21 @@
 from msgspec import Struct, field
 
 from offrail.footprint.text import lazy
-from offrail.learned.attribution import attribution_sentences
-from offrail.learned.baselines import Baselines
-from offrail.learned.bounds import Bounds
-from offrail.learned.checks import LAYERS
-from offrail.learned.content import Content
-from offrail.learned.dynamics import Dynamics
-from offrail.learned.evidence import Calibration
-from offrail.learned.failures import Failures
-from offrail.learned.habits import Habit, habit_sentences
-from offrail.learned.provenance import Provenance
-from offrail.learned.relevance import Relevance
-from offrail.learned.routine import Routine
-from offrail.learned.shapes import Shape
-from offrail.learned.support import Sentence, Support
-from offrail.learned.totals import Total
+from offrail.learned.contracts.attribution import attribution_sentences
+from offrail.learned.contracts.bounds import Bounds
+from offrail.learned.contracts.failures import Failures
+from offrail.learned.contracts.habits import Habit, habit_sentences
+from offrail.learned.contracts.provenance import Provenance
+from offrail.learned.contracts.relevance import Relevance
+from offrail.learned.contracts.routine import Routine
+from offrail.learned.contracts.shapes import Shape
+from offrail.learned.contracts.totals import Total
+from offrail.learned.evidence.checks import LAYERS
+from offrail.learned.evidence.score import Calibration
+from offrail.learned.evidence.support import Sentence, Support
+from offrail.learned.layers.baselines import Baselines
+from offrail.learned.layers.content import Content
+from offrail.learned.layers.dynamics import Dynamics
 
 
 class Scope(Struct, frozen=True, dict=True, kw_only=True):

@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Sequence
 
-from offrail.learned.attribution import mine_attributions
-from offrail.learned.baselines import mine_baselines
-from offrail.learned.bounds import mine_bounds
-from offrail.learned.content import mine_content
-from offrail.learned.failures import mine_failures
-from offrail.learned.formulas import mine_totals
-from offrail.learned.provenance import mine_provenance
-from offrail.learned.relevance import mine_relevance
-from offrail.learned.routine import mine_routine
+from offrail.learned.contracts.attribution import mine_attributions
+from offrail.learned.contracts.bounds import mine_bounds
+from offrail.learned.contracts.failures import mine_failures
+from offrail.learned.contracts.formulas import mine_totals
+from offrail.learned.contracts.provenance import mine_provenance
+from offrail.learned.contracts.relevance import mine_relevance
+from offrail.learned.contracts.routine import mine_routine
+from offrail.learned.contracts.shapes import mine_shapes
+from offrail.learned.contracts.totals import Total
+from offrail.learned.evidence.features import Specimen
+from offrail.learned.layers.baselines import mine_baselines
+from offrail.learned.layers.content import mine_content
+from offrail.learned.layers.training import mine_dynamics
 from offrail.learned.scope import Scope
-from offrail.learned.shapes import mine_shapes
-from offrail.learned.specimen import Specimen
-from offrail.learned.totals import Total
-from offrail.learned.training import mine_dynamics
 
 
 def mine_scope(specimens: Sequence[Specimen], formulas: Sequence[Total], redact: Callable[[str], str]) -> Scope:

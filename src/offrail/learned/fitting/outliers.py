@@ -6,10 +6,10 @@ runs vary widely nobody is suspected, since nothing then tells a bad run from an
 
 from collections.abc import Sequence
 
-from offrail.learned.calibration import Rises, scale_scores
-from offrail.learned.checks import COVERAGE, LAYERS, TOTAL
-from offrail.learned.evidence import Calibration
-from offrail.learned.support import MIN_NATS
+from offrail.learned.evidence.checks import COVERAGE, LAYERS, TOTAL
+from offrail.learned.evidence.score import Calibration
+from offrail.learned.evidence.support import MIN_NATS
+from offrail.learned.fitting.calibration import Rises, scale_scores
 from offrail.stats.quantiles import quantile
 
 _SUSPECT_SHARE = 0.15

@@ -13,11 +13,11 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
 from offrail.language.en.prose import sentences
-from offrail.learned.checks import PROVENANCE
-from offrail.learned.evidence import Evidence
-from offrail.learned.provenance import argument_values
-from offrail.learned.specimen import Specimen
-from offrail.learned.support import Sentence, Support, collate, support_of
+from offrail.learned.contracts.provenance import argument_values
+from offrail.learned.evidence.checks import PROVENANCE
+from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.support import Sentence, Support, collate, support_of
 
 _WORD_CHARS = 24
 _NAME_CHARS = 40

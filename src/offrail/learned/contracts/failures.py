@@ -7,10 +7,10 @@ from msgspec import Struct
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import digest, words_of
-from offrail.learned.checks import ERROR
-from offrail.learned.evidence import Evidence
-from offrail.learned.specimen import Specimen
-from offrail.learned.support import Repertoire, Sentence, Support, collate, repertoire_of, support_of
+from offrail.learned.evidence.checks import ERROR
+from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.support import Repertoire, Sentence, Support, collate, repertoire_of, support_of
 
 _KIND_CHARS = 120
 _KIND_WORDS = 4

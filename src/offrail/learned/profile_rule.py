@@ -9,18 +9,18 @@ from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
-from offrail.learned.actions import Features, action_features, sum_logprobs, uncertainty_features
-from offrail.learned.attribution import Lookups, check_attribution, note_lookup
-from offrail.learned.bounds import REPEATS, STEPS, STREAK, calls_of
-from offrail.learned.checks import ERROR, OTHER_MODEL, RELEVANCE, SCORED, SHAPE
-from offrail.learned.content import measure_content
-from offrail.learned.dynamics import OPENING_ACTIONS, Rhythm
-from offrail.learned.evidence import Evidence
-from offrail.learned.failures import Setback
-from offrail.learned.relevance import Echoes, query_match
+from offrail.learned.contracts.attribution import Lookups, check_attribution, note_lookup
+from offrail.learned.contracts.bounds import REPEATS, STEPS, STREAK, calls_of
+from offrail.learned.contracts.failures import Setback
+from offrail.learned.contracts.relevance import Echoes, query_match
+from offrail.learned.contracts.totals import Amounts, note_amounts, stated_figures
+from offrail.learned.evidence.actions import Features, action_features, sum_logprobs, uncertainty_features
+from offrail.learned.evidence.checks import ERROR, OTHER_MODEL, RELEVANCE, SCORED, SHAPE
+from offrail.learned.evidence.counts import Trail
+from offrail.learned.evidence.score import Evidence
+from offrail.learned.layers.content import measure_content
+from offrail.learned.layers.dynamics import OPENING_ACTIONS, Rhythm
 from offrail.learned.scope import Scope
-from offrail.learned.totals import Amounts, note_amounts, stated_figures
-from offrail.learned.trail import Trail
 from offrail.model.events import Compaction, Handoff, Status, Wait
 
 log = logging.getLogger("offrail")

@@ -8,11 +8,11 @@ from msgspec import Struct
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.traits import Effect, effect
-from offrail.learned.checks import COVERAGE, NEW_TOOL, ORDER
-from offrail.learned.evidence import Evidence
-from offrail.learned.specimen import Specimen
-from offrail.learned.support import Repertoire, Sentence, Support, collate, repertoire_of, support_of
-from offrail.learned.trail import Trail
+from offrail.learned.evidence.checks import COVERAGE, NEW_TOOL, ORDER
+from offrail.learned.evidence.counts import Trail
+from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.support import Repertoire, Sentence, Support, collate, repertoire_of, support_of
 
 _MOST_TOOLS = 256
 _HABIT_FACTOR = 0.2  # for an order between calls that only read and do not feed each other, which is mere habit

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from offrail.learned.specimen import Specimen
-from offrail.learned.support import Sentence
+from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.support import Sentence
 
 # Never what the user declared, nor what guards against harm, such as repeated writes and injected instructions.
 _FAMILIES = ("loop.", "spiral.", "claim.", "completion.", "call.", "grounding.", "citation.")

@@ -6,9 +6,9 @@ from itertools import combinations, product
 import numpy as np
 
 from offrail.footprint.figures import Figure
-from offrail.learned.specimen import Specimen
-from offrail.learned.support import collate, support_of
-from offrail.learned.totals import Total
+from offrail.learned.contracts.totals import Total
+from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.support import collate, support_of
 
 _TERMS_SEARCHED = 10
 _MOST_TERMS = 3

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from math import log
 
-from offrail.learned.bounds import STEPS
-from offrail.learned.checks import BOUND, COVERAGE, LAYERS, NEW_TOOL, SCORED, TOTAL
-from offrail.learned.evidence import Calibration, Rise, Scale
-from offrail.learned.specimen import Specimen
-from offrail.learned.support import surprisal
+from offrail.learned.contracts.bounds import STEPS
+from offrail.learned.evidence.checks import BOUND, COVERAGE, LAYERS, NEW_TOOL, SCORED, TOTAL
+from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.score import Calibration, Rise, Scale
+from offrail.learned.evidence.support import surprisal
 from offrail.stats.conformal import conformal_threshold
 from offrail.stats.quantiles import quantile
 

@@ -10,7 +10,7 @@ from math import inf, log1p
 from msgspec import Struct, field
 
 from offrail.footprint.run import RunView
-from offrail.learned.checks import SCORED, WEIGHT
+from offrail.learned.evidence.checks import SCORED, WEIGHT
 from offrail.model.findings import Check, Severity
 
 SIGNAL = "learned"  # the run's score as a multiple of the threshold

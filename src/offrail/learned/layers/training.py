@@ -7,8 +7,10 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from offrail.learned.actions import UNCERTAINTY_MEASURES, Features
-from offrail.learned.dynamics import (
+from offrail.learned.evidence.actions import UNCERTAINTY_MEASURES, Features
+from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.support import MIN_RUNS
+from offrail.learned.layers.dynamics import (
     ACTING,
     DOUBTING,
     FEATURES,
@@ -22,8 +24,6 @@ from offrail.learned.dynamics import (
     WHITENED,
     Dynamics,
 )
-from offrail.learned.specimen import Specimen
-from offrail.learned.support import MIN_RUNS
 from offrail.stats.reservoir import LEAK, reservoir_weights, ridge, states_before
 from offrail.stats.robust import Matrix, centre_and_scale
 from offrail.stats.whitening import whitening

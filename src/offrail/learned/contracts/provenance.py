@@ -13,12 +13,12 @@ from offrail.footprint.figures import mentions
 from offrail.footprint.run import Lane, RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
-from offrail.learned.checks import PROVENANCE
-from offrail.learned.evidence import Evidence
-from offrail.learned.shapes import nodes
-from offrail.learned.specimen import Specimen
-from offrail.learned.support import MIN_GROUPS, Samples, Sentence, Support, collate, groups_showing, support_of
-from offrail.learned.trail import Trail
+from offrail.learned.contracts.shapes import nodes
+from offrail.learned.evidence.checks import PROVENANCE
+from offrail.learned.evidence.counts import Trail
+from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.support import MIN_GROUPS, Samples, Sentence, Support, collate, groups_showing, support_of
 
 _VALUE_CHARS = 200  # a longer argument is composed, not copied
 _ANSWER_CHARS = 4_000

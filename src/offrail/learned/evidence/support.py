@@ -11,7 +11,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from offrail.footprint.text import digest
-from offrail.learned.specimen import Specimen
+from offrail.learned.evidence.features import Specimen
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from offrail.learned.actions import Features
+from offrail.learned.evidence.actions import Features
 
 
 class Specimen(Struct, dict=True):

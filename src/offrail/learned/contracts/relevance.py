@@ -11,11 +11,11 @@ from msgspec import Struct
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text, lazy, words_of
-from offrail.learned.checks import RELEVANCE
-from offrail.learned.evidence import Evidence
-from offrail.learned.provenance import query_stems
-from offrail.learned.specimen import Specimen
-from offrail.learned.support import (
+from offrail.learned.contracts.provenance import query_stems
+from offrail.learned.evidence.checks import RELEVANCE
+from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.support import (
     MIN_GROUPS,
     Repertoire,
     Samples,

@@ -10,10 +10,10 @@ from offrail.footprint.figures import Figure, figures
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
-from offrail.learned.checks import TOTAL
-from offrail.learned.evidence import Evidence
-from offrail.learned.shapes import field_name
-from offrail.learned.support import Sentence, Support
+from offrail.learned.contracts.shapes import field_name
+from offrail.learned.evidence.checks import TOTAL
+from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.support import Sentence, Support
 
 _RESULT_CHARS = 200  # a longer text is not a price
 _ANSWER_CHARS = 4_000

@@ -6,11 +6,11 @@ from math import exp, log
 from msgspec import Struct
 
 from offrail.footprint.run import RunView
-from offrail.learned.checks import COST_SPIKE, ERROR_SPIKE, LOW_CONFIDENCE, OVERDUE
-from offrail.learned.evidence import Evidence
-from offrail.learned.specimen import Specimen
-from offrail.learned.support import Samples, Sentence, collate, surprisal
-from offrail.learned.trail import Trail
+from offrail.learned.evidence.checks import COST_SPIKE, ERROR_SPIKE, LOW_CONFIDENCE, OVERDUE
+from offrail.learned.evidence.counts import Trail
+from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.support import Samples, Sentence, collate, surprisal
 from offrail.model.findings import Check
 from offrail.stats.intervals import wilson
 from offrail.stats.quantiles import quantile

@@ -7,19 +7,19 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text, digest
 from offrail.footprint.traits import Effect, effect
-from offrail.learned.actions import Features, action_features, sum_logprobs, uncertainty_features
-from offrail.learned.attribution import Lookups, note_attributions, note_lookup
-from offrail.learned.baselines import note_measures
-from offrail.learned.bounds import REPEATS, STEPS, STREAK
-from offrail.learned.checks import COVERAGE
-from offrail.learned.content import measure_content
-from offrail.learned.failures import error_kind
-from offrail.learned.provenance import note_answer, note_arguments
-from offrail.learned.relevance import PASSAGE_CHARS, Echoes, query_match
-from offrail.learned.shapes import note_shape
-from offrail.learned.specimen import Specimen
-from offrail.learned.totals import Amounts, note_amounts, stated_figures
-from offrail.learned.trail import Trail
+from offrail.learned.contracts.attribution import Lookups, note_attributions, note_lookup
+from offrail.learned.contracts.bounds import REPEATS, STEPS, STREAK
+from offrail.learned.contracts.failures import error_kind
+from offrail.learned.contracts.provenance import note_answer, note_arguments
+from offrail.learned.contracts.relevance import PASSAGE_CHARS, Echoes, query_match
+from offrail.learned.contracts.shapes import note_shape
+from offrail.learned.contracts.totals import Amounts, note_amounts, stated_figures
+from offrail.learned.evidence.actions import Features, action_features, sum_logprobs, uncertainty_features
+from offrail.learned.evidence.checks import COVERAGE
+from offrail.learned.evidence.counts import Trail
+from offrail.learned.evidence.features import Specimen
+from offrail.learned.layers.baselines import note_measures
+from offrail.learned.layers.content import measure_content
 from offrail.model.events import Compaction, Handoff, Status, Wait
 
 _ACTIONS_KEPT = 200

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from offrail.footprint.run import RunView
-from offrail.learned.checks import BOUND
-from offrail.learned.evidence import Evidence
-from offrail.learned.specimen import Specimen
-from offrail.learned.support import Samples, Sentence, Support, collate, support_of
+from offrail.learned.evidence.checks import BOUND
+from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.support import Samples, Sentence, Support, collate, support_of
 from offrail.stats.quantiles import quantile
 
 STEPS = "steps"

@@ -9,10 +9,10 @@ from msgspec import Struct
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
-from offrail.learned.checks import CONTENT
-from offrail.learned.evidence import Evidence
-from offrail.learned.specimen import Specimen
-from offrail.learned.support import collate
+from offrail.learned.evidence.checks import CONTENT
+from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.support import collate
 from offrail.stats.quantiles import quantile
 
 # Each measure, with the least difference that counts as one unit however steady the tool is.

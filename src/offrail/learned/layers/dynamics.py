@@ -21,9 +21,9 @@ from msgspec import Struct
 
 from offrail.footprint.run import RunView
 from offrail.footprint.text import lazy
-from offrail.learned.actions import ACTION_MEASURES, TEXT_BUCKETS, UNCERTAINTY_MEASURES, Features
-from offrail.learned.checks import OPENING, TEMPORAL
-from offrail.learned.evidence import Evidence
+from offrail.learned.evidence.actions import ACTION_MEASURES, TEXT_BUCKETS, UNCERTAINTY_MEASURES, Features
+from offrail.learned.evidence.checks import OPENING, TEMPORAL
+from offrail.learned.evidence.score import Evidence
 
 UNITS = 12
 OPENING_ACTIONS = 4
