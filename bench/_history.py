@@ -11,7 +11,7 @@ from offrail.engine.engine import Engine
 from offrail.fleet.drift.levels import level_alerts, level_span_s
 from offrail.fleet.drift.watch import first_baseline, review, review_due, weekly_slide
 from offrail.fleet.drift.weeks import HOUR_S, WEEK_S, snapshot, week_of
-from offrail.formats.chat import read_run
+from offrail.formats.readers.chat import read_run
 from offrail.model.config.quality import QualitySettings
 from offrail.model.drift import Period
 from offrail.quality.embedder import HashedNgrams

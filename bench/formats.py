@@ -9,8 +9,8 @@ from typing import Any
 
 from offrail.footprint.redaction import Redactor
 from offrail.formats.files import BadInput, read_paths
-from offrail.formats.otlp import decode
-from offrail.formats.trace import Trace
+from offrail.formats.traces.otlp import decode
+from offrail.formats.traces.trace import Trace
 from offrail.model.config.settings import Redaction
 from tests.formats import spans as make
 

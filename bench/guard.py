@@ -15,7 +15,7 @@ import msgspec
 import offrail
 from bench import SHARED
 from offrail.engine.engine import Engine
-from offrail.formats.chat import read_run
+from offrail.formats.readers.chat import read_run
 from offrail.model.events import Generation, Prompt, Recording, RunEnded, Status, ToolResult, Tools
 from offrail.model.findings import Verdict
 

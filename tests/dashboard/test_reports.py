@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from offrail.engine.engine import Engine
-from offrail.formats.chat import write_run
+from offrail.formats.readers.chat import write_run
 from offrail.model.events import (
     CallStarted,
     Generation,

@@ -4,8 +4,8 @@ import json
 
 from offrail.engine.config import Config
 from offrail.engine.engine import Engine
-from offrail.formats.otlp import decode
-from offrail.formats.trace import Trace
+from offrail.formats.traces.otlp import decode
+from offrail.formats.traces.trace import Trace
 
 TRACE = "0af7651916cd43dd8448eb211c80319c"
 EPOCH = 1_800_000_000

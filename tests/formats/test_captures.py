@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from offrail.engine.engine import Engine
 from offrail.formats.files import read_paths
-from offrail.formats.otlp import decode
-from offrail.formats.span import Span, redact_spans, strip_spans
-from offrail.formats.trace import Trace
+from offrail.formats.traces.otlp import decode
+from offrail.formats.traces.span import Span, redact_spans, strip_spans
+from offrail.formats.traces.trace import Trace
 from offrail.model.events import Generation
 from tests.formats import spans as make
 from tests.outside import data, offrail

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offrail.formats.chat import read_run, write_run
-from offrail.formats.messages import read_reply
-from offrail.formats.plain_run import read_plain_run
-from offrail.formats.values import seconds
+from offrail.formats.parsing.messages import read_reply
+from offrail.formats.parsing.values import seconds
+from offrail.formats.readers.chat import read_run, write_run
+from offrail.formats.readers.plain_run import read_plain_run
 from offrail.model import events as model
 from offrail.model.errors import InputError
 from offrail.model.events import Event, Generation, Prompt, RunEnded, Status, ToolCall, ToolResult, Tools, Usage

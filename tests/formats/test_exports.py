@@ -5,8 +5,8 @@ import json
 import pytest
 
 from offrail.engine.engine import Engine
-from offrail.formats.chat import read_run, write_run
 from offrail.formats.files import read_paths
+from offrail.formats.readers.chat import read_run, write_run
 from offrail.model.events import Compaction, Generation, Prompt, Status, ToolResult, Usage
 from tests.outside import data
 

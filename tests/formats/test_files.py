@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from offrail.engine.engine import Engine
-from offrail.formats import records
 from offrail.formats.files import FORMATS, BadInput, read_paths
+from offrail.formats.parsing import records
 from offrail.model.errors import InputError
 from tests.formats.spans import agent, chat, request, span, tool
 from tests.outside import data

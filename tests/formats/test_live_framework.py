@@ -9,7 +9,7 @@ from pydantic_ai import Agent
 from pydantic_ai.models.instrumented import InstrumentationSettings
 from pydantic_ai.models.test import TestModel as ScriptedModel
 
-from offrail.formats.otlp import decode
+from offrail.formats.traces.otlp import decode
 from offrail.model.events import Generation
 from tests.formats.spans import Live
 

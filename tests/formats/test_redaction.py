@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from offrail.footprint.redaction import Redactor
-from offrail.formats.span import redact_event
+from offrail.formats.traces.span import redact_event
 from offrail.model.config.settings import Redaction
 from offrail.model.errors import ConfigError
 from offrail.model.events import CallStarted, Generation, ToolCall

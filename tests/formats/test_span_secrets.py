@@ -1,5 +1,5 @@
 from offrail.footprint.redaction import Redactor
-from offrail.formats.span import redact_event
+from offrail.formats.traces.span import redact_event
 from offrail.model.config.settings import Redaction
 from offrail.model.events import Tools, ToolSpec
 

@@ -11,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from offrail.formats import trace as trace_module
-from offrail.formats.limits import TooLarge, inflate
-from offrail.formats.otlp import decode
-from offrail.formats.span import Span
-from offrail.formats.trace import Trace
+from offrail.formats.parsing.limits import TooLarge, inflate
+from offrail.formats.traces import trace as trace_module
+from offrail.formats.traces.otlp import decode
+from offrail.formats.traces.span import Span
+from offrail.formats.traces.trace import Trace
 from offrail.model.errors import InputError
 from offrail.model.events import Generation, Handoff, Prompt, ToolResult, Usage, Wait
 from tests.formats.spans import (

@@ -3,7 +3,7 @@ import pytest
 
 from bench.guard import Live, lines, same
 from offrail.engine.engine import Engine
-from offrail.formats.chat import read_run
+from offrail.formats.readers.chat import read_run
 from tests import outside
 
 RUNS_OF_EACH = 30  # bench/guard.py takes them all

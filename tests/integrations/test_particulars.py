@@ -11,7 +11,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 
 import offrail
-from offrail.formats.messages import read_reply
+from offrail.formats.parsing.messages import read_reply
 from offrail.integrations._apis import Chat, Messages
 from offrail.integrations.openai import wrap
 from offrail.integrations.openai_agents import GuardedRunner

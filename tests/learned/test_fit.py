@@ -11,7 +11,7 @@ from offrail.engine import fitting
 from offrail.engine.config import Config
 from offrail.engine.engine import Engine
 from offrail.engine.fitting import TooFewRuns, fit
-from offrail.formats.chat import write_run
+from offrail.formats.readers.chat import write_run
 from offrail.learned.difference import difference
 from offrail.learned.profile import Profile
 from offrail.model.errors import InputError

@@ -2,7 +2,7 @@
 
 import pytest
 
-from offrail.formats.chat import read_run
+from offrail.formats.readers.chat import read_run
 from tests.rules.cases_claims import ERROR, offering
 from tests.rules.cases_loops import NOON, rounds, same
 from tests.story import Story

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 
 from offrail.engine.engine import Engine
-from offrail.formats import otlp
-from offrail.formats.trace import Trace
+from offrail.formats.traces import otlp
+from offrail.formats.traces.trace import Trace
 from tests.server.rig import plain
 
 

@@ -8,7 +8,7 @@ from msgspec import structs
 from offrail.engine.engine import Engine
 from offrail.fleet.liveness import Instance
 from offrail.footprint.rule import Rule
-from offrail.formats.chat import read_run
+from offrail.formats.readers.chat import read_run
 from offrail.model.events import Generation, Prompt, RunEnded, Usage
 from offrail.model.findings import Check
 from offrail.model.wire import Escalated, Held

@@ -15,8 +15,8 @@ import typer
 from offrail.cli.options import ConfigOption, InputFormatOption, PathsArgument, Runs, load_config
 from offrail.cli.terminal import counted, printable
 from offrail.footprint.redaction import Redactor
-from offrail.formats.chat import write_run
-from offrail.formats.span import redact_event
+from offrail.formats.readers.chat import write_run
+from offrail.formats.traces.span import redact_event
 from offrail.model.errors import InputError
 
 

@@ -14,7 +14,7 @@ import typer
 
 from offrail.cli.app import new_app
 from offrail.cli.serve import DEFAULT_DB, DbOption, server_extra
-from offrail.formats.chat import write_run
+from offrail.formats.readers.chat import write_run
 from offrail.model.errors import InputError
 
 if TYPE_CHECKING:

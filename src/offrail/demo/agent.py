@@ -13,7 +13,7 @@ import msgspec
 from offrail.demo import models
 from offrail.demo.faults import Fault
 from offrail.demo.shop import SYSTEM, TOOLS, Shop
-from offrail.formats.messages import read_reply
+from offrail.formats.parsing.messages import read_reply
 from offrail.guard.guard import Guard
 from offrail.guard.run import Run
 from offrail.guard.stops import Halted

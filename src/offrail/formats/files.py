@@ -9,8 +9,8 @@ from contextlib import nullcontext
 from os import PathLike
 from typing import cast
 
-from offrail.formats.records import read_records
-from offrail.formats.source import FORMATS, UNRECOGNISED, BadInput, Item, Source, Traces
+from offrail.formats.file_reader import FORMATS, UNRECOGNISED, BadInput, Item, Source, Traces
+from offrail.formats.parsing.records import read_records
 from offrail.model.errors import InputError
 
 __all__ = ["FORMATS", "BadInput", "Reading", "read_paths"]

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from offrail.footprint.text import checksum
-from offrail.formats.values import parse
+from offrail.formats.parsing.values import parse
 from offrail.model.errors import InputError
 from offrail.model.events import (
     CallStarted,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from offrail.formats.messages import Message
+from offrail.formats.parsing.messages import Message
 from offrail.guard.run import Run
 from offrail.model.events import Data, Gap, Generation, Prompt, ToolResult
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import wraps
 from typing import Any
 
-from offrail.formats.messages import read_messages, read_reply
+from offrail.formats.parsing.messages import read_messages, read_reply
 from offrail.guard.history import catch_up
 from offrail.guard.rehearsal import Served
 from offrail.guard.run import Run

@@ -21,7 +21,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from offrail.formats.chat import write_run
+from offrail.formats.readers.chat import write_run
 from offrail.guard.rehearsal import Served
 from offrail.model.errors import ConfigError, InputError
 from offrail.model.events import CallStarted, Event, Generation, Prompt, Recording, RunInfo, Status, ToolResult, Wait

@@ -168,7 +168,7 @@ class Run:
     @_shielded()
     def tools(self, tools: Iterable[ToolSpec | Mapping[str, Any]]) -> None:
         """The tools that the model is offered."""
-        from offrail.formats.tools import read_tools
+        from offrail.formats.parsing.tools import read_tools
 
         specs = tuple(spec for tool in tools for spec in ((tool,) if isinstance(tool, ToolSpec) else read_tools(tool)))
         if self._state.view.lane.tools != {spec.name: spec for spec in specs}:

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from offrail.formats.content import text_of
-from offrail.formats.messages import Message, read_messages
+from offrail.formats.parsing.content import text_of
+from offrail.formats.parsing.messages import Message, read_messages
 from offrail.guard.values import parse
 from offrail.model.events import Generation, Prompt, ToolResult, Usage
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import httpx2
 import msgspec
 
-from offrail.formats.messages import Message, read_reply
+from offrail.formats.parsing.messages import Message, read_reply
 from offrail.guard import callbacks
 from offrail.guard.callbacks import Work
 from offrail.guard.guard import Guard

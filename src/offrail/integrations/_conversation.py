@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from weakref import WeakSet
 
 from offrail.engine.hints import PREFIX
-from offrail.formats.messages import Message
-from offrail.formats.tools import read_tools
+from offrail.formats.parsing.messages import Message
+from offrail.formats.parsing.tools import read_tools
 from offrail.guard.callbacks import Work
 from offrail.guard.guard import Guard
 from offrail.guard.history import catch_up

@@ -16,7 +16,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from pydantic import TypeAdapter
 
-from offrail.formats.messages import merged, read_messages
+from offrail.formats.parsing.messages import merged, read_messages
 from offrail.guard import callbacks
 from offrail.guard.callbacks import Work
 from offrail.guard.guard import Guard

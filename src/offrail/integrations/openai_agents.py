@@ -15,7 +15,7 @@ from agents.run_config import CallModelData, ModelInputData
 from msgspec import structs
 
 from offrail.engine.hints import PREFIX
-from offrail.formats.messages import merged, read_messages
+from offrail.formats.parsing.messages import merged, read_messages
 from offrail.guard.guard import Guard
 from offrail.guard.ledger import leaves_doubt
 from offrail.integrations._apis import Responses

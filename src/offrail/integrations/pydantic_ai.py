@@ -12,7 +12,7 @@ from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.models.function import AgentInfo, DeltaToolCall, FunctionModel
 from pydantic_ai.tools import DeferredToolRequests
 
-from offrail.formats.messages import Message, finish_reason
+from offrail.formats.parsing.messages import Message, finish_reason
 from offrail.guard.gate import Admission
 from offrail.guard.guard import Guard
 from offrail.guard.run import Run

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from offrail.formats.messages import Message
+from offrail.formats.parsing.messages import Message
 from offrail.integrations._apis import Chat, Json, Messages, Responses, event_stream
 from offrail.model.events import Generation, ToolCall, ToolResult, Usage
 

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from offrail.engine.engine import Engine
-from offrail.formats.chat import read_run
+from offrail.formats.readers.chat import read_run
 from offrail.model.errors import InputError
 from offrail.model.evaluation import Attempt, Case, CaseResult, Evaluation, Grade, Result
 from offrail.model.events import Data, Gap, Generation, Prompt, Recording, RunEnded, RunInfo

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from offrail.fleet.incidents import Incident
 from offrail.fleet.liveness import State, View
-from offrail.formats.chat import write_run
+from offrail.formats.readers.chat import write_run
 from offrail.model.findings import Verdict
 from offrail.model.wire import LONGEST_WAIT_S, Name, Note
 from offrail.server import candidates, commands, overview

@@ -11,7 +11,7 @@ import msgspec
 from litestar import Request
 from litestar.exceptions import HTTPException
 
-from offrail.formats.limits import MIB, TooLarge, inflate
+from offrail.formats.parsing.limits import MIB, TooLarge, inflate
 from offrail.model.errors import InputError, OffrailError
 
 NESTING = 100

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct, field, structs
 from sqlalchemy import Connection
 
-from offrail.formats.limits import MIB
+from offrail.formats.parsing.limits import MIB
 from offrail.model.events import Event
 from offrail.model.findings import Finding, NotChecked, Verdict
 from offrail.model.wire import Escalated, Repair

@@ -5,7 +5,7 @@ from typing import Any
 from litestar import Response
 from msgspec import Struct
 
-from offrail.formats.limits import TooLarge
+from offrail.formats.parsing.limits import TooLarge
 from offrail.model.errors import OffrailError
 from offrail.server.bodies import AnyRequest, Overloaded
 from offrail.store.columns import storable

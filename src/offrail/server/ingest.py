@@ -8,8 +8,8 @@ from litestar import Controller, Response, post
 from litestar.di import NamedDependency
 from litestar.exceptions import HTTPException
 
-from offrail.formats import otlp
 from offrail.formats.hooks import AGENT_HEADER, INSTANCE_HEADER, Hook, hook_reply, read_hook
+from offrail.formats.traces import otlp
 from offrail.model.errors import OffrailError
 from offrail.model.findings import Action
 from offrail.model.wire import Admission, AdmissionRequest, Approval, Halt, Heartbeat, Nudge, Reply, Shipment

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from offrail.footprint.redaction import Redactor
-from offrail.formats.span import Span, masked_value, redact_event, redact_spans, strip_event, strip_spans
+from offrail.formats.traces.span import Span, masked_value, redact_event, redact_spans, strip_event, strip_spans
 from offrail.model.events import Event
 from offrail.model.wire import Confirmed, Escalated, Found, Held, Note, Released, Repair, Signal
 

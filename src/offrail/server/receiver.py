@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from offrail.formats import otlp
 from offrail.formats.hooks import Hook
-from offrail.formats.limits import TooLarge
-from offrail.formats.span import Span
-from offrail.formats.values import LARGEST_COUNT
+from offrail.formats.parsing.limits import TooLarge
+from offrail.formats.parsing.values import LARGEST_COUNT
+from offrail.formats.traces import otlp
+from offrail.formats.traces.span import Span
 from offrail.model.errors import InputError
 from offrail.model.events import Event, Generation, RunInfo, Usage
 from offrail.model.wire import NAME_CHARS, Confirmed, Heartbeat, Note, Shipment, Signal

@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 
 from offrail.engine.monitor import Monitor
 from offrail.engine.snapshot import StaleSnapshot
-from offrail.formats.limits import MIB
+from offrail.formats.parsing.limits import MIB
 from offrail.model.config.server import LimitSettings
 from offrail.model.events import Event
 from offrail.model.findings import Finding

@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Struct
 
-from offrail.formats.span import Span
+from offrail.formats.traces.span import Span
 from offrail.model.events import Event, RunInfo
 from offrail.model.wire import Heartbeat, Note, Shipment
 

@@ -6,8 +6,8 @@ from typing import get_args
 from msgspec import Struct
 from sqlalchemy import Connection, select
 
-from offrail.formats.span import Span
-from offrail.formats.trace import Trace, Update
+from offrail.formats.traces.span import Span
+from offrail.formats.traces.trace import Trace, Update
 from offrail.model.events import Event, Gap, Recording, RunEnded, RunInfo
 from offrail.model.wire import Note, Signal
 from offrail.store.parcels import Parcel, Shipped, Spans, unpack

@@ -10,7 +10,7 @@ from threading import Lock
 import msgspec
 import time_machine
 
-from offrail.formats.chat import read_run
+from offrail.formats.readers.chat import read_run
 from offrail.guard.recorder import VERSION, Recorder, Remark, Script, links
 from offrail.guard.rehearsal import Rehearsal, Stage, rehearsing
 from offrail.guard.state import RunState

@@ -9,7 +9,7 @@ from litestar import Response, get
 from litestar.params import FromPath
 from sqlalchemy import Connection
 
-from offrail.formats.chat import write_run
+from offrail.formats.readers.chat import write_run
 from offrail.model.errors import InputError
 from offrail.model.wire import Escalated, Note, Repair
 from offrail.server.bodies import AnyRequest

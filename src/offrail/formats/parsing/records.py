@@ -1,0 +1,147 @@
+"""A file cut into records: the lines of JSON Lines, one JSON document, or the protobuf requests in it."""
+
+import codecs
+import gzip
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+import msgspec
+
+from offrail.formats.parsing.limits import BLANK_LINES, DOCUMENT_BYTES, TooLarge
+from offrail.model.errors import InputError
+
+_GZIP = b"\x1f\x8b"
+_HEAD_BYTES = 4096
+_BUFFER_BYTES = 1 << 18
+_FIRST_FIELD = b"\n"  # how a protobuf request begins, which is also how a blank line does
+_BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_NEXT_DOCUMENT = re.compile(rb"(?<=\n[}\]])\s*\n(?=[{\[])")  # between indented documents, as jq prints them
+_split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_check_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+class Record(NamedTuple):
+    content: bytes
+    place: str = ""  # added to the file's name in messages
+    protobuf: bool = False
+
+
+def read_records(file: io.BufferedReader) -> Iterator[Record]:
+    """Raises InputError where nothing more can be read."""
+    stream: io.BufferedReader = file
+    if file.peek(2)[:2] == _GZIP:
+        stream = io.BufferedReader(_Inflating(gzip.GzipFile(fileobj=file)), _BUFFER_BYTES)
+    head = stream.peek(_HEAD_BYTES)[:_HEAD_BYTES]
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError("the file is in UTF-16; save it as UTF-8")
+    if head.startswith(_FIRST_FIELD) and _BINARY.search(head) and not head.lstrip().startswith(b'{"'):
+        yield Record(_rest(stream, b""), protobuf=True)
+    elif head[4:5] == _FIRST_FIELD and head[0] < _FIRST_FIELD[0] - 1:
+        yield from _framed(stream)
+    else:
+        yield from _json_records(stream)
+
+
+class _Inflating(io.RawIOBase):
+    """Hands over each piece as it is inflated, so that what precedes the break in a cut-off archive is not lost."""
+
+    def __init__(self, archive: gzip.GzipFile) -> None:
+        self._archive = archive
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "bytearray | memoryview") -> int:  # type: ignore[override]
+        piece = self._archive.read1(len(buffer))
+        buffer[: len(piece)] = piece
+        return len(piece)
+
+
+def _rest(stream: IO[bytes], start: bytes) -> bytes:
+    pieces, size = [start], len(start)
+    while piece := stream.read(_BUFFER_BYTES):
+        pieces.append(piece)
+        size += len(piece)
+        if size > DOCUMENT_BYTES:
+            raise TooLarge(DOCUMENT_BYTES)
+    return b"".join(pieces)
+
+
+def _framed(stream: IO[bytes]) -> Iterator[Record]:
+    """The Collector's file exporter puts its length before each protobuf request."""
+    for number in itertools.count(1):
+        if not (prefix := stream.read(4)):
+            return
+        if (size := int.from_bytes(prefix)) > DOCUMENT_BYTES:
+            raise TooLarge(DOCUMENT_BYTES)
+        yield Record(stream.read(size), f": request {number}", protobuf=True)
+
+
+def _lines(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+    filled = 0
+    for number in itertools.count(1):
+        line = stream.readline(DOCUMENT_BYTES + 1)
+        if not line:
+            return
+        if len(line) > DOCUMENT_BYTES:
+            raise InputError(f"line {number} is {TooLarge(DOCUMENT_BYTES)}")
+        line = line.removeprefix(codecs.BOM_UTF8)  # on any line, since files get joined
+        if line and not line.isspace():
+            filled = number
+            yield number, line
+        elif number - filled > BLANK_LINES:
+            raise InputError(f"more than {BLANK_LINES:,} blank lines follow line {filled}")
+
+
+def _json_records(stream: IO[bytes]) -> Iterator[Record]:
+    lines = _lines(stream)
+    opening = list(itertools.islice(lines, 1))
+    if opening and not _is_object(opening[0][1]):
+        opening += itertools.islice(lines, 1)
+    if len(opening) == 2 and _is_document(opening[0][1].strip(), opening[1][1]):
+        (first, start), (second, more) = opening
+        content = _rest(stream, b"\n" * (first - 1) + start + b"\n" * (second - first - 1) + more)
+        documents = _NEXT_DOCUMENT.split(content)
+        for number, document in enumerate(documents, 1):
+            yield from _items(document, f": document {number}" if len(documents) > 1 else "")
+        return
+    for number, line in itertools.chain(opening, lines):
+        if line[0] == ord("{"):
+            yield Record(line, f":{number}")
+        else:
+            yield from _items(line, f":{number}")
+
+
+def _is_object(line: bytes) -> bool:
+    try:
+        _check_object(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _is_document(first: bytes, second: bytes) -> bool:
+    """Whether two lines open one document, rather than JSON Lines with a bad first line."""
+    if first.startswith(b"["):
+        return first[1:].lstrip()[:1] in (b"", b"{") and not first.endswith(b"]")
+    return first.startswith(b"{") and not second.startswith(b"{")
+
+
+def _items(document: bytes, place: str) -> Iterator[Record]:
+    """The items of an array of runs or requests, so that one bad item does not sink the rest."""
+    try:
+        items = _split_array(document)
+    except (ValueError, RecursionError):
+        items = None
+    if items is None or (items and b'"role"' in bytes(items[0]) and "role" in _keys(items[0])):
+        yield Record(document, place)  # no array, or one conversation
+        return
+    for index, item in enumerate(items):
+        yield Record(bytes(item), f"{place}[{index}]")
+
+
+def _keys(item: msgspec.Raw) -> list[str]:
+    return list(_check_object(item)) if _is_object(bytes(item)) else []

@@ -1,0 +1,180 @@
+"""A finished span with its dialect translated away: what is stored, and what traces are assembled from."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from offrail.footprint.redaction import Redactor
+from offrail.footprint.status import read_status
+from offrail.footprint.text import Text
+from offrail.formats.parsing.messages import Message
+from offrail.model.events import (
+    CallStarted,
+    Event,
+    Generation,
+    Prompt,
+    Status,
+    ToolCall,
+    ToolResult,
+    Tools,
+    ToolSpec,
+    Usage,
+    Wait,
+)
+
+VERSION = 1  # of the stored form. New fields get defaults, so that old spans keep opening.
+
+Kind = Literal["model", "tool", "agent", "other"]
+_Masking = Callable[[str | None], str | None]
+
+
+class Span(Struct, omit_defaults=True, gc=False):
+    """Readers fill one in; after that it is never changed. None means "not recorded"."""
+
+    trace_id: str
+    id: str
+    parent: str = ""  # empty for a root
+    name: str = ""
+    start: float = 0.0  # seconds since the epoch
+    end: float = 0.0
+    kind: Kind = "other"
+    service: str | None = None
+    instance: str | None = None
+    agent: str | None = None
+    session: str | None = None
+    task: str | None = None
+    remote: bool = False  # its parent is in another process, which may export elsewhere
+    error: str | None = None  # why it failed; empty if it failed without saying
+    paused: bool = False  # it was interrupted to wait for a person
+    usage: Usage | None = None
+    # A model call.
+    model: str | None = None
+    finish_reason: str | None = None
+    fingerprint: str | None = None
+    inputs: tuple[Message, ...] | None = None
+    reply: Generation | None = None  # only its text, calls and log-probabilities count
+    tools: tuple[str, ...] = ()  # definitions as JSON, parsed only when they differ from the last call's
+    # A tool call.
+    call: ToolCall | None = None
+    result: str | None = None
+    status: Status | None = None
+
+
+def redact_spans(spans: Iterable[Span], redactor: Redactor) -> list[Span]:
+    """Mask the secrets in every text. Equal texts stay equal and others apart, so verdicts hold."""
+    once = cache(redactor.tagged)  # each model call repeats the history of the one before
+
+    def masked(text: str | None) -> str | None:
+        return once(text) if text else text
+
+    def message(event: Message) -> Message:
+        return _masked_message(event, masked)
+
+    return [
+        replace(
+            span,
+            name=masked(span.name),
+            error=masked(span.error),
+            inputs=span.inputs and tuple(map(message, span.inputs)),
+            reply=span.reply and message(span.reply),
+            tools=tuple(map(once, span.tools)),
+            call=span.call and _masked_call(span.call, masked),
+            result=masked(span.result),
+        )
+        for span in spans
+    ]
+
+
+def redact_event(event: Event, redactor: Redactor) -> Event:
+    """What `redact_spans` does, for an event."""
+
+    def masked(text: str | None) -> str | None:
+        return redactor.tagged(text) if text else text
+
+    if isinstance(event, CallStarted):
+        return replace(event, call=_masked_call(event.call, masked))
+    if isinstance(event, Wait):
+        return replace(event, detail=masked(event.detail))
+    if isinstance(event, Tools):  # a default or an example may be a real key
+        tools = [
+            replace(tool, description=masked(tool.description), parameters=masked_value(tool.parameters, masked))
+            for tool in event.tools
+        ]
+        return replace(event, tools=tuple(tools))
+    return _masked_message(event, masked) if isinstance(event, Message) else event
+
+
+def masked_value(value: Any, masked: Callable[[str], str | None]) -> Any:
+    """Plain JSON with every key and text masked."""
+    if isinstance(value, dict):
+        return {masked(key): masked_value(item, masked) for key, item in value.items()}
+    if isinstance(value, list):
+        return [masked_value(item, masked) for item in value]
+    return masked(value) if isinstance(value, str) else value
+
+
+def _masked_call(call: ToolCall, masked: _Masking) -> ToolCall:
+    arguments = masked(call.arguments)
+    return call if arguments == call.arguments else replace(call, arguments=arguments)
+
+
+def _masked_message(event: Message, masked: _Masking) -> Message:
+    text = masked(event.text)
+    if type(event) is Generation and event.calls:
+        return replace(event, text=text, calls=tuple([_masked_call(call, masked) for call in event.calls]))
+    return event if text == event.text else replace(event, text=text)
+
+
+def strip_spans(spans: Iterable[Span]) -> list[Span]:
+    """Keep no content at all.
+
+    Arguments and results become digests and keep their status, which is enough for exact loops, failures and budgets.
+    Prompts and replies become "not recorded", so the checks that read them say that they did not run.
+    """
+    return [
+        replace(
+            span,
+            error=span.error and "",
+            inputs=span.inputs and tuple(map(_stripped, span.inputs)),
+            reply=span.reply and _stripped(span.reply),
+            tools=(),
+            call=span.call and _stripped_call(span.call),
+            result=_digest(span.result if span.result is not None else span.error or None),
+            status=_status(span.result or span.error, Status.ERROR if span.error is not None else span.status),
+        )
+        for span in spans
+    ]
+
+
+def strip_event(event: Event) -> Event:
+    """What `strip_spans` does, for an event."""
+    if isinstance(event, CallStarted):
+        return replace(event, call=_stripped_call(event.call))
+    if isinstance(event, Tools):  # a digest would break every schema
+        return replace(event, tools=tuple(ToolSpec(tool.name) for tool in event.tools))
+    if isinstance(event, Wait):
+        return replace(event, detail="")
+    return _stripped(event) if isinstance(event, Message) else event
+
+
+def _digest(text: str | None) -> str | None:
+    return None if text is None else f'{{"digest":"{Text.of(text).canonical:014x}"}}'
+
+
+def _status(text: str | None, flag: Status | None) -> Status | None:
+    return flag if text is None else read_status(Text.of(text), flag)
+
+
+def _stripped_call(call: ToolCall) -> ToolCall:
+    return replace(call, arguments=_digest(call.arguments))
+
+
+def _stripped(event: Message) -> Message:
+    if isinstance(event, Prompt):
+        return replace(event, text=None)
+    if isinstance(event, ToolResult):
+        return replace(event, text=_digest(event.text), status=_status(event.text, event.status))
+    return replace(event, text=None, calls=tuple(map(_stripped_call, event.calls)))
