@@ -14,8 +14,8 @@ from offrail.fleet.drift.weeks import HOUR_S, WEEK_S, snapshot, week_of
 from offrail.formats.readers.chat import read_run
 from offrail.model.config.quality import QualitySettings
 from offrail.model.drift import Period
-from offrail.quality.embedder import HashedNgrams
-from offrail.quality.summary import Summariser
+from offrail.quality.summaries.embedder import HashedNgrams
+from offrail.quality.summaries.summariser import Summariser
 
 RUNS_A_DAY = 200
 DAY_S = 24 * HOUR_S

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from itertools import islice
 
 from bench.grounding import SUITES, auroc, labelled, tally
-from offrail.quality.grounding import Grounder
+from offrail.quality.grounding.grounder import Grounder
 
 RUNS_PER_SUITE = 15  # which keeps `make bench` short; give a larger number as the argument
 

@@ -13,7 +13,7 @@ from bench import SHARED
 from offrail.engine.engine import Engine
 from offrail.formats.files import read_paths
 from offrail.model.events import Recording, ToolResult
-from offrail.quality.grounding import Grounder
+from offrail.quality.grounding.grounder import Grounder
 
 SUITES = ("grounding-answers", "grounding-records", "grounding-summaries")
 

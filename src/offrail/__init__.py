@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from offrail.model.findings import Finding as Finding
     from offrail.model.findings import Severity as Severity
     from offrail.model.findings import Verdict as Verdict
-    from offrail.quality.grounding import Grounder as Grounder
+    from offrail.quality.grounding.grounder import Grounder as Grounder
 
 # Loaded on first use, so that each command and each program pays only for its own part.
 _HOMES = {
@@ -31,7 +31,7 @@ _HOMES = {
     "Contract": "guard.contract",
     "Denied": "guard.stops",
     "Finding": "model.findings",
-    "Grounder": "quality.grounding",
+    "Grounder": "quality.grounding.grounder",
     "Guard": "guard.guard",
     "Halted": "guard.stops",
     "OffrailError": "model.errors",

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from offrail.fleet.drift.weeks import WEEK_S
 from offrail.model.events import RunEnded, RunInfo, Usage, Wait
 from offrail.model.wire import Escalated, Held, Repair
-from offrail.quality.agent import PythonAgent
-from offrail.quality.evaluation import Evaluator
-from offrail.quality.golden import read_golden
-from offrail.quality.regression import conclude
+from offrail.quality.evaluation.agent import PythonAgent
+from offrail.quality.evaluation.evaluator import Evaluator
+from offrail.quality.evaluation.golden import read_golden
+from offrail.quality.evaluation.regression import conclude
 from offrail.server import candidates, commands
 from offrail.server.quality import watcher
 from offrail.store import evaluations

@@ -5,8 +5,8 @@ import random
 from offrail.engine.engine import Engine
 from offrail.fleet.drift.compare import compare
 from offrail.model.config.quality import DriftSettings, MeaningRule
-from offrail.quality.embedder import HashedNgrams
-from offrail.quality.summary import Summariser
+from offrail.quality.summaries.embedder import HashedNgrams
+from offrail.quality.summaries.summariser import Summariser
 from tests.story import Story
 
 ITEMS = ["lamp", "kettle", "backpack", "jacket", "chess set", "frying pan"]

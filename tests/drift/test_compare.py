@@ -8,8 +8,8 @@ from offrail.model.config.quality import MeaningRule
 from offrail.model.drift import DriftReport
 from offrail.model.events import Prompt, Tools, ToolSpec, Usage
 from offrail.model.summary import RunSummary
-from offrail.quality import manner
 from offrail.quality.fields import fields
+from offrail.quality.summaries import manner
 from tests.drift.runs import ITEMS, drifted, report_of, shop, summarise, weather, window
 from tests.story import Story
 

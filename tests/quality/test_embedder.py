@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from offrail.model.config.quality import EmbedderSettings
-from offrail.quality.embedder import EmbedderError, HashedNgrams, load_embedder
+from offrail.quality.summaries.embedder import EmbedderError, HashedNgrams, load_embedder
 from tests.drift.runs import drifted, report_of, shop, summarise
 from tests.endpoint import Endpoint
 from tests.outside import missing

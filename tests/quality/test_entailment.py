@@ -3,7 +3,7 @@
 import pytest
 
 from offrail.model.errors import ConfigError
-from offrail.quality.grounding import Grounder
+from offrail.quality.grounding.grounder import Grounder
 
 pytestmark = pytest.mark.nli
 

@@ -14,12 +14,12 @@ from offrail.engine.config import Config
 from offrail.engine.engine import Engine
 from offrail.model.errors import InputError
 from offrail.model.evaluation import Case
-from offrail.quality.agent import AgentFailed, CommandAgent, PythonAgent
-from offrail.quality.evaluation import Evaluator
-from offrail.quality.golden import read_golden, unmet
-from offrail.quality.judge import Judge
-from offrail.quality.junit import junit
-from offrail.quality.regression import conclude, load_baseline, save_baseline
+from offrail.quality.evaluation.agent import AgentFailed, CommandAgent, PythonAgent
+from offrail.quality.evaluation.evaluator import Evaluator
+from offrail.quality.evaluation.golden import read_golden, unmet
+from offrail.quality.evaluation.junit import junit
+from offrail.quality.evaluation.regression import conclude, load_baseline, save_baseline
+from offrail.quality.judges.judge import Judge
 from tests.endpoint import Endpoint, material
 from tests.outside import ROOT, offrail
 

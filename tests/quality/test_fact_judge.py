@@ -2,7 +2,7 @@
 
 import pytest
 
-from offrail.quality.grounding import Grounder
+from offrail.quality.grounding.grounder import Grounder
 from tests.endpoint import Endpoint, material
 from tests.rules.cases_grounding import PAGES, POLICY, given
 

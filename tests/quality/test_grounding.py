@@ -12,8 +12,8 @@ from offrail.footprint.rule import Rule
 from offrail.footprint.text import Text
 from offrail.model.errors import ConfigError, InputError, MissingExtra
 from offrail.model.events import Data, Gap
-from offrail.quality.grounding import Grounder
-from offrail.quality.premises import PREMISE_CHARS, Premises
+from offrail.quality.grounding.grounder import Grounder
+from offrail.quality.grounding.premises import PREMISE_CHARS, Premises
 from offrail.rules.grounding import ground_step
 from offrail.rules.grounding.evidence import Evidence, Source
 from offrail.rules.grounding.statement import Statement

@@ -7,8 +7,8 @@ import pytest
 
 from offrail.engine.config import Config
 from offrail.model.errors import ConfigError
-from offrail.quality.allowance import DAY_S, Allowance
-from offrail.quality.judge import Judge, Unjudged, model_family
+from offrail.quality.judges.allowance import DAY_S, Allowance
+from offrail.quality.judges.judge import Judge, Unjudged, model_family
 from tests.endpoint import Endpoint, material
 
 providers = pytest.mark.parametrize("provider", ["openai", "anthropic"])

@@ -16,11 +16,11 @@ from offrail.cli.terminal import complain, one_line
 from offrail.fleet.drift.survey import survey
 from offrail.model.drift import NEXT_STEPS, DriftReport, DriftResult, Example, Uncompared
 from offrail.model.evaluation import ReportedOutcome
-from offrail.quality.embedder import load_embedder
-from offrail.quality.judge import Judge
+from offrail.quality.judges.judge import Judge
 from offrail.quality.lines import read_lines
-from offrail.quality.summary import Summariser
-from offrail.quality.window import Window
+from offrail.quality.summaries.embedder import load_embedder
+from offrail.quality.summaries.summariser import Summariser
+from offrail.quality.summaries.window import Window
 from offrail.server.dashboard.reports import write_report
 
 _RESULTS_SHOWN = 12

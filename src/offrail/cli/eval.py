@@ -20,12 +20,12 @@ from offrail.cli.report import new_console
 from offrail.cli.terminal import complain, one_line
 from offrail.model.errors import InputError
 from offrail.model.evaluation import Evaluation, EvaluationReport
-from offrail.quality.agent import Agent, CommandAgent, PythonAgent, load_object
-from offrail.quality.evaluation import Evaluator
-from offrail.quality.golden import read_golden
-from offrail.quality.judge import Judge
-from offrail.quality.junit import junit as junit_xml
-from offrail.quality.regression import conclude, load_baseline, save_baseline
+from offrail.quality.evaluation.agent import Agent, CommandAgent, PythonAgent, load_object
+from offrail.quality.evaluation.evaluator import Evaluator
+from offrail.quality.evaluation.golden import read_golden
+from offrail.quality.evaluation.junit import junit as junit_xml
+from offrail.quality.evaluation.regression import conclude, load_baseline, save_baseline
+from offrail.quality.judges.judge import Judge
 from offrail.server.dashboard.reports import write_report
 
 _FAILING_SHOWN = 10

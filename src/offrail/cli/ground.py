@@ -14,7 +14,7 @@ from offrail.cli.report import new_console
 from offrail.cli.terminal import complain, counted, one_line
 from offrail.model.events import Generation
 from offrail.model.grounding import Claim, RunGrounding
-from offrail.quality.grounding import Grounder
+from offrail.quality.grounding.grounder import Grounder
 
 _STYLES = {"serve": "green", "flag": "bold yellow", "block": "bold red", "unchecked": "dim"}
 _EVIDENCE_CHARS = 200

@@ -11,8 +11,8 @@ from offrail.model.errors import OffrailError
 from offrail.model.events import Recording
 from offrail.model.findings import Verdict
 from offrail.model.summary import RunSummary
-from offrail.quality.embedder import Embedder, load_embedder
-from offrail.quality.summary import Summariser
+from offrail.quality.summaries.embedder import Embedder, load_embedder
+from offrail.quality.summaries.summariser import Summariser
 from offrail.server.desk import Desk
 from offrail.server.service import Service
 from offrail.server.turns import for_each

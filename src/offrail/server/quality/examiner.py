@@ -7,10 +7,10 @@ from offrail.fleet.incidents import Problem
 from offrail.model.config.quality import EvaluationSettings
 from offrail.model.drift import NEXT_STEPS
 from offrail.model.findings import Severity
-from offrail.quality.agent import CommandAgent
-from offrail.quality.evaluation import Evaluator, Interrupted
-from offrail.quality.golden import read_golden
-from offrail.quality.regression import conclude
+from offrail.quality.evaluation.agent import CommandAgent
+from offrail.quality.evaluation.evaluator import Evaluator, Interrupted
+from offrail.quality.evaluation.golden import read_golden
+from offrail.quality.evaluation.regression import conclude
 from offrail.server.desk import Desk
 from offrail.server.quality.sampler import judge_of
 from offrail.server.service import Service

@@ -6,10 +6,10 @@ from functools import lru_cache, partial
 from offrail.fleet.incidents import Problem
 from offrail.model.config.quality import JudgeSettings
 from offrail.model.findings import Finding
-from offrail.quality.allowance import CAPPED, Allowance
-from offrail.quality.grounding import Grounder
-from offrail.quality.judge import Judge, Unjudged
-from offrail.quality.rubric import grade
+from offrail.quality.grounding.grounder import Grounder
+from offrail.quality.judges.allowance import CAPPED, Allowance
+from offrail.quality.judges.judge import Judge, Unjudged
+from offrail.quality.judges.rubric import grade
 from offrail.quality.transcript import transcribe
 from offrail.server.desk import Desk
 from offrail.server.service import Service

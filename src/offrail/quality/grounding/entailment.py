@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from offrail.model.errors import ConfigError, MissingExtra
-from offrail.quality.premises import Premises
+from offrail.quality.grounding.premises import Premises
 from offrail.rules.grounding.assessment import Assessment
 from offrail.rules.grounding.statement import Doubt, Statement
 

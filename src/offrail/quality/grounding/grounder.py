@@ -19,7 +19,7 @@ from offrail.model.errors import InputError
 from offrail.model.events import CallStarted, Data, Gap, Generation, Prompt, Recording, ToolResult
 from offrail.model.findings import Basis, Finding, NotChecked, Severity
 from offrail.model.grounding import Grounding, Kind, Ruling, RunGrounding, Tier
-from offrail.quality.judge import Judge
+from offrail.quality.judges.judge import Judge
 from offrail.rules.grounding.assessment import Assessment
 from offrail.rules.grounding.evidence import Evidence, Source
 from offrail.rules.grounding.rule import EARLIER_TURNS, UNSUPPORTED, check_for
@@ -73,11 +73,11 @@ class Grounder:
         self.judge = (judge or Judge(self._engine.config)) if self.tier == "judge" else None
         self._reviewer: Reviewer | None = None
         if self.judge is not None:
-            from offrail.quality.fact_judge import FactJudge
+            from offrail.quality.grounding.fact_judge import FactJudge
 
             self._reviewer = FactJudge(self.judge)
         elif self.tier == "nli":
-            from offrail.quality.entailment import Entailment
+            from offrail.quality.grounding.entailment import Entailment
 
             self._reviewer = Entailment(settings.entailment_model)
 

@@ -16,11 +16,11 @@ from offrail.model.errors import InputError
 from offrail.model.evaluation import Attempt, Case, CaseResult, Evaluation, Grade, Result
 from offrail.model.events import Data, Gap, Generation, Prompt, Recording, RunEnded, RunInfo
 from offrail.model.findings import Severity
-from offrail.quality.agent import Agent, AgentFailed
+from offrail.quality.evaluation.agent import Agent, AgentFailed
+from offrail.quality.evaluation.golden import as_text, case_digest, expects_nothing, unmet
 from offrail.quality.fields import read_json
-from offrail.quality.golden import as_text, case_digest, expects_nothing, unmet
-from offrail.quality.judge import Judge, Unjudged
-from offrail.quality.rubric import grade
+from offrail.quality.judges.judge import Judge, Unjudged
+from offrail.quality.judges.rubric import grade
 from offrail.quality.transcript import Transcript, transcribe
 from offrail.stats.intervals import wilson
 

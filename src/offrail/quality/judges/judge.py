@@ -14,8 +14,8 @@ from offrail.footprint.plan import Plan
 from offrail.footprint.redaction import Redactor
 from offrail.model.errors import ConfigError
 from offrail.model.events import Usage
-from offrail.quality.allowance import Allowance
 from offrail.quality.endpoint import AnthropicChat, Chat, OpenAIChat
+from offrail.quality.judges.allowance import Allowance
 
 Reply = TypeVar("Reply", bound=msgspec.Struct)
 

@@ -13,9 +13,9 @@ from offrail.footprint.text import digest
 from offrail.model.events import Recording
 from offrail.model.findings import Severity, Verdict
 from offrail.model.summary import Field, RunSummary
-from offrail.quality import manner
-from offrail.quality.embedder import Embedder
 from offrail.quality.fields import fields
+from offrail.quality.summaries import manner
+from offrail.quality.summaries.embedder import Embedder
 from offrail.quality.transcript import Transcript, transcribe
 from offrail.stats.windows import Array
 

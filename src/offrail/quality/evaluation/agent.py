@@ -23,7 +23,7 @@ import psutil
 
 from offrail.footprint.text import digest
 from offrail.model.errors import InputError
-from offrail.quality.golden import as_text
+from offrail.quality.evaluation.golden import as_text
 
 _OUTPUT_BYTES = 32 * 2**20
 _STDERR_BYTES = 2000

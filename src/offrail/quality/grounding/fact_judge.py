@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from offrail.model.grounding import Kind, Support
-from offrail.quality.judge import Judge, Unjudged
+from offrail.quality.judges.judge import Judge, Unjudged
 from offrail.rules.grounding.assessment import Assessment
 from offrail.rules.grounding.evidence import Source
 from offrail.rules.grounding.statement import Doubt, Statement

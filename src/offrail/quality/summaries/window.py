@@ -8,9 +8,9 @@ from itertools import islice
 from offrail.engine.engine import Engine
 from offrail.model.events import Recording
 from offrail.model.summary import RunSummary
-from offrail.quality.judge import Judge, Unjudged
-from offrail.quality.rubric import grade
-from offrail.quality.summary import Summariser
+from offrail.quality.judges.judge import Judge, Unjudged
+from offrail.quality.judges.rubric import grade
+from offrail.quality.summaries.summariser import Summariser
 from offrail.quality.transcript import transcribe
 
 _BATCH_RUNS = 32

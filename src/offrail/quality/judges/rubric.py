@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from offrail.model.config.quality import Criterion
 from offrail.model.evaluation import Grade
-from offrail.quality.judge import Judge, Unjudged
+from offrail.quality.judges.judge import Judge, Unjudged
 from offrail.quality.transcript import Transcript
 
 _INSTRUCTIONS = """You mark the final answer that an AI agent gave in a conversation. First give your reason in one or \
