@@ -6,12 +6,12 @@ from contextlib import closing
 import pytest
 
 from offrail.model.config.server import ClusterSettings
-from offrail.store.database import StoreUnavailable
-from offrail.store.database_log import DatabaseLog
-from offrail.store.jetstream_log import JetStreamLog
-from offrail.store.log import Record
+from offrail.store.db.database import StoreUnavailable
+from offrail.store.log.database_log import DatabaseLog
+from offrail.store.log.event_log import Record
+from offrail.store.log.jetstream_log import JetStreamLog
+from offrail.store.log.partitions import Partition, advance, read_partitions
 from offrail.store.migrations import open_database
-from offrail.store.partitions import Partition, advance, read_partitions
 from tests import spans
 from tests.served import Served
 from tests.servers import Nats

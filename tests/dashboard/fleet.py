@@ -13,7 +13,7 @@ from offrail.quality.evaluation.golden import read_golden
 from offrail.quality.evaluation.regression import conclude
 from offrail.server import candidates, commands
 from offrail.server.quality import watcher
-from offrail.store import evaluations
+from offrail.store.quality import evaluations
 from tests.outside import ROOT
 from tests.story import Story
 

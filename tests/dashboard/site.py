@@ -9,7 +9,7 @@ import uvicorn
 
 from offrail.server.app import create_app
 from offrail.server.service import Service
-from offrail.store.database_log import DatabaseLog
+from offrail.store.log.database_log import DatabaseLog
 from tests.served import until
 from tests.server.rig import Rig
 

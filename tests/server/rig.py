@@ -16,7 +16,7 @@ from offrail.server.duties import expect_agents
 from offrail.server.receiver import Receiver
 from offrail.server.service import Service
 from offrail.server.worker import Worker
-from offrail.store.database_log import DatabaseLog
+from offrail.store.log.database_log import DatabaseLog
 from offrail.store.migrations import open_database
 from tests import spans
 

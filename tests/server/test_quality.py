@@ -11,9 +11,9 @@ from offrail.fleet.drift.weeks import HOUR_S, WEEK_S
 from offrail.model.events import Generation, Prompt, RunEnded, RunInfo
 from offrail.server import courier, jobs
 from offrail.server.quality import collector, watcher
-from offrail.store import judging
-from offrail.store.quality_schema import summaries
-from offrail.store.spend import DAY_S
+from offrail.store.db.quality_schema import summaries
+from offrail.store.quality import judging
+from offrail.store.runs.spend import DAY_S
 from tests.endpoint import Endpoint, material
 from tests.outside import ROOT, offrail
 from tests.served import Served, until

@@ -14,9 +14,10 @@ from offrail.model.findings import Check
 from offrail.model.wire import Escalated, Held
 from offrail.server import checking, jobs, tracker
 from offrail.server.worker import Worker
-from offrail.store import retention, run_rows, stories
-from offrail.store.partitions import Overtaken
-from offrail.store.schema import metadata
+from offrail.store import retention
+from offrail.store.db.schema import metadata
+from offrail.store.log.partitions import Overtaken
+from offrail.store.runs import assembler, run_rows
 from tests import spans
 from tests.server.rig import plain
 from tests.spans import healthy, looping, trace_id
@@ -113,7 +114,7 @@ def test_a_record_that_trips_a_fault_is_set_aside_and_reported(rig, monkeypatch)
     assert [incident["kind"] for incident in health["incidents"]] == ["monitor.dropped"]
 
 
-@pytest.mark.parametrize(("kind", "method"), [(stories.Story, "close"), (Instance, "assess")])
+@pytest.mark.parametrize(("kind", "method"), [(assembler.Story, "close"), (Instance, "assess")])
 def test_a_timer_that_trips_a_fault_stops_no_other_and_is_tried_again(rig, monkeypatch, kind, method):
     real = getattr(kind, method)
 

@@ -11,9 +11,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from offrail.model.errors import InputError
-from offrail.store import counters, instances, jobs, transfer
-from offrail.store.database import Database, StoreUnavailable
-from offrail.store.incidents import MONITOR_AGENT
+from offrail.store import transfer
+from offrail.store.db import counters
+from offrail.store.db.database import Database, StoreUnavailable
+from offrail.store.fleet import instances, jobs
+from offrail.store.fleet.incidents import MONITOR_AGENT
 from offrail.store.migrations import open_database
 from tests.outside import free_port, offrail
 from tests.server.rig import Rig

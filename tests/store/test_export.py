@@ -7,7 +7,7 @@ import pytest
 
 from offrail.cli import db
 from offrail.model.errors import InputError
-from offrail.store import runs
+from offrail.store.runs import runs
 
 
 @pytest.fixture

@@ -5,9 +5,10 @@ from contextlib import closing
 import pytest
 from sqlalchemy import event
 
-from offrail.store import directives, holds, incidents, instances, run_rows, runs
+from offrail.store.fleet import incidents, instances
 from offrail.store.migrations import open_database
-from offrail.store.runs import RunFilter
+from offrail.store.runs import directives, holds, run_rows, runs
+from offrail.store.runs.runs import RunFilter
 
 CURSOR = "WzEuMCwiYSJd"  # [1.0, "a"]
 FILTERS = [{}, {"agent": "a"}, {"task": "t"}, {"rule": "r"}, {"outcome": "open"}, {"alarm": True}, {"since": 1.0}]

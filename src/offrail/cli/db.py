@@ -18,7 +18,7 @@ from offrail.formats.readers.chat import write_run
 from offrail.model.errors import InputError
 
 if TYPE_CHECKING:
-    from offrail.store.database import Database
+    from offrail.store.db.database import Database
 
 _DAY_S = 86_400
 
@@ -36,7 +36,7 @@ def upgrade(db: DbOption = DEFAULT_DB) -> None:
 def backup(target: Annotated[Path, typer.Argument(metavar="FILE")], db: DbOption = DEFAULT_DB) -> None:
     """Copy a SQLite database, even while the server runs."""
     with server_extra("offrail db"):
-        from offrail.store.database import Database
+        from offrail.store.db.database import Database
         from offrail.store.transfer import back_up
 
     # Not upgraded first: the backup before an upgrade must be of the old version.
@@ -56,8 +56,8 @@ def export(
 ) -> None:
     """Write stored runs as a run file, oldest first, for `check`, `fit` and `drift`."""
     with _open(db) as database, database.read() as connection, _output(out, database.path) as file:
-        from offrail.store.runs import RunFilter, every_run
-        from offrail.store.stories import read_recording
+        from offrail.store.runs.assembler import read_recording
+        from offrail.store.runs.runs import RunFilter, every_run
 
         since = None if days is None else time.time() - days * _DAY_S
         wanted = RunFilter(agent=agent, task=task, alarm=alarm, since=since)

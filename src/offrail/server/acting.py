@@ -8,12 +8,12 @@ from offrail.model.events import Event, Prompt
 from offrail.model.findings import Action, Finding, Severity
 from offrail.model.wire import Approval, Halt, Note, Nudge, Signal
 from offrail.server.desk import Desk
-from offrail.store import directives
-from offrail.store.directives import Order, directive_id, halt_family
-from offrail.store.families import Member, ancestors, descendants
-from offrail.store.findings import add_findings, run_findings
-from offrail.store.run_rows import RunRow
-from offrail.store.runs import get_run
+from offrail.store.runs import directives
+from offrail.store.runs.directives import Order, directive_id, halt_family
+from offrail.store.runs.families import Member, ancestors, descendants
+from offrail.store.runs.findings import add_findings, run_findings
+from offrail.store.runs.run_rows import RunRow
+from offrail.store.runs.runs import get_run
 
 # The limits of `[budget]` that add up over a family.
 _SPENT: dict[str, Callable[[Member], float]] = {

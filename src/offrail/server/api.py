@@ -15,8 +15,9 @@ from offrail.model.wire import LONGEST_WAIT_S, Name, Note
 from offrail.server import candidates, commands, overview
 from offrail.server.bodies import AnyRequest
 from offrail.server.routing import Api, Limit, Moment, Text, TheService, body, caller
-from offrail.store import directives, findings, holds, incidents, profiles, runs, spend, stories
-from offrail.store.pages import PAGE_ITEMS, Page
+from offrail.store.db.pages import PAGE_ITEMS, Page
+from offrail.store.fleet import incidents, profiles
+from offrail.store.runs import assembler, directives, findings, holds, runs, spend
 
 INSTANCE_ITEMS = 1000
 
@@ -142,14 +143,14 @@ class Runs(Api):
                 findings.run_findings(connection, run_id),
                 runs.children(connection, run_id),
                 directives.run_orders(connection, run_id),
-                stories.read_story(connection, run_id)[1],
+                assembler.read_story(connection, run_id)[1],
             )
 
     @get("/runs/{run_id:str}/recording", sync_to_thread=True)
     def recording(self, service: TheService, run_id: FromPath[str]) -> dict[str, Any]:
         """The run as one line of a run file."""
         with service.database.read() as connection:
-            return write_run(stories.read_recording(connection, run_id))
+            return write_run(assembler.read_recording(connection, run_id))
 
     @post("/runs/{run_id:str}/halt", status_code=200, sync_to_thread=True, **body(Reason))
     def halt(

@@ -11,13 +11,14 @@ from offrail.server import overdue
 from offrail.server.acting import session_went_on
 from offrail.server.checking import Arrival, Change
 from offrail.server.desk import Desk
-from offrail.store import counters, directives
-from offrail.store.findings import add_findings
-from offrail.store.holds import Hold, HoldState, add_hold, settle_hold
-from offrail.store.incidents import MONITOR_AGENT
-from offrail.store.instances import Seat
-from offrail.store.parcels import Pulse, Shipped
-from offrail.store.run_rows import RunRow
+from offrail.store.db import counters
+from offrail.store.fleet.incidents import MONITOR_AGENT
+from offrail.store.fleet.instances import Seat
+from offrail.store.log.payloads import Pulse, Shipped
+from offrail.store.runs import directives
+from offrail.store.runs.findings import add_findings
+from offrail.store.runs.holds import Hold, HoldState, add_hold, settle_hold
+from offrail.store.runs.run_rows import RunRow
 
 HELD = "run.held"
 ESCALATED = "run.escalated"

@@ -7,10 +7,10 @@ from contextlib import suppress
 from offrail.fleet.breaker import Breaker
 from offrail.model.config.fleet import BreakerSettings
 from offrail.model.wire import BreakerState, Directive, Reply
-from offrail.store.columns import as_name
-from offrail.store.database import Database, StoreUnavailable
-from offrail.store.directives import unconfirmed
-from offrail.store.instances import tripped_ledgers
+from offrail.store.db.columns import as_name
+from offrail.store.db.database import Database, StoreUnavailable
+from offrail.store.fleet.instances import tripped_ledgers
+from offrail.store.runs.directives import unconfirmed
 
 FRESH_S = 0.2
 _WAIT_S = 0.5  # for the database; then the last copy will do, as the agent must not be kept waiting

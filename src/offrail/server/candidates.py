@@ -12,11 +12,11 @@ from offrail.model.errors import InputError
 from offrail.model.findings import Severity
 from offrail.server.service import Service
 from offrail.server.turns import for_each
-from offrail.store import instances, profiles
-from offrail.store.findings import run_findings
-from offrail.store.profiles import ProfileVersion
-from offrail.store.runs import RunFilter, RunSummary, every_run, list_runs
-from offrail.store.stories import read_recording
+from offrail.store.fleet import instances, profiles
+from offrail.store.fleet.profiles import ProfileVersion
+from offrail.store.runs.assembler import read_recording
+from offrail.store.runs.findings import run_findings
+from offrail.store.runs.runs import RunFilter, RunSummary, every_run, list_runs
 
 WEEK_S = 7 * 86_400
 TRIED_RUNS = 1000

@@ -12,15 +12,15 @@ from offrail.model.wire import Escalated, Repair
 from offrail.server.service import Service
 from offrail.server.timers import Timers, excuse_run, is_abandoned, next_partition
 from offrail.server.tracker import Tracker, Trackers
-from offrail.store.columns import as_name
-from offrail.store.deadlines import Timer
-from offrail.store.log import Batch, Record
-from offrail.store.parcels import Parcel, Tick, unpack
-from offrail.store.partitions import Partition
-from offrail.store.profiles import active_versions
-from offrail.store.run_rows import RunRow, due_runs, read_rows, surplus_runs
-from offrail.store.state import Progress
-from offrail.store.stories import News
+from offrail.store.db.columns import as_name
+from offrail.store.db.state import Progress
+from offrail.store.fleet.deadlines import Timer
+from offrail.store.fleet.profiles import active_versions
+from offrail.store.log.event_log import Batch, Record
+from offrail.store.log.partitions import Partition
+from offrail.store.log.payloads import Parcel, Tick, unpack
+from offrail.store.runs.assembler import News
+from offrail.store.runs.run_rows import RunRow, due_runs, read_rows, surplus_runs
 
 TIMED_RUNS = 200  # in one batch; the rest wait for the next tick
 _COUNT_OPEN_EVERY_S = 2

@@ -9,12 +9,13 @@ from offrail.model.wire import Admission, Approval, Circuit, Halt, Nudge
 from offrail.server.arrivals import release
 from offrail.server.desk import Desk
 from offrail.server.service import Service
-from offrail.store import directives, findings, holds, instances, profiles, run_rows
-from offrail.store.columns import as_name
-from offrail.store.database import NotFound
-from offrail.store.directives import Order, directive_id
-from offrail.store.incidents import get_incident
-from offrail.store.runs import RunSummary, get_run
+from offrail.store.db.columns import as_name
+from offrail.store.db.database import NotFound
+from offrail.store.fleet import instances, profiles
+from offrail.store.fleet.incidents import get_incident
+from offrail.store.runs import directives, findings, holds, run_rows
+from offrail.store.runs.directives import Order, directive_id
+from offrail.store.runs.runs import RunSummary, get_run
 
 
 def halt(service: Service, run_id: str, reason: str = "", by: str = "a person") -> RunSummary:

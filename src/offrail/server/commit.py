@@ -13,15 +13,17 @@ from offrail.server.desk import Desk
 from offrail.server.metrics import boundaries
 from offrail.server.service import Service
 from offrail.server.timers import next_look
-from offrail.store import counters, directives, findings, holds, instances, run_rows, schema
-from offrail.store.database import upsert
-from offrail.store.deadlines import Timer
-from offrail.store.incidents import MONITOR_AGENT
-from offrail.store.log import Batch
-from offrail.store.parcels import Spans
-from offrail.store.records import add_records
-from offrail.store.run_rows import RunRow
-from offrail.store.spend import Spend, add_spend, day_of
+from offrail.store.db import counters, schema
+from offrail.store.db.database import upsert
+from offrail.store.fleet import instances
+from offrail.store.fleet.deadlines import Timer
+from offrail.store.fleet.incidents import MONITOR_AGENT
+from offrail.store.log.event_log import Batch
+from offrail.store.log.payloads import Spans
+from offrail.store.log.records import add_records
+from offrail.store.runs import directives, findings, holds, run_rows
+from offrail.store.runs.run_rows import RunRow
+from offrail.store.runs.spend import Spend, add_spend, day_of
 
 TIMED_INSTANCES = 2000  # in one batch; the rest wait for the next tick
 _MOST_TOKENS = 2**40  # of one run, so that an absurd count cannot overflow a day's sum

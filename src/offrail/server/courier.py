@@ -6,8 +6,9 @@ from offrail.fleet.incidents import Problem
 from offrail.server.desk import Desk
 from offrail.server.notify import DeliveryError, backoff_s
 from offrail.server.service import Service
-from offrail.store import counters, outbox
-from offrail.store.incidents import MONITOR_AGENT
+from offrail.store.db import counters
+from offrail.store.fleet import outbox
+from offrail.store.fleet.incidents import MONITOR_AGENT
 
 log = logging.getLogger("offrail")
 

@@ -23,14 +23,15 @@ from offrail.model.events import RunInfo
 from offrail.model.findings import Finding, Severity
 from offrail.model.wire import Circuit
 from offrail.server.service import Service
-from offrail.store import counters, instances, outbox
-from offrail.store.columns import as_name
-from offrail.store.incidents import save_incidents
-from offrail.store.instances import Seat
-from offrail.store.partitions import Partition, checked_to, read_partitions
-from offrail.store.run_rows import RunRow
-from offrail.store.runs import RunSummary
-from offrail.store.state import Ledger
+from offrail.store.db import counters
+from offrail.store.db.columns import as_name
+from offrail.store.db.state import Ledger
+from offrail.store.fleet import instances, outbox
+from offrail.store.fleet.incidents import save_incidents
+from offrail.store.fleet.instances import Seat
+from offrail.store.log.partitions import Partition, checked_to, read_partitions
+from offrail.store.runs.run_rows import RunRow
+from offrail.store.runs.runs import RunSummary
 
 BREAKER = "agent.breaker"
 MISSING = "agent.missing"

@@ -14,8 +14,8 @@ from offrail.server.notify import DeliveryError
 from offrail.server.receiver import Receiver
 from offrail.server.service import Service
 from offrail.server.worker import Worker
-from offrail.store.database import StoreUnavailable
-from offrail.store.incidents import MONITOR_AGENT
+from offrail.store.db.database import StoreUnavailable
+from offrail.store.fleet.incidents import MONITOR_AGENT
 
 log = logging.getLogger("offrail")
 

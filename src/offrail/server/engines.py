@@ -4,8 +4,8 @@ from functools import lru_cache
 
 from offrail.engine.engine import Engine
 from offrail.learned.profile import Profile
-from offrail.store.database import Database
-from offrail.store.profiles import profile_content
+from offrail.store.db.database import Database
+from offrail.store.fleet.profiles import profile_content
 
 _VERSIONS_KEPT = 128
 

@@ -8,8 +8,8 @@ from msgspec import Struct
 from offrail.formats.parsing.limits import TooLarge
 from offrail.model.errors import OffrailError
 from offrail.server.bodies import AnyRequest, Overloaded
-from offrail.store.columns import storable
-from offrail.store.database import NotFound, StoreUnavailable
+from offrail.store.db.columns import storable
+from offrail.store.db.database import NotFound, StoreUnavailable
 
 RETRY_AFTER_S = 1
 

@@ -20,10 +20,10 @@ from offrail.server.openapi import takes
 from offrail.server.receiver import Receiver
 from offrail.server.routing import TheService
 from offrail.server.service import Service
-from offrail.store import directives
-from offrail.store.columns import storable
-from offrail.store.database import StoreUnavailable
-from offrail.store.log import Record
+from offrail.store.db.columns import storable
+from offrail.store.db.database import StoreUnavailable
+from offrail.store.log.event_log import Record
+from offrail.store.runs import directives
 
 HOOK_WAIT_S = 1.0  # for its check; a later halt still stops the next call
 PROTOBUF = "application/x-protobuf"

@@ -12,10 +12,11 @@ from offrail.server import candidates, overview
 from offrail.server.desk import Desk
 from offrail.server.quality import collector, examiner, sampler, watcher
 from offrail.server.service import Service
-from offrail.store import jobs, retention
-from offrail.store.database import StoreUnavailable
-from offrail.store.incidents import MONITOR_AGENT, list_incidents
-from offrail.store.spend import DAY_S
+from offrail.store import retention
+from offrail.store.db.database import StoreUnavailable
+from offrail.store.fleet import jobs
+from offrail.store.fleet.incidents import MONITOR_AGENT, list_incidents
+from offrail.store.runs.spend import DAY_S
 
 log = logging.getLogger("offrail")
 

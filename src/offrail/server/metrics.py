@@ -15,7 +15,7 @@ from offrail.fleet.incidents import Stage
 from offrail.fleet.liveness import State
 from offrail.model.findings import Finding, Severity
 from offrail.model.wire import Circuit
-from offrail.store import counters
+from offrail.store.db import counters
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 LABELS_KEPT = 200

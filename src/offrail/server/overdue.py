@@ -8,9 +8,9 @@ from offrail.fleet.work import spoken
 from offrail.model.findings import Severity
 from offrail.model.wire import Probe, Signal
 from offrail.server.desk import Desk
-from offrail.store.directives import Order, directive_id, halt_family, issue
-from offrail.store.instances import read_seats
-from offrail.store.run_rows import RunRow
+from offrail.store.fleet.instances import read_seats
+from offrail.store.runs.directives import Order, directive_id, halt_family, issue
+from offrail.store.runs.run_rows import RunRow
 
 OVERDUE = "run.overdue"
 TASKS_KEPT = 64  # for one agent, since task names come from traces

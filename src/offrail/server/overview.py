@@ -11,10 +11,12 @@ from offrail.fleet.liveness import State, View
 from offrail.fleet.pace import Pace
 from offrail.model.wire import Circuit
 from offrail.server.service import Service
-from offrail.store import counters, incidents, instances, outbox, profiles, run_rows
-from offrail.store.pages import PAGE_ITEMS, Page
-from offrail.store.partitions import checked_to, read_partitions
-from offrail.store.spend import daily_spend
+from offrail.store.db import counters
+from offrail.store.db.pages import PAGE_ITEMS, Page
+from offrail.store.fleet import incidents, instances, outbox, profiles
+from offrail.store.log.partitions import checked_to, read_partitions
+from offrail.store.runs import run_rows
+from offrail.store.runs.spend import daily_spend
 
 
 class AgentSummary(Struct, frozen=True):

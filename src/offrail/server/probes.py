@@ -9,8 +9,10 @@ from msgspec import Struct
 
 from offrail.server import metrics, overview
 from offrail.server.routing import TheService
-from offrail.store import counters, incidents, instances, outbox, run_rows
-from offrail.store.database import StoreUnavailable
+from offrail.store.db import counters
+from offrail.store.db.database import StoreUnavailable
+from offrail.store.fleet import incidents, instances, outbox
+from offrail.store.runs import run_rows
 
 
 class Stats(Struct, frozen=True):

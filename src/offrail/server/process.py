@@ -18,9 +18,9 @@ from offrail.server.dashboard.panel import Panel
 from offrail.server.quality.examiner import preflight
 from offrail.server.security import Access
 from offrail.server.service import Role, Service
-from offrail.store.database import Database, StoreUnavailable
-from offrail.store.database_log import DatabaseLog
-from offrail.store.log import Log
+from offrail.store.db.database import Database, StoreUnavailable
+from offrail.store.log.database_log import DatabaseLog
+from offrail.store.log.event_log import Log
 from offrail.store.migrations import open_database
 
 log = logging.getLogger("offrail")
@@ -85,7 +85,7 @@ def _log(engine: Engine, database: Database, urls: str | None) -> Log:
     if not all(url.strip().startswith(("nats://", "tls://")) for url in urls.split(",")):
         raise InputError("--log takes nats:// or tls:// addresses, with commas between")
     try:
-        from offrail.store.jetstream_log import JetStreamLog
+        from offrail.store.log.jetstream_log import JetStreamLog
     except ImportError:
         raise MissingExtra("cluster", "--log") from None
     return JetStreamLog(urls, database, engine.config.file.server.cluster)

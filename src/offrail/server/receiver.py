@@ -15,9 +15,9 @@ from offrail.model.events import Event, Generation, RunInfo, Usage
 from offrail.model.wire import NAME_CHARS, Confirmed, Heartbeat, Note, Shipment, Signal
 from offrail.server.privacy import Privacy
 from offrail.server.service import Service
-from offrail.store.columns import as_name
-from offrail.store.log import Receipt, Record, slot_of
-from offrail.store.parcels import Parcel, Pulse, Shipped, Spans, Tick, pack
+from offrail.store.db.columns import as_name
+from offrail.store.log.event_log import Receipt, Record, slot_of
+from offrail.store.log.payloads import Parcel, Pulse, Shipped, Spans, Tick, pack
 
 
 class Receiver:

@@ -9,7 +9,7 @@ from litestar.params import FromQuery, QueryParameter
 from offrail.server.bodies import AnyRequest, decode
 from offrail.server.openapi import takes
 from offrail.server.service import Service
-from offrail.store.pages import MOST_PAGE_ITEMS
+from offrail.store.db.pages import MOST_PAGE_ITEMS
 
 _LAST_TIME = 2.0**40
 

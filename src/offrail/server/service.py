@@ -12,9 +12,9 @@ from offrail.server.engines import Engines
 from offrail.server.notify import Notifier
 from offrail.server.security import Access
 from offrail.server.watermark import Watermark
-from offrail.store.database import Database
-from offrail.store.log import Log
-from offrail.store.partitions import latest_time
+from offrail.store.db.database import Database
+from offrail.store.log.event_log import Log
+from offrail.store.log.partitions import latest_time
 
 Role = Literal["all", "ingest", "worker", "web"]
 

@@ -8,12 +8,12 @@ from sqlalchemy import Connection
 from offrail.fleet.liveness import State
 from offrail.fleet.work import shifted
 from offrail.model.config.server import LimitSettings, ServerSettings
-from offrail.store.deadlines import Timer
-from offrail.store.instances import read_seats
-from offrail.store.parcels import Tick
-from offrail.store.partitions import Partition
-from offrail.store.run_rows import RunRow
-from offrail.store.state import Progress
+from offrail.store.db.state import Progress
+from offrail.store.fleet.deadlines import Timer
+from offrail.store.fleet.instances import read_seats
+from offrail.store.log.partitions import Partition
+from offrail.store.log.payloads import Tick
+from offrail.store.runs.run_rows import RunRow
 
 OUTAGES_KEPT = 64
 # Exporters batch and retry, so the last spans of a process that has gone may still come within this time.

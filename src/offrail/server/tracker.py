@@ -19,9 +19,9 @@ from offrail.model.config.server import LimitSettings
 from offrail.model.events import Event
 from offrail.model.findings import Finding
 from offrail.server.engines import Engines
-from offrail.store.columns import as_name
-from offrail.store.run_rows import RunRow, read_snapshot
-from offrail.store.stories import News, Plot, Story, stored_parcels
+from offrail.store.db.columns import as_name
+from offrail.store.runs.assembler import News, Plot, Story, stored_parcels
+from offrail.store.runs.run_rows import RunRow, read_snapshot
 
 KEPT_S = 300.0
 # Memory is reckoned in bytes of records, which is about what their spans and monitors hold.

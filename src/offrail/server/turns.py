@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from offrail.server.service import Service
-from offrail.store.database import StoreUnavailable
+from offrail.store.db.database import StoreUnavailable
 
 T = TypeVar("T")
 

@@ -3,9 +3,9 @@
 import asyncio
 from contextlib import suppress
 
-from offrail.store.database import Database, StoreUnavailable
-from offrail.store.log import Log, Receipt
-from offrail.store.partitions import read_partitions
+from offrail.store.db.database import Database, StoreUnavailable
+from offrail.store.log.event_log import Log, Receipt
+from offrail.store.log.partitions import read_partitions
 
 _POLL_S = 0.02
 

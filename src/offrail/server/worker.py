@@ -15,11 +15,11 @@ from offrail.server.desk import Desk
 from offrail.server.service import Service
 from offrail.server.timers import Timers
 from offrail.server.tracker import Trackers
-from offrail.store.database import StoreUnavailable
-from offrail.store.deadlines import Timer, postpone
-from offrail.store.log import Batch
-from offrail.store.partitions import Overtaken, Partition, advance, read_partitions
-from offrail.store.records import set_aside
+from offrail.store.db.database import StoreUnavailable
+from offrail.store.fleet.deadlines import Timer, postpone
+from offrail.store.log.event_log import Batch
+from offrail.store.log.partitions import Overtaken, Partition, advance, read_partitions
+from offrail.store.log.records import set_aside
 
 log = logging.getLogger("offrail")
 

@@ -2,10 +2,9 @@
 
 from sqlalchemy import Connection, delete, exists, false, func, select, true
 
-from offrail.store import counters
-from offrail.store.database import Database
-from offrail.store.records import SET_ASIDE
-from offrail.store.schema import (
+from offrail.store.db import counters
+from offrail.store.db.database import Database
+from offrail.store.db.schema import (
     agents,
     directives,
     findings,
@@ -18,6 +17,7 @@ from offrail.store.schema import (
     runs,
     snapshots,
 )
+from offrail.store.log.records import SET_ASIDE
 
 _RUNS_AT_ONCE = 200
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from sqlalchemy import Connection, Table, func, insert, select
 
 from offrail.model.errors import InputError
-from offrail.store.database import Database
+from offrail.store.db.database import Database
+from offrail.store.db.quality_schema import metadata  # with the tables of both schema modules
 from offrail.store.migrations import upgrade
-from offrail.store.quality_schema import metadata  # with the tables of both schema modules
 
 _ROWS_AT_ONCE = 500
 

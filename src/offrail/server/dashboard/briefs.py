@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from offrail.fleet.incidents import Incident, Stage
 from offrail.model.findings import Finding
 from offrail.server.service import Service
-from offrail.store.findings import run_findings
+from offrail.store.runs.findings import run_findings
 
 # For the kinds of incident that no `Check` describes, by kind or else by family.
 _ADVICE = {

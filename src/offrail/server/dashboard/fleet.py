@@ -16,10 +16,10 @@ from offrail.server.dashboard.pages import LIVE_S, Html, page, query, some_of
 from offrail.server.overview import AgentSummary, Health
 from offrail.server.routing import TheService
 from offrail.server.service import Service
-from offrail.store.database import NotFound
-from offrail.store.holds import list_holds
-from offrail.store.incidents import list_incidents
-from offrail.store.instances import WORST_FIRST, read_seats, state_counts
+from offrail.store.db.database import NotFound
+from offrail.store.fleet.incidents import list_incidents
+from offrail.store.fleet.instances import WORST_FIRST, read_seats, state_counts
+from offrail.store.runs.holds import list_holds
 
 _INSTANCES_SHOWN = 3  # of each agent; its own page has them all
 _INSTANCES_READ = 200

@@ -13,8 +13,9 @@ from offrail.server.dashboard.briefs import brief, worst_first
 from offrail.server.dashboard.pages import LIVE_S, Html, page, query
 from offrail.server.dashboard.runs import read_timeline, repairs
 from offrail.server.routing import TheService
-from offrail.store import findings, holds, incidents, runs
-from offrail.store.incidents import StageFilter
+from offrail.store.fleet import incidents
+from offrail.store.fleet.incidents import StageFilter
+from offrail.store.runs import findings, holds, runs
 
 _MEMBERS_SHOWN = 10
 _HOLDS_SHOWN = 20

@@ -19,9 +19,9 @@ from offrail.server.bodies import AnyRequest
 from offrail.server.dashboard.rendering import asset, render
 from offrail.server.errors import status_of
 from offrail.server.service import Service
-from offrail.store.incidents import MONITOR_AGENT, open_counts
-from offrail.store.instances import agent_circuits
-from offrail.store.pages import PAGE_ITEMS
+from offrail.store.db.pages import PAGE_ITEMS
+from offrail.store.fleet.incidents import MONITOR_AGENT, open_counts
+from offrail.store.fleet.instances import agent_circuits
 
 Html = Response[bytes]
 

@@ -11,8 +11,8 @@ from offrail.server.bodies import AnyRequest
 from offrail.server.dashboard.pages import CALM_S, Html, agent_names, page, query, some_of, whole_number
 from offrail.server.routing import TheService
 from offrail.server.service import Service
-from offrail.store import profiles
-from offrail.store.database import NotFound
+from offrail.store.db.database import NotFound
+from offrail.store.fleet import profiles
 
 # A trial checks each run again, so the page tries a few by itself and more when asked.
 _TRIED_RUNS = 100

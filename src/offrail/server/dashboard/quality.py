@@ -21,13 +21,13 @@ from offrail.server.metrics import BOUNDARIES, boundaries
 from offrail.server.routing import TheService
 from offrail.server.service import Service
 from offrail.stats.intervals import wilson
-from offrail.store import drift, evaluations
-from offrail.store.boundaries import recent_courses
-from offrail.store.database import NotFound
-from offrail.store.drift import Watch, WatchLine
-from offrail.store.evaluations import EvaluationLine
-from offrail.store.pages import MOST_PAGE_ITEMS
-from offrail.store.spend import day_of
+from offrail.store.db.database import NotFound
+from offrail.store.db.pages import MOST_PAGE_ITEMS
+from offrail.store.quality import drift, evaluations
+from offrail.store.quality.drift import Watch, WatchLine
+from offrail.store.quality.evaluations import EvaluationLine
+from offrail.store.runs.boundaries import recent_courses
+from offrail.store.runs.spend import day_of
 
 _RECENT_RUNS = 500
 _WEEKS_SHOWN = 26

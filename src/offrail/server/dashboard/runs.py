@@ -17,8 +17,10 @@ from offrail.server.dashboard.pages import CALM_S, LIVE_S, Html, agent_names, pa
 from offrail.server.dashboard.timeline import Noted, Timeline
 from offrail.server.routing import TheService
 from offrail.server.service import Service
-from offrail.store import counters, directives, findings, holds, runs, stories, summaries
-from offrail.store.runs import RunFilter, RunOutcome, RunSummary
+from offrail.store.db import counters
+from offrail.store.quality import summaries
+from offrail.store.runs import assembler, directives, findings, holds, runs
+from offrail.store.runs.runs import RunFilter, RunOutcome, RunSummary
 
 _FILTERS = ("search", "agent", "task", "rule", "outcome", "alarm", "within", "since", "until")
 _PERIODS = {"1h": ("Last hour", 3600), "24h": ("Last 24 hours", 86_400), "7d": ("Last 7 days", 7 * 86_400)}
@@ -83,14 +85,14 @@ def run_page(request: AnyRequest, service: TheService, run_id: FromPath[str]) ->
 def download(request: AnyRequest, service: TheService) -> Response[bytes]:
     run_id = request.query_params.get("run", "")
     with service.database.read() as connection:
-        line = msgspec.json.encode(write_run(stories.read_recording(connection, run_id))) + b"\n"
+        line = msgspec.json.encode(write_run(assembler.read_recording(connection, run_id))) + b"\n"
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", run_id)[:80]
     headers = {"Content-Disposition": f'attachment; filename="run-{name}.jsonl"', "Cache-Control": "no-store"}
     return Response(line, media_type="application/x-ndjson", headers=headers)
 
 
 def read_timeline(service: Service, connection: Connection, run: RunSummary) -> tuple[Timeline, list[Note]]:
-    recording, notes = stories.read_story(connection, run.id)
+    recording, notes = assembler.read_story(connection, run.id)
     found = [Noted(item.finding, item.false_alarm) for item in findings.run_findings(connection, run.id)]
     return Timeline(service.engines.get(run.profile), recording, found), notes
 

@@ -14,8 +14,8 @@ from offrail.model.wire import Name
 from offrail.server.api import OfAgent
 from offrail.server.quality import examiner, watcher
 from offrail.server.routing import Api, Limit, Text, TheService, body
-from offrail.store import drift, evaluations, summaries
-from offrail.store.pages import PAGE_ITEMS, Page
+from offrail.store.db.pages import PAGE_ITEMS, Page
+from offrail.store.quality import drift, evaluations, summaries
 
 Number = Annotated[int, PathParameter(ge=0, lt=2**31)]
 Seconds = Annotated[float, Meta(ge=0, le=2.0**40, description="Seconds since the epoch.")]

@@ -16,12 +16,13 @@ from offrail.quality.summaries.summariser import Summariser
 from offrail.server.desk import Desk
 from offrail.server.service import Service
 from offrail.server.turns import for_each
-from offrail.store import drift, instances, summaries
-from offrail.store.database import StoreUnavailable
-from offrail.store.incidents import MONITOR_AGENT
-from offrail.store.partitions import checked_to, read_partitions
-from offrail.store.runs import get_verdict
-from offrail.store.stories import read_recording
+from offrail.store.db.database import StoreUnavailable
+from offrail.store.fleet import instances
+from offrail.store.fleet.incidents import MONITOR_AGENT
+from offrail.store.log.partitions import checked_to, read_partitions
+from offrail.store.quality import drift, summaries
+from offrail.store.runs.assembler import read_recording
+from offrail.store.runs.runs import get_verdict
 
 SETTLE_S = 30.0  # for late spans
 _BATCH_RUNS = 32

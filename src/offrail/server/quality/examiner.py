@@ -14,9 +14,10 @@ from offrail.quality.evaluation.regression import conclude
 from offrail.server.desk import Desk
 from offrail.server.quality.sampler import judge_of
 from offrail.server.service import Service
-from offrail.store import evaluations, jobs
-from offrail.store.evaluations import EvaluationLine
-from offrail.store.incidents import MONITOR_AGENT
+from offrail.store.fleet import jobs
+from offrail.store.fleet.incidents import MONITOR_AGENT
+from offrail.store.quality import evaluations
+from offrail.store.quality.evaluations import EvaluationLine
 
 FAILED = "evaluation.failed"
 UNCHECKED = "monitor.evaluation"

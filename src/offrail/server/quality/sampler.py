@@ -13,13 +13,13 @@ from offrail.quality.judges.rubric import grade
 from offrail.quality.transcript import transcribe
 from offrail.server.desk import Desk
 from offrail.server.service import Service
-from offrail.store import judging, summaries
-from offrail.store.database import NotFound
-from offrail.store.findings import add_findings
-from offrail.store.incidents import MONITOR_AGENT
-from offrail.store.runs import get_run
-from offrail.store.stories import read_recording
-from offrail.store.summaries import RunQuality
+from offrail.store.db.database import NotFound
+from offrail.store.fleet.incidents import MONITOR_AGENT
+from offrail.store.quality import judging, summaries
+from offrail.store.quality.summaries import RunQuality
+from offrail.store.runs.assembler import read_recording
+from offrail.store.runs.findings import add_findings
+from offrail.store.runs.runs import get_run
 
 _AT_ONCE = 4
 _ROUNDS_A_TURN = 10

@@ -14,9 +14,9 @@ from offrail.server.desk import Desk
 from offrail.server.quality.collector import collect
 from offrail.server.service import Service
 from offrail.server.turns import for_each
-from offrail.store import drift, evaluations, summaries
-from offrail.store.drift import Watch
-from offrail.store.spend import DAY_S
+from offrail.store.quality import drift, evaluations, summaries
+from offrail.store.quality.drift import Watch
+from offrail.store.runs.spend import DAY_S
 
 _TURN_S = 300.0
 _CALM_S = DAY_S  # an alert's incident resolves after this long without it, so that a level on the edge pages once

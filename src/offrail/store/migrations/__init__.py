@@ -5,8 +5,8 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect
 
 from offrail.model.errors import InputError
-from offrail.store.database import Database
-from offrail.store.schema import metadata
+from offrail.store.db.database import Database
+from offrail.store.db.schema import metadata
 
 _HERE = Path(__file__).parent
 _UPGRADE_LOCK = 0x6F6666726169  # any number that all servers agree on

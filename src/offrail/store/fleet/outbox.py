@@ -6,7 +6,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
 from offrail.fleet.incidents import Notice
-from offrail.store.schema import outbox
+from offrail.store.db.schema import outbox
 
 
 class Letter(Struct, frozen=True):

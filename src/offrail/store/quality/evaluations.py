@@ -5,9 +5,9 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from offrail.model.errors import InputError
 from offrail.model.evaluation import Evaluation, EvaluationReport
-from offrail.store.database import NotFound
-from offrail.store.pages import PAGE_ITEMS, Page, as_records, page_rows
-from offrail.store.quality_schema import evaluations
+from offrail.store.db.database import NotFound
+from offrail.store.db.pages import PAGE_ITEMS, Page, as_records, page_rows
+from offrail.store.db.quality_schema import evaluations
 
 
 class EvaluationLine(Struct, frozen=True):

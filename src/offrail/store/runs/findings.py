@@ -7,12 +7,12 @@ from msgspec import Struct
 from sqlalchemy import Connection, delete, select, update
 
 from offrail.model.findings import Finding, Severity
-from offrail.store import counters
-from offrail.store.database import NotFound, upsert
-from offrail.store.pages import as_records
-from offrail.store.run_rows import RunRow
-from offrail.store.runs import RunSummary, get_run
-from offrail.store.schema import findings
+from offrail.store.db import counters
+from offrail.store.db.database import NotFound, upsert
+from offrail.store.db.pages import as_records
+from offrail.store.db.schema import findings
+from offrail.store.runs.run_rows import RunRow
+from offrail.store.runs.runs import RunSummary, get_run
 
 # Only the engine's findings belong to the verdict, which therefore equals that of `offrail check`.
 Origin = Literal["engine", "guard", "server", "quality"]

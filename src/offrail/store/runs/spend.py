@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from msgspec import Struct, structs
 from sqlalchemy import Connection, select
 
-from offrail.store.database import upsert
-from offrail.store.pages import as_records
-from offrail.store.schema import spend
+from offrail.store.db.database import upsert
+from offrail.store.db.pages import as_records
+from offrail.store.db.schema import spend
 
 DAY_S = 86_400
 

@@ -8,10 +8,10 @@ from msgspec import Struct
 from sqlalchemy import Connection, select, update
 
 from offrail.model.wire import Approval, Halt, Nudge, Probe
-from offrail.store.database import upsert
-from offrail.store.families import descendants
-from offrail.store.pages import as_records
-from offrail.store.schema import directives
+from offrail.store.db.database import upsert
+from offrail.store.db.pages import as_records
+from offrail.store.db.schema import directives
+from offrail.store.runs.families import descendants
 
 HaltState = Literal["requested", "confirmed"]
 

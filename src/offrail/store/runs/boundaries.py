@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, false, select, true
 
 from offrail.model.findings import Finding
-from offrail.store.schema import findings, runs
+from offrail.store.db.schema import findings, runs
 
 
 class Course(NamedTuple):

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from sqlalchemy import Connection, func, select
 
 from offrail.model.findings import Finding, Severity
-from offrail.store.database import upsert
-from offrail.store.schema import counters
+from offrail.store.db.database import upsert
+from offrail.store.db.schema import counters
 
 Counts = Counter[tuple[str, str]]  # by name and label
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from msgspec import Struct, structs
 from sqlalchemy import Connection, func, select, update
 
-from offrail.store import counters
-from offrail.store.database import upsert
-from offrail.store.pages import as_records
-from offrail.store.schema import partitions
+from offrail.store.db import counters
+from offrail.store.db.database import upsert
+from offrail.store.db.pages import as_records
+from offrail.store.db.schema import partitions
 
 
 class Partition(Struct, frozen=True):

@@ -7,9 +7,9 @@ from msgspec import Struct
 from sqlalchemy import Connection, select, update
 
 from offrail.model.drift import Alert, Baselines, Review, Snapshot
-from offrail.store.database import NotFound, upsert
-from offrail.store.pages import PAGE_ITEMS, Page, as_records, page_rows
-from offrail.store.quality_schema import watches, weeks
+from offrail.store.db.database import NotFound, upsert
+from offrail.store.db.pages import PAGE_ITEMS, Page, as_records, page_rows
+from offrail.store.db.quality_schema import watches, weeks
 
 WEEKS_READ = 104
 

@@ -11,8 +11,8 @@ from offrail.fleet.incidents import Incident, Notice
 from offrail.fleet.liveness import Instance
 from offrail.model.findings import Finding, Verdict
 from offrail.model.wire import Approval, Halt, Nudge, Probe
-from offrail.store.columns import Amount, Name, Packed, Serial, Words
-from offrail.store.state import Ledger, Progress
+from offrail.store.db.columns import Amount, Name, Packed, Serial, Words
+from offrail.store.db.state import Ledger, Progress
 
 metadata = MetaData()
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from msgspec import structs
 from sqlalchemy import Connection, delete, insert, select
 
-from offrail.store.log import Batch, Record
-from offrail.store.schema import records
+from offrail.store.db.schema import records
+from offrail.store.log.event_log import Batch, Record
 
 RECORD = [records.c[name] for name in ("slot", "run_id", "at", "spans", "items", "content")]
 SET_ASIDE = ""  # in place of a run's id, which is never empty

@@ -3,10 +3,10 @@
 from msgspec import Struct
 from sqlalchemy import Connection, select
 
-from offrail.store.database import upsert
-from offrail.store.pages import as_records
-from offrail.store.quality_schema import judge_days
-from offrail.store.spend import DAY_S
+from offrail.store.db.database import upsert
+from offrail.store.db.pages import as_records
+from offrail.store.db.quality_schema import judge_days
+from offrail.store.runs.spend import DAY_S
 
 
 class JudgeDay(Struct, frozen=True):

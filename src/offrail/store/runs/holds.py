@@ -6,9 +6,9 @@ from typing import Literal
 from msgspec import Struct, structs
 from sqlalchemy import Connection, select, update
 
-from offrail.store.database import NotFound, upsert
-from offrail.store.pages import PAGE_ITEMS, Page, as_records, page_rows
-from offrail.store.schema import holds
+from offrail.store.db.database import NotFound, upsert
+from offrail.store.db.pages import PAGE_ITEMS, Page, as_records, page_rows
+from offrail.store.db.schema import holds
 
 HoldState = Literal["waiting", "approved", "denied", "expired"]
 

@@ -6,11 +6,11 @@ from msgspec import Struct, structs
 from sqlalchemy import Connection, func, select, true
 
 from offrail.model.findings import Verdict
-from offrail.store.database import upsert
-from offrail.store.pages import as_records
-from offrail.store.runs import RunOutcome, RunSource
-from offrail.store.schema import runs, snapshots
-from offrail.store.state import Progress
+from offrail.store.db.database import upsert
+from offrail.store.db.pages import as_records
+from offrail.store.db.schema import runs, snapshots
+from offrail.store.db.state import Progress
+from offrail.store.runs.runs import RunOutcome, RunSource
 
 
 class RunRow(Struct, kw_only=True):

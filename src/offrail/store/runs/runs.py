@@ -7,10 +7,10 @@ from msgspec import Struct, structs
 from sqlalchemy import ColumnElement, Connection, Row, Select, and_, or_, select, true
 
 from offrail.model.findings import Verdict
-from offrail.store.database import NotFound
-from offrail.store.directives import HaltState, halt_states
-from offrail.store.pages import PAGE_ITEMS, Page, as_records, page_rows
-from offrail.store.schema import findings, runs
+from offrail.store.db.database import NotFound
+from offrail.store.db.pages import PAGE_ITEMS, Page, as_records, page_rows
+from offrail.store.db.schema import findings, runs
+from offrail.store.runs.directives import HaltState, halt_states
 
 # "ended" is a run whose source said that it was over, but not how.
 RunOutcome = Literal["open", "ended", "completed", "failed", "halted", "abandoned"]

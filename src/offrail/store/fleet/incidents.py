@@ -6,9 +6,9 @@ from typing import Literal
 from sqlalchemy import Connection, false, func, select, true
 
 from offrail.fleet.incidents import Incident, Stage
-from offrail.store.database import NotFound, upsert
-from offrail.store.pages import PAGE_ITEMS, Page, page_rows
-from offrail.store.schema import incidents
+from offrail.store.db.database import NotFound, upsert
+from offrail.store.db.pages import PAGE_ITEMS, Page, page_rows
+from offrail.store.db.schema import incidents
 
 MONITOR_AGENT = ""  # whose incidents are those about offrail itself
 

@@ -5,8 +5,8 @@ from sqlalchemy import Boolean, Column, Double, Index, Integer, Table, text
 from offrail.model.drift import Alert, Baselines, Review, Snapshot
 from offrail.model.evaluation import EvaluationReport, Grade
 from offrail.model.summary import RunSummary
-from offrail.store.columns import Name, Packed, Serial, Words
-from offrail.store.schema import metadata as metadata
+from offrail.store.db.columns import Name, Packed, Serial, Words
+from offrail.store.db.schema import metadata as metadata
 
 _WAITING, _PICKED = text("summary IS NULL"), text("picked")
 

@@ -7,12 +7,12 @@ from contextlib import suppress
 
 from sqlalchemy import Connection, delete, func, select
 
-from offrail.store.database import Database
-from offrail.store.group_commit import GroupCommit
-from offrail.store.log import Backlog, Batch, Receipt, Record
-from offrail.store.partitions import add_partitions, read_partitions, spans_kept
-from offrail.store.records import RECORD, add_records
-from offrail.store.schema import records
+from offrail.store.db.database import Database
+from offrail.store.db.schema import records
+from offrail.store.log.event_log import Backlog, Batch, Receipt, Record
+from offrail.store.log.group_commit import GroupCommit
+from offrail.store.log.partitions import add_partitions, read_partitions, spans_kept
+from offrail.store.log.records import RECORD, add_records
 
 NAME = "database"
 

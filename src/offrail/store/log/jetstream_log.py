@@ -22,11 +22,11 @@ from nats.js.errors import APIError, NotFoundError
 
 from offrail.model.config.server import ClusterSettings
 from offrail.model.errors import InputError
-from offrail.store.database import Database, StoreUnavailable
-from offrail.store.database_log import runs_are_queued
-from offrail.store.group_commit import GroupCommit
-from offrail.store.log import Backlog, Batch, Receipt, Record
-from offrail.store.partitions import add_partitions, read_partitions, spans_kept
+from offrail.store.db.database import Database, StoreUnavailable
+from offrail.store.log.database_log import runs_are_queued
+from offrail.store.log.event_log import Backlog, Batch, Receipt, Record
+from offrail.store.log.group_commit import GroupCommit
+from offrail.store.log.partitions import add_partitions, read_partitions, spans_kept
 
 log = logging.getLogger("offrail")
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
-from offrail.store.log import Record
+from offrail.store.log.event_log import Record
 
 
 class GroupCommit:

@@ -8,10 +8,10 @@ from sqlalchemy import Connection, bindparam, delete, func, select
 from offrail.fleet.incidents import Incidents
 from offrail.fleet.liveness import Instance, State, View
 from offrail.model.wire import Circuit
-from offrail.store.database import insert_or_lock, upsert
-from offrail.store.pages import Page, page_rows
-from offrail.store.schema import agents, instances
-from offrail.store.state import Ledger
+from offrail.store.db.database import insert_or_lock, upsert
+from offrail.store.db.pages import Page, page_rows
+from offrail.store.db.schema import agents, instances
+from offrail.store.db.state import Ledger
 
 WORST_FIRST = (State.STUCK, State.OFFLINE, State.POSSIBLY_STUCK, State.UNKNOWN, State.WAITING, State.BUSY, State.IDLE)
 

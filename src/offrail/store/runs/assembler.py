@@ -10,10 +10,10 @@ from offrail.formats.traces.span import Span
 from offrail.formats.traces.trace import Trace, Update
 from offrail.model.events import Event, Gap, Recording, RunEnded, RunInfo
 from offrail.model.wire import Note, Signal
-from offrail.store.parcels import Parcel, Shipped, Spans, unpack
-from offrail.store.records import run_records
-from offrail.store.runs import RunSource, unknown_run
-from offrail.store.schema import runs
+from offrail.store.db.schema import runs
+from offrail.store.log.payloads import Parcel, Shipped, Spans, unpack
+from offrail.store.log.records import run_records
+from offrail.store.runs.runs import RunSource, unknown_run
 
 UNNAMED_AGENT = "unknown"
 UNNAMED_INSTANCE = "default"

@@ -3,8 +3,8 @@
 from msgspec import Struct
 from sqlalchemy import Connection, select
 
-from offrail.store.pages import as_records
-from offrail.store.schema import runs
+from offrail.store.db.pages import as_records
+from offrail.store.db.schema import runs
 
 
 class Member(Struct, frozen=True):

@@ -9,10 +9,10 @@ from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, no
 from offrail.model.drift import Period
 from offrail.model.evaluation import Grade
 from offrail.model.summary import RunSummary
-from offrail.store.database import upsert
-from offrail.store.quality_schema import outcomes, summaries
-from offrail.store.runs import get_run
-from offrail.store.schema import runs
+from offrail.store.db.database import upsert
+from offrail.store.db.quality_schema import outcomes, summaries
+from offrail.store.db.schema import runs
+from offrail.store.runs.runs import get_run
 
 
 class RunQuality(Struct, frozen=True):

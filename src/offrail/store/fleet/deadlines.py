@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, update
 
-from offrail.store.schema import metadata
+from offrail.store.db.schema import metadata
 
 
 class Timer(NamedTuple):

@@ -2,8 +2,8 @@
 
 from sqlalchemy import Connection, select, update
 
-from offrail.store.database import upsert
-from offrail.store.schema import jobs
+from offrail.store.db.database import upsert
+from offrail.store.db.schema import jobs
 
 _SKEW_S = 60  # between the clocks of two workers
 

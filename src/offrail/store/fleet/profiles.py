@@ -6,9 +6,9 @@ from msgspec import Struct
 from sqlalchemy import Connection, insert, select, update
 
 from offrail.model.errors import InputError
-from offrail.store.database import NotFound
-from offrail.store.pages import PAGE_ITEMS, Page, as_records, page_rows
-from offrail.store.schema import profiles
+from offrail.store.db.database import NotFound
+from offrail.store.db.pages import PAGE_ITEMS, Page, as_records, page_rows
+from offrail.store.db.schema import profiles
 
 ProfileState = Literal["candidate", "active", "retired", "rolled_back"]
 
