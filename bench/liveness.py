@@ -5,10 +5,10 @@ import time
 
 import msgspec
 
+from offrail.client.backlog import Backlog
 from offrail.fleet.breaker import Breaker
 from offrail.fleet.liveness import Instance, State
 from offrail.fleet.pace import Pace
-from offrail.guard.backlog import Backlog
 from offrail.model.config.fleet import LivenessSettings
 from offrail.model.events import RunInfo, ToolResult
 from offrail.model.wire import Heartbeat

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from offrail.engine.config import Config as Config
     from offrail.footprint.rule import Rule as Rule
-    from offrail.guard.contract import Contract as Contract
+    from offrail.guard.answers.contract import Contract as Contract
     from offrail.guard.guard import Guard as Guard
     from offrail.guard.ledger import PartialCommit as PartialCommit
     from offrail.guard.stops import Denied as Denied
@@ -28,7 +28,7 @@ _HOMES = {
     "Action": "model.findings",
     "Check": "model.findings",
     "Config": "engine.config",
-    "Contract": "guard.contract",
+    "Contract": "guard.answers.contract",
     "Denied": "guard.stops",
     "Finding": "model.findings",
     "Grounder": "quality.grounding.grounder",

@@ -5,8 +5,8 @@ import textwrap
 import msgspec
 import pytest
 
-from offrail.guard import backlog
-from offrail.guard.shipper import Shipper
+from offrail.client import backlog
+from offrail.client.shipper import Shipper
 from offrail.model.errors import ConfigError
 from offrail.model.events import Prompt, RunInfo, ToolResult
 from offrail.model.wire import BreakerState, Circuit, Halt, Shipment

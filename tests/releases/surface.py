@@ -21,9 +21,9 @@ from offrail.footprint.plan import Plan
 from offrail.footprint.run import Lane, RunView, Totals
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
-from offrail.guard.answer import Review
+from offrail.guard.answers.answer import Review
 from offrail.guard.approval import Request
-from offrail.guard.gate import Admission
+from offrail.guard.gate.gate import Admission
 from offrail.guard.ledger import Write, WriteState
 from offrail.guard.run import Run
 from offrail.guard.stops import Escalation

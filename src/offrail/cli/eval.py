@@ -111,7 +111,7 @@ def _agents(function: str | None, program: str | None) -> list[Agent]:
 
 
 def _contract(name: str) -> Callable[[str], list[str]]:
-    from offrail.guard.contract import Contract
+    from offrail.guard.answers.contract import Contract
 
     contract = load_object(name)
     if not isinstance(contract, Contract):

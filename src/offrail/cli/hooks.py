@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from offrail.cli.reporter import ServerOption
+from offrail.client.link import Link
 from offrail.formats.hooks import AGENT_HEADER, HOOKS, INSTANCE_HEADER
-from offrail.guard.link import Link
 from offrail.model.errors import InputError
 from offrail.model.wire import NAME_CHARS
 

@@ -11,8 +11,8 @@ import psutil
 import typer
 from msgspec.structs import replace
 
+from offrail.client.shipper import INTERVAL_S, Shipper
 from offrail.formats.status_lines import LINE_CHARS, read_status_line
-from offrail.guard.shipper import INTERVAL_S, Shipper
 from offrail.model.events import Data, Gap, Outcome, RunEnded, RunInfo
 from offrail.model.wire import DEFAULT_SERVER, Confirmed, Directive, Nudge, Probe, Signal, Source
 

@@ -9,7 +9,7 @@ import typer
 from offrail.cli.app import new_app
 from offrail.cli.reporter import InstanceOption, IntervalOption, Reporter, ServerOption, TaskOption
 from offrail.cli.terminal import complain
-from offrail.guard.shipper import Shipper
+from offrail.client.shipper import Shipper
 from offrail.model.errors import OffrailError
 
 BREAKER_OPEN = 75  # EX_TEMPFAIL, which schedulers know as "try again later"

@@ -13,9 +13,9 @@ from rich.text import Text
 
 from offrail.cli.reporter import ServerOption
 from offrail.cli.terminal import printable
+from offrail.client.link import Link
 from offrail.fleet.liveness import State, View
 from offrail.fleet.work import spoken
-from offrail.guard.link import Link
 from offrail.model.errors import OffrailError
 
 PAGE_ITEMS = 500

@@ -9,7 +9,7 @@ from contextlib import suppress
 from offrail.cli.child import Child
 from offrail.cli.reporter import Reporter, is_running
 from offrail.cli.terminal import complain
-from offrail.guard.shipper import Shipper
+from offrail.client.shipper import Shipper
 from offrail.model.errors import InputError
 from offrail.model.wire import Confirmed, Directive, Halt, Nudge, Probe, Signal, Source
 

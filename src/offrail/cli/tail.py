@@ -15,8 +15,8 @@ import typer
 
 from offrail.cli.reporter import InstanceOption, IntervalOption, Reporter, ServerOption, TaskOption, is_running
 from offrail.cli.terminal import complain
+from offrail.client.shipper import Shipper
 from offrail.formats.status_lines import read_status_line
-from offrail.guard.shipper import Shipper
 from offrail.model.errors import InputError
 from offrail.model.wire import NAME_CHARS, Directive, Halt, Nudge, Probe
 

@@ -16,8 +16,8 @@ from offrail.demo.shop import SYSTEM, TOOLS, Shop
 from offrail.formats.parsing.messages import read_reply
 from offrail.guard.guard import Guard
 from offrail.guard.run import Run
+from offrail.guard.serializer import error_text, parse
 from offrail.guard.stops import Halted
-from offrail.guard.values import error_text, parse
 from offrail.model.events import ToolCall
 
 AGENT = "refund-agent"

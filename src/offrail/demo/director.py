@@ -11,12 +11,12 @@ from typing import Any
 
 import msgspec
 
+from offrail.client.link import Link
 from offrail.demo.agent import AGENT, SETTINGS, Order
 from offrail.demo.crew import INSTANCES, Crew
 from offrail.demo.faults import BUTTONS, Fault
 from offrail.engine.config import Config
 from offrail.engine.engine import Engine
-from offrail.guard.link import Link
 from offrail.model.errors import InputError, OffrailError
 from offrail.server.dashboard.panel import Button, Panel, Pressed
 from offrail.server.process import serve

@@ -11,7 +11,7 @@ from typing import Any
 from offrail.demo.faults import Fault
 from offrail.demo.shop import TOOLS
 from offrail.engine.hints import PREFIX
-from offrail.guard.values import parse
+from offrail.guard.serializer import parse
 
 Json = dict[str, Any]
 Model = Callable[[list[Json]], Json]

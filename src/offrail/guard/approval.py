@@ -6,8 +6,8 @@ from typing import Any
 from msgspec import Struct
 
 from offrail.guard.callbacks import Work
-from offrail.guard.state import RunState
-from offrail.guard.values import parse
+from offrail.guard.serializer import parse
+from offrail.guard.state.run_state import RunState
 from offrail.model.events import Wait
 
 

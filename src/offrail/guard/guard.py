@@ -16,12 +16,12 @@ from offrail.fleet.breaker import Breaker
 from offrail.footprint.rule import Rule
 from offrail.footprint.schema import compile_schema
 from offrail.guard import rehearsal
-from offrail.guard.host import Host, log
 from offrail.guard.run import CURRENT, Run
-from offrail.guard.state import RunState
+from offrail.guard.state.host import Host, log
+from offrail.guard.state.run_state import RunState
 from offrail.guard.stops import Escalation, Halted
-from offrail.guard.terms import Declaration, Key
 from offrail.guard.tool import Tool
+from offrail.guard.tool_policy import Declaration, Key
 from offrail.learned.profile import Profile
 from offrail.model.errors import ConfigError
 from offrail.model.events import RunInfo
@@ -29,10 +29,10 @@ from offrail.model.findings import Finding
 from offrail.model.wire import Admission
 
 if TYPE_CHECKING:
+    from offrail.guard.answers.contract import Contract
     from offrail.guard.approval import Request
-    from offrail.guard.contract import Contract
     from offrail.guard.ledger import Write
-    from offrail.guard.recorder import Recorder
+    from offrail.guard.replay.recorder import Recorder
     from offrail.guard.uplink import Uplink
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -91,7 +91,7 @@ class Guard:
         self._recorder: Recorder | None = None
         self._uplink: Uplink | None = None
         if record is not None:
-            from offrail.guard import recorder
+            from offrail.guard.replay import recorder
 
             self._recorder = recorder.Recorder(record)
         if server or os.environ.get("OFFRAIL_SERVER"):

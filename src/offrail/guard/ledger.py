@@ -11,8 +11,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from offrail.guard.terms import Terms
-from offrail.guard.values import cut_off
+from offrail.guard.serializer import cut_off
+from offrail.guard.tool_policy import Terms
 
 SETTLED_KEPT = 256
 

@@ -9,8 +9,8 @@ from offrail.formats.parsing.messages import read_messages, read_reply
 from offrail.guard.history import catch_up
 from offrail.guard.rehearsal import Served
 from offrail.guard.run import Run
+from offrail.guard.serializer import parse
 from offrail.guard.tool import is_async, restore
-from offrail.guard.values import parse
 from offrail.model.events import Generation
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from msgspec import structs
 
 from offrail.engine.hints import PREFIX, hint
-from offrail.guard.state import RunState
+from offrail.guard.state.run_state import RunState
 from offrail.model.config.guard import Remedy
 from offrail.model.events import Compaction, Prompt
 from offrail.model.findings import Finding, Severity

@@ -10,7 +10,7 @@ from offrail.model.errors import InputError
 from offrail.model.events import Event, Generation, Status, ToolCall
 
 if TYPE_CHECKING:
-    from offrail.guard.state import RunState
+    from offrail.guard.state.run_state import RunState
 
 
 class Served(Struct, frozen=True):

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar, cast
 from msgspec import structs
 
 from offrail.guard import callbacks
-from offrail.guard.answer import Answers, Review
-from offrail.guard.gate import ALLOWED, Admission, Gate
+from offrail.guard.answers.answer import Answers, Review
+from offrail.guard.gate.gate import ALLOWED, Admission, Gate
 from offrail.guard.ledger import Cause, Write
 from offrail.guard.recovery import Recovery
 from offrail.guard.rehearsal import Served
-from offrail.guard.state import OpenCall, RunState
+from offrail.guard.state.run_state import OpenCall, RunState
 from offrail.guard.stops import Escalation, Halted
 from offrail.model.errors import InputError
 from offrail.model.events import (
@@ -41,7 +41,7 @@ from offrail.model.wire import Repair
 from offrail.rules import guard as checks
 
 if TYPE_CHECKING:
-    from offrail.guard.contract import Contract
+    from offrail.guard.answers.contract import Contract
 
 P = ParamSpec("P")
 T = TypeVar("T")

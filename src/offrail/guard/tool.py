@@ -8,13 +8,13 @@ from typing import Any, get_type_hints
 import msgspec
 
 from offrail.guard import callbacks
-from offrail.guard.gate import Admission
+from offrail.guard.gate.gate import Admission
 from offrail.guard.ledger import leaves_doubt
 from offrail.guard.rehearsal import Served
 from offrail.guard.run import Run
-from offrail.guard.state import OpenCall, RunState
-from offrail.guard.terms import Declaration
-from offrail.guard.values import agrees, parse
+from offrail.guard.serializer import agrees, parse
+from offrail.guard.state.run_state import OpenCall, RunState
+from offrail.guard.tool_policy import Declaration
 from offrail.model.errors import ConfigError
 
 _RECEIVERS = ("self", "cls")

@@ -6,10 +6,10 @@ from threading import Event, Lock
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
+from offrail.client.shipper import Shipper
 from offrail.guard.callbacks import Work
 from offrail.guard.recovery import Recovery
-from offrail.guard.shipper import Shipper
-from offrail.guard.state import RunState
+from offrail.guard.state.run_state import RunState
 from offrail.model.wire import Approval, Confirmed, Directive, Halt, Held, Nudge, Probe, Released
 from offrail.rules import guard as checks
 

@@ -8,7 +8,7 @@ import msgspec
 
 from offrail.formats.parsing.content import text_of
 from offrail.formats.parsing.messages import Message, read_messages
-from offrail.guard.values import parse
+from offrail.guard.serializer import parse
 from offrail.model.events import Generation, Prompt, ToolResult, Usage
 
 Json = dict[str, Any]

@@ -14,7 +14,7 @@ from offrail.guard.callbacks import Work
 from offrail.guard.guard import Guard
 from offrail.guard.history import catch_up
 from offrail.guard.run import Run
-from offrail.guard.state import RunState
+from offrail.guard.state.run_state import RunState
 from offrail.model.events import Generation, Status, ToolResult, Wait
 
 R = TypeVar("R")

@@ -9,7 +9,7 @@ This goes beside the exporter, and sends no content::
 import threading
 from collections.abc import Callable
 
-from offrail.guard.shipper import Shipper
+from offrail.client.shipper import Shipper
 from offrail.model.errors import MissingExtra
 from offrail.model.wire import NAME_CHARS, Directive, Signal, Source
 

@@ -13,7 +13,7 @@ from pydantic_ai.models.function import AgentInfo, DeltaToolCall, FunctionModel
 from pydantic_ai.tools import DeferredToolRequests
 
 from offrail.formats.parsing.messages import Message, finish_reason
-from offrail.guard.gate import Admission
+from offrail.guard.gate.gate import Admission
 from offrail.guard.guard import Guard
 from offrail.guard.run import Run
 from offrail.guard.stops import Halted

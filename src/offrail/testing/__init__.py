@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from offrail.guard.recorder import verify_chain as verify_chain
+    from offrail.guard.replay.recorder import verify_chain as verify_chain
     from offrail.testing.fakes import FakeClock as FakeClock
     from offrail.testing.fakes import ScriptedModel as ScriptedModel
     from offrail.testing.faults import inject as inject
@@ -20,7 +20,7 @@ _HOMES = {
     "inject": "testing.faults",
     "record": "testing.playback",
     "replay": "testing.playback",
-    "verify_chain": "guard.recorder",
+    "verify_chain": "guard.replay.recorder",
 }
 __all__ = list(_HOMES)
 

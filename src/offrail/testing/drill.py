@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from offrail.footprint.claims import admissions
 from offrail.guard.rehearsal import Rehearsal, Served, Stage, rehearsing
-from offrail.guard.state import RunState
+from offrail.guard.serializer import error_text, parse
+from offrail.guard.state.run_state import RunState
 from offrail.guard.stops import Halted
-from offrail.guard.values import error_text, parse
 from offrail.model.errors import InputError
 from offrail.model.events import Event, Generation, Status, ToolCall, ToolResult
 from offrail.model.findings import Severity

@@ -8,8 +8,8 @@ from typing import Any, Literal, TypeVar, cast, get_args
 import msgspec
 
 from offrail.guard.rehearsal import Served
+from offrail.guard.serializer import Spelling, error_text, parse
 from offrail.guard.tool import is_async, restore
-from offrail.guard.values import Spelling, error_text, parse
 from offrail.model.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -11,10 +11,10 @@ import msgspec
 import time_machine
 
 from offrail.formats.readers.chat import read_run
-from offrail.guard.recorder import VERSION, Recorder, Remark, Script, links
 from offrail.guard.rehearsal import Rehearsal, Stage, rehearsing
-from offrail.guard.state import RunState
-from offrail.guard.values import parse
+from offrail.guard.replay.recorder import VERSION, Recorder, Remark, Script, links
+from offrail.guard.serializer import parse
+from offrail.guard.state.run_state import RunState
 from offrail.model.errors import InputError
 from offrail.model.events import Prompt, Recording, ToolResult
 from offrail.model.findings import Verdict

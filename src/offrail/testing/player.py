@@ -13,11 +13,11 @@ from typing import Any
 
 from msgspec import structs, to_builtins
 
-from offrail.guard.recorder import Remark, Script, masked, question
 from offrail.guard.rehearsal import Rehearsal, Served, Stage
-from offrail.guard.state import RunState
+from offrail.guard.replay.recorder import Remark, Script, masked, question
+from offrail.guard.serializer import parse
+from offrail.guard.state.run_state import RunState
 from offrail.guard.stops import Halted
-from offrail.guard.values import parse
 from offrail.model.events import (
     CallStarted,
     Event,

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from offrail.footprint.plan import matching
 from offrail.guard.callbacks import Work
-from offrail.guard.state import OpenCall, RunState
+from offrail.guard.serializer import objection
+from offrail.guard.state.run_state import OpenCall, RunState
 from offrail.guard.structure import schema_problems
-from offrail.guard.terms import Terms
-from offrail.guard.values import objection
+from offrail.guard.tool_policy import Terms
 from offrail.model.config.guard import Remedy
 from offrail.model.events import ToolCall
 from offrail.model.findings import Action, Finding

@@ -13,8 +13,8 @@ from contextlib import suppress
 
 import msgspec
 
-from offrail.guard.backlog import Backlog
-from offrail.guard.link import Link, Response
+from offrail.client.backlog import Backlog
+from offrail.client.link import Link, Response
 from offrail.model.errors import ConfigError
 from offrail.model.events import Event, RunInfo
 from offrail.model.wire import (

@@ -12,7 +12,7 @@ from offrail.guard.stops import Escalation
 from offrail.model.findings import Finding, Severity
 
 if TYPE_CHECKING:
-    from offrail.guard.state import RunState
+    from offrail.guard.state.run_state import RunState
 
 _STEPS_SHOWN = 5
 _CALLS_SHOWN = 10

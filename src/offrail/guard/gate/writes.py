@@ -9,9 +9,9 @@ import msgspec
 from offrail.guard.callbacks import Work
 from offrail.guard.ledger import DONE, UNSETTLED, Cause, Write, WriteState
 from offrail.guard.rehearsal import Served
-from offrail.guard.state import OpenCall, RunState
-from offrail.guard.terms import Terms
-from offrail.guard.values import parse
+from offrail.guard.serializer import parse
+from offrail.guard.state.run_state import OpenCall, RunState
+from offrail.guard.tool_policy import Terms
 from offrail.model.events import Status
 from offrail.model.findings import Severity
 from offrail.rules import guard as checks

@@ -9,9 +9,9 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from offrail.footprint.run import RunView
-from offrail.guard import facts, safety
+from offrail.guard.answers import facts, safety
+from offrail.guard.serializer import objection
 from offrail.guard.structure import ERRORS_LISTED, BadSyntax, Problem, Shape, leaves, load
-from offrail.guard.values import objection
 from offrail.model.errors import ConfigError
 
 Layer = Literal[

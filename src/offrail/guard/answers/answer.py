@@ -6,17 +6,17 @@ from msgspec import Struct
 
 from offrail.footprint.claims import admissions, deeds
 from offrail.footprint.text import Text
+from offrail.guard.answers.retraction import Retraction
 from offrail.guard.approval import ask
 from offrail.guard.callbacks import Work
 from offrail.guard.recovery import Recovery
-from offrail.guard.retraction import Retraction
-from offrail.guard.state import RunState
+from offrail.guard.state.run_state import RunState
 from offrail.model.events import Generation, RunEnded
 from offrail.model.findings import Finding, Severity
 from offrail.rules import guard as checks
 
 if TYPE_CHECKING:
-    from offrail.guard.contract import Contract, Failure
+    from offrail.guard.answers.contract import Contract, Failure
 
 
 class Review(Struct, frozen=True):

@@ -11,7 +11,7 @@ from offrail.engine.config import Config
 from offrail.engine.engine import Engine
 from offrail.engine.monitor import Monitor
 from offrail.guard.stops import Escalation
-from offrail.guard.terms import Declaration
+from offrail.guard.tool_policy import Declaration
 from offrail.model.events import RunInfo
 from offrail.model.findings import Finding
 

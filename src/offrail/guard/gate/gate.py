@@ -7,17 +7,17 @@ from msgspec import Struct
 from offrail.engine.hints import PREFIX, describe
 from offrail.footprint.status import read_status
 from offrail.footprint.text import Text
-from offrail.guard import inspection
 from offrail.guard.approval import ask
 from offrail.guard.callbacks import Work
+from offrail.guard.gate import inspection
+from offrail.guard.gate.writes import Writes
 from offrail.guard.ledger import Cause, PartialCommit, Write, WriteState
 from offrail.guard.recovery import Recovery
 from offrail.guard.rehearsal import Served
-from offrail.guard.state import OpenCall, RunState
+from offrail.guard.serializer import cut_off, error_text, parse
+from offrail.guard.state.run_state import OpenCall, RunState
 from offrail.guard.stops import Denied, Halted
-from offrail.guard.terms import UNDECLARED, Declaration, Terms, build_terms
-from offrail.guard.values import cut_off, error_text, parse
-from offrail.guard.writes import Writes
+from offrail.guard.tool_policy import UNDECLARED, Declaration, Terms, build_terms
 from offrail.model.config.guard import Remedy
 from offrail.model.events import CallStarted, Status, ToolCall, ToolResult
 from offrail.model.findings import Finding

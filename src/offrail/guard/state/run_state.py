@@ -14,14 +14,14 @@ from msgspec import Struct, structs
 
 from offrail.engine.policy import remedy
 from offrail.footprint.run import RunView
-from offrail.guard.budget import UNLIMITED, Account, Spend
-from offrail.guard.escalation import escalate
-from offrail.guard.host import Host, log
 from offrail.guard.ledger import DONE, WITHOUT_EFFECT, Ledger, Write, WriteState
 from offrail.guard.rehearsal import Served, Stage
+from offrail.guard.serializer import Spelling
+from offrail.guard.state.budget import UNLIMITED, Account, Spend
+from offrail.guard.state.escalation import escalate
+from offrail.guard.state.host import Host, log
 from offrail.guard.stops import Escalation, Halted
-from offrail.guard.terms import Terms
-from offrail.guard.values import Spelling
+from offrail.guard.tool_policy import Terms
 from offrail.model.config.guard import Remedy
 from offrail.model.events import Event, RunInfo, ToolCall
 from offrail.model.findings import Check, Finding, Severity, Verdict
@@ -31,7 +31,7 @@ from offrail.rules.claims.success import UNKNOWN_OUTCOME
 
 if TYPE_CHECKING:
     from offrail.guard.keys import Keys
-    from offrail.guard.recorder import Recorder, Tape
+    from offrail.guard.replay.recorder import Recorder, Tape
     from offrail.guard.uplink import Uplink
 
 OPEN_CALLS_KEPT = 4096

@@ -9,7 +9,7 @@ from copy import copy
 import msgspec
 
 from offrail.footprint.rule import Rule
-from offrail.guard.state import RunState
+from offrail.guard.state.run_state import RunState
 
 _encode = msgspec.msgpack.Encoder().encode
 
