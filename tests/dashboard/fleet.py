@@ -11,8 +11,8 @@ from offrail.quality.evaluation.agent import PythonAgent
 from offrail.quality.evaluation.evaluator import Evaluator
 from offrail.quality.evaluation.golden import read_golden
 from offrail.quality.evaluation.regression import conclude
-from offrail.server import candidates, commands
-from offrail.server.quality import watcher
+from offrail.server.operations import candidates, commands
+from offrail.server.quality import drift
 from offrail.store.quality import evaluations
 from tests.outside import ROOT
 from tests.story import Story
@@ -126,7 +126,7 @@ def _history(rig, dice):
         for item in rig.get(f"/runs/{run['id']}/detail")["findings"]:
             if item["finding"]["rule"] == "learned.cost_spike":
                 commands.mark_false_alarm(rig.service, run["id"], item["finding"]["id"])
-    watcher.look_now(rig.service, SUPPORT)
+    drift.look_now(rig.service, SUPPORT)
     candidates.fit_candidate(rig.service, SUPPORT)
 
 

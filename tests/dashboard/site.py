@@ -8,7 +8,7 @@ import httpx
 import uvicorn
 
 from offrail.server.app import create_app
-from offrail.server.service import Service
+from offrail.server.service.service import Service
 from offrail.store.log.database_log import DatabaseLog
 from tests.served import until
 from tests.server.rig import Rig

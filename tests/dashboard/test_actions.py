@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from offrail.fleet.drift.weeks import WEEK_S
 from offrail.model.errors import InputError
 from offrail.model.wire import Confirmed, Held
-from offrail.server.dashboard.panel import Button, Panel, Pressed
+from offrail.server.service.panel import Button, Panel, Pressed
 from tests.dashboard import fleet
 from tests.dashboard.site import press, refresh
 from tests.served import Served

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from offrail.fleet.incidents import Problem
 from offrail.model.wire import Held
-from offrail.server.desk import Desk
+from offrail.server.service.fleet_transaction import Desk
 from offrail.store.fleet.incidents import MONITOR_AGENT
 from tests.dashboard import fleet
 from tests.dashboard.site import press, refresh

@@ -22,7 +22,7 @@ from offrail.model.events import (
     ToolResult,
 )
 from offrail.server.dashboard.reports import CheckReport
-from offrail.server.dashboard.timeline import Timeline
+from offrail.server.dashboard.views.timeline import Timeline
 from tests.outside import ROOT, offrail
 from tests.story import Story
 

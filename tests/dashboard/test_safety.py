@@ -9,7 +9,7 @@ from offrail.fleet.drift.weeks import WEEK_S
 from offrail.model.events import Data, Gap, Handoff, Prompt, RunEnded, RunInfo, ToolResult, Wait
 from offrail.model.findings import Finding, Severity
 from offrail.model.wire import Escalated, Found, Held, Repair
-from offrail.server.dashboard.wording import run_url, url
+from offrail.server.dashboard.views.formatting import run_url, url
 from tests.dashboard import fleet
 from tests.dashboard.site import Site, press, refresh
 from tests.story import Story

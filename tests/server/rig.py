@@ -12,10 +12,10 @@ from offrail.engine.engine import Engine
 from offrail.model.events import RunInfo
 from offrail.model.wire import Entry, Shipment
 from offrail.server.app import create_app
-from offrail.server.duties import expect_agents
-from offrail.server.receiver import Receiver
-from offrail.server.service import Service
-from offrail.server.worker import Worker
+from offrail.server.ingest.receiver import Receiver
+from offrail.server.jobs.background import expect_agents
+from offrail.server.service.service import Service
+from offrail.server.worker.worker import Worker
 from offrail.store.log.database_log import DatabaseLog
 from offrail.store.migrations import open_database
 from tests import spans

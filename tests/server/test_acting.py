@@ -3,7 +3,7 @@
 from offrail.model.events import Generation, Prompt, RunEnded, RunInfo, Usage
 from offrail.model.findings import Finding, Severity
 from offrail.model.wire import Confirmed, Escalated, Found, Held, Released, Repair
-from offrail.server import courier
+from offrail.server.jobs import delivery
 from tests.outside import free_port
 from tests.spans import looping, trace_id
 
@@ -211,12 +211,12 @@ def test_alerts_wait_in_the_outbox_with_backoff_and_keep_their_order(make_rig, m
     rig.post(f"/incidents/{rig.items('/incidents')[0]['id']}/resolve")
     for wait_s in (0, 1, 1, 4):
         rig.now += wait_s
-        assert not courier.deliver_next(rig.service, "ops")
+        assert not delivery.deliver_next(rig.service, "ops")
     assert 'offrail_deliveries_total{result="failed"} 3.0' in rig.request("GET", "/metrics").text
     assert rig.incidents() == ["monitor.deliveries"]
     rig.restart(down_s=8)
     sent = []
     monkeypatch.setattr(rig.service.notifier, "deliver", lambda channel, notice: sent.append(notice.resolved))
-    while courier.deliver_next(rig.service, "ops"):
+    while delivery.deliver_next(rig.service, "ops"):
         pass
     assert (sent, rig.incidents(), rig.get("/health")["undelivered_alerts"]) == ([False, True], [], 0)

@@ -7,7 +7,7 @@ import pytest
 from offrail.formats.files import read_paths
 from offrail.learned.profile import Profile
 from offrail.model.events import Prompt, RunInfo
-from offrail.server import candidates
+from offrail.server.operations import candidates
 from tests.outside import ROOT
 from tests.spans import healthy, looping, trace_id
 

@@ -2,7 +2,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from offrail.engine.engine import Engine
 from offrail.model.findings import Finding, Severity
-from offrail.server.metrics import LABELS_KEPT, Levels, boundaries, boundary, exposition
+from offrail.server.service.metrics import LABELS_KEPT, Levels, boundaries, boundary, exposition
 
 
 def samples(counts, levels=None):

@@ -7,7 +7,7 @@ from offrail.fleet.incidents import Incidents, Problem
 from offrail.model.config.alerts import AlertSettings, Channel
 from offrail.model.errors import ConfigError
 from offrail.model.findings import Severity
-from offrail.server.notify import DeliveryError, Notifier, backoff_s
+from offrail.server.service.notify import DeliveryError, Notifier, backoff_s
 from tests.receiver import Receiver
 
 NOW = 1_800_000_000.0

@@ -9,8 +9,8 @@ from sqlalchemy import func, select
 
 from offrail.fleet.drift.weeks import HOUR_S, WEEK_S
 from offrail.model.events import Generation, Prompt, RunEnded, RunInfo
-from offrail.server import courier, jobs
-from offrail.server.quality import collector, watcher
+from offrail.server.jobs import delivery, periodic
+from offrail.server.quality import collector, drift
 from offrail.store.db.quality_schema import summaries
 from offrail.store.quality import judging
 from offrail.store.runs.spend import DAY_S
@@ -42,9 +42,9 @@ def later(rig, seconds):
     """Let time pass, and run the jobs that are then due."""
     rig.now += seconds
     rig.advance(1)
-    for job in jobs.JOBS:
+    for job in periodic.JOBS:
         if job.name != "candidates":
-            jobs.run_if_due(rig.service, job)
+            periodic.run_if_due(rig.service, job)
 
 
 def post_outcomes(rig, ids, failures):
@@ -84,7 +84,7 @@ def test_a_bad_release_pages_once_survives_a_restart_and_resolves(make_rig, hook
 
     rig.restart()
     later(rig, HOUR_S)
-    while courier.deliver_next(rig.service, "hook"):
+    while delivery.deliver_next(rig.service, "hook"):
         pass
     assert ["drift.active" in json.dumps(request) for request in hook.requests] == [True]
     later(rig, 5 * WEEK_S)
@@ -241,7 +241,7 @@ def test_a_missing_golden_set_stops_the_start(tmp_path):
 def test_a_fault_with_one_run_or_agent_holds_up_no_other(rig, monkeypatch):
     rig.ship(RunInfo("poison", "another"), Prompt("user", "Hello"), Generation("Hello."), RunEnded("completed"))
     ship(rig, "sound", 3)
-    read, look = collector.read_recording, watcher._look
+    read, look = collector.read_recording, drift._look
 
     def faulty_read(connection, run_id):
         assert run_id != "poison"
@@ -252,7 +252,7 @@ def test_a_fault_with_one_run_or_agent_holds_up_no_other(rig, monkeypatch):
         look(service, watch, now)
 
     monkeypatch.setattr(collector, "read_recording", faulty_read)
-    monkeypatch.setattr(watcher, "_look", faulty_look)
+    monkeypatch.setattr(drift, "_look", faulty_look)
     later(rig, 60)
     assert stored(rig) == stored(rig, summaries.c.summary.is_not(None)) == 3
     assert report(rig)["watch"]["looked_at"] == rig.now

@@ -12,8 +12,9 @@ from offrail.formats.readers.chat import read_run
 from offrail.model.events import Generation, Prompt, RunEnded, Usage
 from offrail.model.findings import Check
 from offrail.model.wire import Escalated, Held
-from offrail.server import checking, jobs, tracker
-from offrail.server.worker import Worker
+from offrail.server.jobs import periodic
+from offrail.server.worker import checking, tracker
+from offrail.server.worker.worker import Worker
 from offrail.store import retention
 from offrail.store.db.schema import metadata
 from offrail.store.log.partitions import Overtaken
@@ -215,15 +216,15 @@ def test_an_agent_of_which_nothing_is_left_leaves_the_fleet(make_rig):
 
 def test_a_job_fires_once_in_each_period_and_its_failure_is_an_incident(rig):
     fired = []
-    job = jobs.Job("count", 100, lambda service, now: fired.append(now) or jobs.run_if_due(service, job))
-    assert [jobs.run_if_due(rig.service, job) for _ in range(2)] == [True, False]
+    job = periodic.Job("count", 100, lambda service, now: fired.append(now) or periodic.run_if_due(service, job))
+    assert [periodic.run_if_due(rig.service, job) for _ in range(2)] == [True, False]
     rig.restart(down_s=99)
-    assert not jobs.run_if_due(rig.service, job)
+    assert not periodic.run_if_due(rig.service, job)
     rig.now += 1
-    assert jobs.run_if_due(rig.service, job)
+    assert periodic.run_if_due(rig.service, job)
     assert len(fired) == 2
-    assert not jobs.run_if_due(rig.service, jobs.Job("off", 0, None))
-    jobs.run_if_due(rig.service, jobs.Job("faulty", 100, lambda service, now: 1 / 0))
+    assert not periodic.run_if_due(rig.service, periodic.Job("off", 0, None))
+    periodic.run_if_due(rig.service, periodic.Job("faulty", 100, lambda service, now: 1 / 0))
     assert rig.incidents() == ["monitor.jobs"]
 
 

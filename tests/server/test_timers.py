@@ -2,12 +2,12 @@
 
 from offrail.model.events import CallStarted, Generation, Prompt, RunEnded, ToolCall, ToolResult, Wait
 from offrail.model.wire import Heartbeat
-from offrail.server import jobs
-from offrail.server.clock import SteadyClock
-from offrail.server.receiver import Receiver
+from offrail.server.ingest.receiver import Receiver
+from offrail.server.jobs import periodic
+from offrail.server.service.clock import SteadyClock
 
 START = Prompt("user", "Do the task.")
-BACKLOG_JOB = next(job for job in jobs.JOBS if job.name == "backlog")
+BACKLOG_JOB = next(job for job in periodic.JOBS if job.name == "backlog")
 
 
 def beating(rig, seconds, interval_s=50):
@@ -58,11 +58,11 @@ def test_a_backlog_is_not_silence_and_alerts_by_itself(rig):
     beating(rig, 100, interval_s=10)
     rig.service.backlog = 10**6
     assert rig.states() == {"one": "IDLE"}
-    jobs.run_if_due(rig.service, BACKLOG_JOB)
+    periodic.run_if_due(rig.service, BACKLOG_JOB)
     assert rig.incidents() == ["monitor.backlog"]
     rig.paused = False
     beating(rig, 10, interval_s=10)
-    jobs.run_if_due(rig.service, BACKLOG_JOB)
+    periodic.run_if_due(rig.service, BACKLOG_JOB)
     assert (rig.incidents(), rig.incidents("resolved")) == ([], ["monitor.backlog"])
 
 

@@ -18,8 +18,8 @@ from offrail.demo.faults import BUTTONS, Fault
 from offrail.engine.config import Config
 from offrail.engine.engine import Engine
 from offrail.model.errors import InputError, OffrailError
-from offrail.server.dashboard.panel import Button, Panel, Pressed
 from offrail.server.process import serve
+from offrail.server.service.panel import Button, Panel, Pressed
 
 HOST = "127.0.0.1"
 WARM_UP_RUNS = 14  # for each worker

@@ -12,26 +12,27 @@ from litestar.exceptions import HTTPException
 from litestar.types import ControllerRouterHandler
 
 from offrail.model.errors import OffrailError
-from offrail.server import api, openapi
-from offrail.server.dashboard.pages import not_found
+from offrail.server.api import routes
+from offrail.server.api.probes import Probes
+from offrail.server.api.quality import Outcomes, Quality
+from offrail.server.dashboard.pages.frame import not_found
 from offrail.server.dashboard.routes import DASHBOARD
-from offrail.server.duties import on_duty
-from offrail.server.errors import refuse
-from offrail.server.ingest import Ingest, Intake
-from offrail.server.paths import hide_slashes, restore_slashes
-from offrail.server.probes import Probes
-from offrail.server.quality.api import Outcomes, Quality
-from offrail.server.security import Gate
-from offrail.server.service import Service
+from offrail.server.http import openapi
+from offrail.server.http.errors import refuse
+from offrail.server.http.paths import hide_slashes, restore_slashes
+from offrail.server.ingest.routes import Ingest, Intake
+from offrail.server.jobs.background import on_duty
+from offrail.server.service.security import Gate
+from offrail.server.service.service import Service
 
 log = logging.getLogger("offrail")
 
 # What the roles "web" and "all" serve. A handler that has a parameter `service` is given the `Service`.
 ROUTES: tuple[ControllerRouterHandler, ...] = (
-    api.Fleet,
-    api.Runs,
-    api.Incidents,
-    api.Profiles,
+    routes.Fleet,
+    routes.Runs,
+    routes.Incidents,
+    routes.Profiles,
     Quality,
     DASHBOARD,
 )

@@ -14,10 +14,10 @@ import uvicorn
 from offrail.engine.engine import Engine
 from offrail.model.errors import InputError, MissingExtra
 from offrail.server.app import create_app
-from offrail.server.dashboard.panel import Panel
-from offrail.server.quality.examiner import preflight
-from offrail.server.security import Access
-from offrail.server.service import Role, Service
+from offrail.server.quality.evaluations import preflight
+from offrail.server.service.panel import Panel
+from offrail.server.service.security import Access
+from offrail.server.service.service import Role, Service
 from offrail.store.db.database import Database, StoreUnavailable
 from offrail.store.log.database_log import DatabaseLog
 from offrail.store.log.event_log import Log

@@ -9,23 +9,23 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from offrail.model.drift import NEXT_STEPS
-from offrail.server.dashboard import charts, wording
+from offrail.server.dashboard.views import charts, formatting
 
 _WORDING = (
-    wording.age,
-    wording.amount,
-    wording.compact,
-    wording.counted,
-    wording.day,
-    wording.duration,
-    wording.moment,
-    wording.money,
-    wording.number,
-    wording.percent,
-    wording.plain,
-    wording.plainest_first,
-    wording.run_url,
-    wording.sentence,
+    formatting.age,
+    formatting.amount,
+    formatting.compact,
+    formatting.counted,
+    formatting.day,
+    formatting.duration,
+    formatting.moment,
+    formatting.money,
+    formatting.number,
+    formatting.percent,
+    formatting.plain,
+    formatting.plainest_first,
+    formatting.run_url,
+    formatting.sentence,
 )
 
 
@@ -51,7 +51,7 @@ def _environment() -> Environment:
     )
     environment.filters.update({function.__name__: function for function in _WORDING})
     environment.filters["with_code"] = _with_code
-    environment.globals.update(url=wording.url, charts=charts, next_steps=NEXT_STEPS)
+    environment.globals.update(url=formatting.url, charts=charts, next_steps=NEXT_STEPS)
     return environment
 
 

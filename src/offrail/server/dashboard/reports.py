@@ -15,7 +15,7 @@ from offrail.model.errors import InputError
 from offrail.model.events import Recording
 from offrail.model.findings import Verdict
 from offrail.server.dashboard.rendering import asset, render
-from offrail.server.dashboard.timeline import Timeline
+from offrail.server.dashboard.views.timeline import Timeline
 
 _RUNS_TOLD = 50  # with their timelines
 _RUNS_LISTED = 1000
@@ -58,7 +58,7 @@ class CheckReport:
     def write(self, path: Path, sources: list[str], unreadable: int) -> None:
         write_report(
             path,
-            "check.html",
+            "runs/check.html",
             report=self._tally,
             sources=sources,
             unreadable=unreadable,

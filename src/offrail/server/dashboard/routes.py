@@ -3,7 +3,7 @@
 from litestar import Router
 
 from offrail.model.errors import OffrailError
-from offrail.server.dashboard import actions, fleet, incidents, login, pages, profiles, quality, runs
+from offrail.server.dashboard.pages import actions, fleet, frame, incidents, login, profiles, quality, runs
 
 _FORM_BYTES = 64 * 1024
 
@@ -23,9 +23,9 @@ DASHBOARD = Router(
         login.login_page,
         login.log_in,
         login.log_out,
-        pages.static,
+        frame.static,
     ],
-    exception_handlers={Exception: pages.error_page, OffrailError: pages.error_page},
+    exception_handlers={Exception: frame.error_page, OffrailError: frame.error_page},
     request_max_body_size=_FORM_BYTES,
     include_in_schema=False,
 )

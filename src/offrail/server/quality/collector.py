@@ -13,9 +13,9 @@ from offrail.model.findings import Verdict
 from offrail.model.summary import RunSummary
 from offrail.quality.summaries.embedder import Embedder, load_embedder
 from offrail.quality.summaries.summariser import Summariser
-from offrail.server.desk import Desk
-from offrail.server.service import Service
-from offrail.server.turns import for_each
+from offrail.server.service.fleet_transaction import Desk
+from offrail.server.service.isolation import for_each
+from offrail.server.service.service import Service
 from offrail.store.db.database import StoreUnavailable
 from offrail.store.fleet import instances
 from offrail.store.fleet.incidents import MONITOR_AGENT

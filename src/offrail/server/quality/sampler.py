@@ -11,8 +11,8 @@ from offrail.quality.judges.allowance import CAPPED, Allowance
 from offrail.quality.judges.judge import Judge, Unjudged
 from offrail.quality.judges.rubric import grade
 from offrail.quality.transcript import transcribe
-from offrail.server.desk import Desk
-from offrail.server.service import Service
+from offrail.server.service.fleet_transaction import Desk
+from offrail.server.service.service import Service
 from offrail.store.db.database import NotFound
 from offrail.store.fleet.incidents import MONITOR_AGENT
 from offrail.store.quality import judging, summaries

@@ -1,0 +1,109 @@
+"""The routes for outcomes, drift and evaluations."""
+
+from typing import Annotated
+
+from litestar import get, post
+from litestar.di import NamedDependency
+from litestar.params import FromPath, FromQuery, PathParameter
+from msgspec import Meta, Struct
+
+from offrail.fleet.drift.weeks import release_marks
+from offrail.model.drift import ReleaseMark, Snapshot
+from offrail.model.evaluation import EvaluationReport
+from offrail.model.wire import Name
+from offrail.server.api.routes import OfAgent
+from offrail.server.http.routing import Api, Limit, Text, TheService, body
+from offrail.server.quality import drift as watcher
+from offrail.server.quality import evaluations as examiner
+from offrail.store.db.pages import PAGE_ITEMS, Page
+from offrail.store.quality import drift, evaluations, summaries
+
+Number = Annotated[int, PathParameter(ge=0, lt=2**31)]
+Seconds = Annotated[float, Meta(ge=0, le=2.0**40, description="Seconds since the epoch.")]
+
+
+class RunOutcome(Struct, frozen=True):
+    id: Name
+    success: bool
+
+
+class RunOutcomes(Struct, frozen=True):
+    items: Annotated[list[RunOutcome], Meta(max_length=10_000)]
+
+
+class BaselinePeriod(Struct, frozen=True):
+    """By default the last week."""
+
+    agent: Name
+    start: Seconds | None = None
+    end: Seconds | None = None
+
+
+class AgentDrift(Struct, frozen=True):
+    watch: drift.Watch
+    weeks: list[Snapshot]
+    releases: list[ReleaseMark]
+
+
+class Outcomes(Api):
+    path = "/v1"
+    tags = ("ingest",)
+
+    @post("/outcomes", status_code=204, sync_to_thread=True, **body(RunOutcomes))
+    def report(self, service: TheService, given: NamedDependency[RunOutcomes]) -> None:
+        """Say how runs really turned out, at any time after they began."""
+        with service.database.write() as connection:
+            summaries.report_outcomes(connection, {item.id: item.success for item in given.items}, service.clock())
+
+
+class Quality(Api):
+    tags = ("quality",)
+
+    @get("/drift", sync_to_thread=True)
+    def list_watches(
+        self, service: TheService, cursor: Text = None, limit: Limit = PAGE_ITEMS
+    ) -> Page[drift.WatchLine]:
+        """The agents that are watched for drift, with their alerts."""
+        with service.database.read() as connection:
+            return drift.list_watches(connection, cursor, limit)
+
+    @get("/drift/report", sync_to_thread=True)
+    def agent_drift(self, service: TheService, agent: FromQuery[str]) -> AgentDrift:
+        """One agent's baselines, last review, weekly snapshots and releases."""
+        with service.database.read() as connection:
+            weeks = drift.list_weeks(connection, agent)
+            return AgentDrift(drift.get_watch(connection, agent), weeks, release_marks(weeks))
+
+    @post("/drift/reviews", status_code=200, sync_to_thread=True, **body(OfAgent))
+    def review(self, service: TheService, given: NamedDependency[OfAgent]) -> drift.Watch:
+        """Look at an agent now, out of turn."""
+        return watcher.look_now(service, given.agent)
+
+    @post("/drift/baselines", status_code=200, sync_to_thread=True, **body(BaselinePeriod))
+    def promote_baseline(self, service: TheService, given: NamedDependency[BaselinePeriod]) -> drift.Watch:
+        """Make a period the agent's active baseline."""
+        return watcher.promote_baseline(service, given.agent, given.start, given.end)
+
+    @get("/runs/{run_id:str}/quality", sync_to_thread=True)
+    def run_quality(self, service: TheService, run_id: FromPath[str]) -> summaries.RunQuality:
+        """A run's reported outcome, and what the judge and the grounding tier made of it."""
+        with service.database.read() as connection:
+            return summaries.run_quality(connection, run_id)
+
+    @get("/evaluations", sync_to_thread=True)
+    def list_evaluations(
+        self, service: TheService, agent: Text = None, cursor: Text = None, limit: Limit = PAGE_ITEMS
+    ) -> Page[evaluations.EvaluationLine]:
+        """Newest first."""
+        with service.database.read() as connection:
+            return evaluations.list_evaluations(connection, agent, cursor, limit)
+
+    @get("/evaluations/{number:int}", sync_to_thread=True)
+    def evaluation(self, service: TheService, number: Number) -> EvaluationReport:
+        with service.database.read() as connection:
+            return evaluations.get_report(connection, number)
+
+    @post("/evaluations/{number:int}/promote", status_code=200, sync_to_thread=True)
+    def promote_evaluation(self, service: TheService, number: Number) -> evaluations.EvaluationLine:
+        """Make an evaluation the baseline of later ones."""
+        return examiner.promote_evaluation(service, number)

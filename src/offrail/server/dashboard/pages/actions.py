@@ -1,0 +1,156 @@
+"""What the buttons do. Each form is answered with the page that it was on, and a message."""
+
+import asyncio
+from collections.abc import Callable
+
+from litestar import post
+from litestar.exceptions import NotFoundException
+from litestar.params import FromPath
+
+from offrail.model.errors import InputError, OffrailError
+from offrail.model.wire import LONGEST_WAIT_S
+from offrail.server.dashboard.pages.frame import Html, Notice, form, see_other, whole_number
+from offrail.server.dashboard.views.formatting import age, counted, run_url, url
+from offrail.server.http.bodies import AnyRequest
+from offrail.server.http.routing import TheService
+from offrail.server.operations import candidates, commands
+from offrail.server.quality import drift, evaluations
+from offrail.server.service.service import Service
+
+
+class _Form:
+    def __init__(self, fields: dict[str, str], by: str) -> None:
+        self._fields = fields
+        self.by = by
+        self.reason = fields.get("reason", "").strip()
+
+    def __getitem__(self, name: str) -> str:
+        if name not in self._fields:
+            raise InputError(f"the form lacks the field {name}")
+        return self._fields[name]
+
+    def number(self, name: str) -> int:
+        return whole_number(self[name], name) or 0
+
+
+def _halt(service: Service, given: _Form) -> Notice:
+    run = commands.halt(service, given["run"], given.reason, given.by)
+    if run.halt == "confirmed":
+        return Notice("The run is over. Any child run that is still open will be halted.")
+    return Notice("Halt requested. This page will say when the run has stopped.")
+
+
+def _halt_instance(service: Service, given: _Form) -> Notice:
+    commands.halt_instance(service, given["agent"], given["instance"], given.reason, given.by)
+    return Notice(f"Halt requested for {given['instance']}.")
+
+
+def _reset_breaker(service: Service, given: _Form) -> Notice:
+    commands.reset_breaker(service, given["agent"])
+    return Notice(f"The breaker of {given['agent']} is closed, so it takes work again.")
+
+
+def _acknowledge(service: Service, given: _Form) -> Notice:
+    return Notice(f"The incident is {commands.acknowledge(service, given['incident'], given.by).stage}.")
+
+
+def _mute(service: Service, given: _Form) -> Notice:
+    for_s = min(given.number("for_s"), LONGEST_WAIT_S)
+    incident = commands.mute(service, given["incident"], for_s, given.by)
+    if incident.resolved_at is not None:
+        return Notice("The incident is resolved, so nothing was changed.")
+    return Notice(f"{incident.kind} is muted for this agent for {age(for_s)}." if for_s else "The mute is lifted.")
+
+
+def _resolve(service: Service, given: _Form) -> Notice:
+    commands.resolve(service, given["incident"], given.by)
+    return Notice("The incident is resolved.")
+
+
+def _answer(service: Service, given: _Form) -> Notice:
+    hold = commands.answer_hold(service, given["hold"], given["answer"] == "approve", given.reason)
+    return Notice(f"The call of {hold.tool} is {hold.state}.")
+
+
+def _mark(service: Service, given: _Form) -> Notice:
+    marked = commands.mark_false_alarm(service, given["run"], given["finding"], given["false_alarm"] == "yes")
+    rule = marked.finding.rule
+    if not marked.false_alarm:
+        return Notice(f"This {rule} finding counts as real again.")
+    return Notice(
+        f"Marked as a false alarm. It lowers the precision of {rule}, "
+        "and a run with only false alarms is learned from by the next candidate profile."
+    )
+
+
+def _fit(service: Service, given: _Form) -> Notice:
+    fitted = candidates.fit_candidate(service, given["agent"])
+    return Notice(f"Candidate {fitted.version} is fitted on {counted(fitted.runs, 'healthy run')}.")
+
+
+def _promote(service: Service, given: _Form) -> Notice:
+    active = commands.promote(service, given.number("version"))
+    return Notice(f"Version {active.version} is active. It checks new runs of {active.agent}.")
+
+
+def _roll_back(service: Service, given: _Form) -> Notice:
+    active = commands.roll_back(service, given["agent"])
+    return Notice(f"Rolled back to version {active.version}." if active else "Rolled back. No version is active now.")
+
+
+def _review(service: Service, given: _Form) -> Notice:
+    if drift.look_now(service, given["agent"]).review is None:
+        return Notice("There is nothing to compare yet: the runs so far belong to the baseline.")
+    return Notice("Reviewed.")
+
+
+def _accept_week(service: Service, given: _Form) -> Notice:
+    drift.promote_baseline(service, given["agent"])
+    return Notice("The last week is now the active baseline. The original baseline stays.")
+
+
+def _accept_evaluation(service: Service, given: _Form) -> Notice:
+    line = evaluations.promote_evaluation(service, given.number("evaluation"))
+    return Notice(f"Later evaluations of {line.name} are compared with this one.")
+
+
+def _press(service: Service, given: _Form) -> Notice:
+    buttons = service.panel.buttons if service.panel else ()
+    if given.number("button") >= len(buttons):
+        raise InputError("there is no such button")
+    pressed = buttons[given.number("button")].press()
+    if pressed.run is not None:
+        return Notice(pressed.message, link=url(run_url(pressed.run), wait=1))
+    return Notice(pressed.message, link=pressed.agent and url("/", agent=pressed.agent))
+
+
+_ACTIONS: dict[str, Callable[[Service, _Form], Notice]] = {
+    "halt": _halt,
+    "halt-instance": _halt_instance,
+    "reset-breaker": _reset_breaker,
+    "acknowledge": _acknowledge,
+    "mute": _mute,
+    "resolve": _resolve,
+    "answer": _answer,
+    "mark": _mark,
+    "fit": _fit,
+    "promote": _promote,
+    "roll-back": _roll_back,
+    "review": _review,
+    "accept-week": _accept_week,
+    "accept-evaluation": _accept_evaluation,
+    "press": _press,
+}
+
+
+@post("/actions/{name:str}")
+async def act(request: AnyRequest, service: TheService, name: FromPath[str]) -> Html:
+    if name not in _ACTIONS:
+        raise NotFoundException
+    fields = await form(request)
+    by = request.scope["state"]["caller"].name if service.access.needs_tokens else "a person"
+    try:
+        notice = await asyncio.to_thread(_ACTIONS[name], service, _Form(fields, by))
+    except OffrailError as error:
+        notice = Notice(f"Not done: {error}", failed=True)
+    return see_other(fields.get("back", "/"), notice)

@@ -1,0 +1,99 @@
+"""The Fleet page."""
+
+import asyncio
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from litestar import get
+
+from offrail.fleet.incidents import Stage
+from offrail.fleet.liveness import STALE_AFTER_BEATS, STALE_AFTER_S, View
+from offrail.model.wire import Source
+from offrail.server.dashboard.pages.frame import LIVE_S, Html, page, query, some_of
+from offrail.server.dashboard.views.briefs import brief, worst_first
+from offrail.server.http.bodies import AnyRequest
+from offrail.server.http.routing import TheService
+from offrail.server.operations import overview
+from offrail.server.operations.overview import AgentSummary, Health
+from offrail.server.service.service import Service
+from offrail.store.db.database import NotFound
+from offrail.store.fleet.incidents import list_incidents
+from offrail.store.fleet.instances import WORST_FIRST, read_seats, state_counts
+from offrail.store.runs.holds import list_holds
+
+_INSTANCES_SHOWN = 3  # of each agent; its own page has them all
+_INSTANCES_READ = 200
+_INCIDENTS_SHOWN = 3
+_INCIDENTS_READ = 200
+
+
+class Row(NamedTuple):
+    summary: AgentSummary
+    views: list[View]
+
+
+@get("/")
+async def fleet_page(request: AnyRequest, service: TheService) -> Html:
+    return await asyncio.to_thread(_fleet_page, request, service, await overview.health(service))
+
+
+def _fleet_page(request: AnyRequest, service: Service, health: Health) -> Html:
+    chosen = query(request, "agent")
+    agents = [summary for summary in overview.list_agents(service) if chosen in (None, summary.agent)]
+    some = some_of(request, agents)
+    cursor = None
+    if chosen is None:
+        rows = _rows(service, some["listed"])
+    elif agents:
+        instances = overview.list_instances(service, chosen, cursor=query(request, "cursor"))
+        rows, cursor = [Row(agents[0], instances.items)], instances.next
+    else:
+        raise NotFound(f"no agent has the name {chosen!r}")
+    with service.database.read() as connection:
+        found = list_incidents(connection, "open", chosen, None, _INCIDENTS_READ).items
+        calling = worst_first(each for each in found if not each.about_monitor and each.stage is not Stage.MUTED)
+        briefs = [brief(service, connection, incident) for incident in calling[:_INCIDENTS_SHOWN]]
+        held = [hold for hold in list_holds(connection).items if chosen in (None, hold.agent)]
+        states: Counter[str] = Counter()
+        for agent, state, rank, count in sorted(state_counts(connection), key=lambda counted: counted[2]):
+            if chosen in (None, agent):
+                states["exited" if rank == len(WORST_FIRST) else state] += count
+        beats = {
+            (row.summary.agent, name): seat.liveness.interval_s
+            for row in rows
+            for name, seat in read_seats(connection, row.summary.agent, [view.instance for view in row.views]).items()
+        }
+
+    def is_stale(view: View, source: Source) -> bool:
+        limit_s = STALE_AFTER_S.get(source) or STALE_AFTER_BEATS * (beats.get((view.agent, view.instance)) or 0)
+        return view.ages[source] > limit_s
+
+    return page(
+        request,
+        "fleet/fleet.html",
+        LIVE_S,
+        chosen=chosen,
+        agents=agents,
+        rows=rows,
+        states=states,
+        briefs=briefs,
+        held=held,
+        is_stale=is_stale,
+        health=health,
+        behind=health.lag_s >= overview.LAG_ALERT_S,
+        panel=service.panel,
+        cursor=cursor,
+        following=some["following"],
+        address=service.settings.alerts.dashboard_url or str(request.base_url).rstrip("/"),
+    )
+
+
+def _rows(service: Service, agents: list[AgentSummary]) -> list[Row]:
+    """One read serves a small fleet. In a large one, the agents that it missed are read one by one."""
+    views: dict[str, list[View]] = defaultdict(list)
+    for view in overview.list_instances(service, limit=_INSTANCES_READ).items:
+        views[view.agent].append(view)
+    for summary in agents:
+        if summary.instances and not views[summary.agent]:
+            views[summary.agent] = overview.list_instances(service, summary.agent, limit=_INSTANCES_SHOWN).items
+    return [Row(summary, views[summary.agent][:_INSTANCES_SHOWN]) for summary in agents]

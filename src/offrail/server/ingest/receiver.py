@@ -1,0 +1,108 @@
+"""Turning what arrives into log records. A receiver keeps no state, so there can be any number of them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from offrail.formats.hooks import Hook
+from offrail.formats.parsing.limits import TooLarge
+from offrail.formats.parsing.values import LARGEST_COUNT
+from offrail.formats.traces import otlp
+from offrail.formats.traces.span import Span
+from offrail.model.errors import InputError
+from offrail.model.events import Event, Generation, RunInfo, Usage
+from offrail.model.wire import NAME_CHARS, Confirmed, Heartbeat, Note, Shipment, Signal
+from offrail.server.ingest.privacy import Privacy
+from offrail.server.service.service import Service
+from offrail.store.db.columns import as_name
+from offrail.store.log.event_log import Receipt, Record, slot_of
+from offrail.store.log.payloads import Parcel, Pulse, Shipped, Spans, Tick, pack
+
+
+class Receiver:
+    """The methods that make records do no I/O, and raise InputError for what cannot be stored."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._privacy = Privacy(service.engines.base.redact, content=service.settings.storage.content)
+
+    async def store(self, records: Sequence[Record]) -> Receipt:
+        """Returns once they would survive a crash."""
+        receipt = await self._service.log.append(records) if records else {}
+        self._service.watermark.appended |= receipt
+        return receipt
+
+    def spans(self, batch: otlp.Batch, now: float) -> list[Record]:
+        """A span that cannot be stored is rejected in ``batch``, and does not take the others with it."""
+        traces: dict[str, list[Span]] = defaultdict(list)
+        for span in self._privacy.spans(batch.spans):
+            traces[span.trace_id].append(span)
+        records = []
+        waiting = list(traces.values())
+        while waiting:
+            spans = waiting.pop()
+            try:
+                records.append(self._record(spans[0].trace_id, None, Spans(spans), now, len(spans), len(spans)))
+            except InputError as error:
+                if len(spans) == 1:
+                    batch.reject(f"a span is {error}")
+                else:
+                    waiting += spans[: len(spans) // 2], spans[len(spans) // 2 :]
+        return records[::-1]
+
+    def heartbeat(self, beat: Heartbeat, now: float) -> list[Record]:
+        return [self._record(None, f"{beat.agent} {beat.instance}", Pulse(sign=beat), now, 1)]
+
+    def shipment(self, shipment: Shipment, now: float) -> list[Record]:
+        sender = f"{shipment.agent} {shipment.instance}"
+        records = []
+        if shipment.interval_s is not None or shipment.dropped:
+            records.append(self._record(None, sender, Pulse(envelope=structs.replace(shipment, entries=[])), now, 1))
+        runs: dict[RunInfo | None, list[tuple[int, Event | Note]]] = defaultdict(list)
+        for entry in shipment.entries:
+            if entry.run is None and not isinstance(entry.record, Signal | Confirmed):
+                raise InputError(f"the entry numbered {entry.seq} names no run")
+            if isinstance(entry.record, Generation) and not _is_plausible(entry.record.usage):
+                raise InputError(f"the entry numbered {entry.seq} has a token count beyond {LARGEST_COUNT}")
+            runs[entry.run].append((entry.seq, self._privacy.entry(entry.record)))
+        for info, entries in runs.items():
+            records += self._shipped(Shipped(shipment.agent, shipment.instance, info, entries, shipment.stream), now)
+        return records
+
+    def hook(self, hook: Hook, now: float) -> list[Record]:
+        entries = [(0, self._privacy.entry(entry)) for entry in (*hook.events, *hook.signals)]
+        return self._shipped(Shipped(as_name(hook.info.agent or ""), as_name(hook.instance), hook.info, entries), now)
+
+    def ticks(self, now: float, *, first: bool) -> list[Record]:
+        """One for each partition."""
+        return [Record(slot, None, now, 0, 0, pack(Tick(first))) for slot in range(len(self._service.log.partitions))]
+
+    def _shipped(self, parcel: Shipped, now: float) -> list[Record]:
+        run, entries = parcel.info.id if parcel.info else None, parcel.entries
+        if run is not None and not 0 < len(run) <= NAME_CHARS:
+            raise InputError(f"a run's id must have from 1 to {NAME_CHARS} characters")
+        try:
+            return [self._record(run, f"{parcel.agent} {parcel.instance}", parcel, now, len(entries))]
+        except TooLarge:
+            if len(entries) == 1:
+                raise
+        halves = entries[: len(entries) // 2], entries[len(entries) // 2 :]
+        return [record for half in halves for record in self._shipped(structs.replace(parcel, entries=half), now)]
+
+    def _record(
+        self, run: str | None, sender: str | None, parcel: Parcel, now: float, items: int, spans: int = 0
+    ) -> Record:
+        try:
+            content = pack(parcel)
+        except (OverflowError, UnicodeEncodeError, RecursionError) as error:
+            raise InputError(f"not storable: {error}") from None
+        if len(content) > self._service.log.largest_bytes:
+            raise TooLarge(self._service.log.largest_bytes)
+        run = run and as_name(run)
+        return Record(slot_of(run or as_name(sender or "")), run, now, spans, items, content)
+
+
+def _is_plausible(usage: Usage | None) -> bool:
+    """A run's sums must still fit its row."""
+    return usage is None or all(abs(amount or 0) <= LARGEST_COUNT for amount in structs.astuple(usage))

@@ -1,0 +1,180 @@
+"""The routes that agents send to. Status 200 always means that all of the request is stored."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+from litestar import Controller, Response, post
+from litestar.di import NamedDependency
+from litestar.exceptions import HTTPException
+
+from offrail.formats.hooks import AGENT_HEADER, INSTANCE_HEADER, Hook, hook_reply, read_hook
+from offrail.formats.traces import otlp
+from offrail.model.errors import OffrailError
+from offrail.model.findings import Action
+from offrail.model.wire import Admission, AdmissionRequest, Approval, Halt, Heartbeat, Nudge, Reply, Shipment
+from offrail.server.http.bodies import AnyRequest, Bodies, Overloaded, decode
+from offrail.server.http.errors import retry_headers, status_of
+from offrail.server.http.openapi import takes
+from offrail.server.http.routing import TheService
+from offrail.server.ingest.receiver import Receiver
+from offrail.server.operations import commands
+from offrail.server.service.service import Service
+from offrail.store.db.columns import storable
+from offrail.store.db.database import StoreUnavailable
+from offrail.store.log.event_log import Record
+from offrail.store.runs import directives
+
+HOOK_WAIT_S = 1.0  # for its check; a later halt still stops the next call
+PROTOBUF = "application/x-protobuf"
+_INLINE_BYTES = 16_384  # smaller bodies cost less to decode than to hand to a thread
+_DECODERS = 2
+
+
+class Intake:
+    """What the routes of one process share."""
+
+    def __init__(self, service: Service) -> None:
+        self.receiver = Receiver(service)
+        self.bodies = Bodies(service.settings.limits.body_mb)
+        self.decoding = asyncio.Semaphore(_DECODERS)
+        self._service = service
+
+    def refuse_if_behind(self) -> None:
+        if self._service.backlog > self._service.settings.limits.backlog:
+            raise Overloaded(f"{self._service.backlog} items wait to be checked")
+
+
+TheIntake = NamedDependency[Intake]
+
+
+class Ingest(Controller):
+    path = "/v1"
+    tags = ("ingest",)
+    request_max_body_size = None  # `Bodies` has the limit
+
+    @post("/traces", status_code=200, operation_class=takes(dict, PROTOBUF))
+    async def traces(self, request: AnyRequest, service: TheService, intake: TheIntake) -> Response[Any]:
+        """OTLP/HTTP, as protobuf or JSON."""
+        kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        json = kind == "application/json"
+
+        def read(body: bytes) -> tuple[otlp.Batch, list[Record]]:
+            batch = otlp.decode(intake.bodies.unzip(request, body), json=json)
+            return batch, intake.receiver.spans(batch, service.clock())
+
+        try:
+            async with intake.bodies.read(request) as body:
+                if not json and kind not in (PROTOBUF, "application/protobuf"):
+                    raise HTTPException(
+                        status_code=415, detail=f"the content type must be {PROTOBUF} or application/json"
+                    )
+                intake.refuse_if_behind()
+                async with intake.decoding:
+                    batch, records = await asyncio.to_thread(read, body)
+                await intake.receiver.store(records)
+        except OffrailError as error:
+            return _otlp_failure(status_of(error), str(error), json)
+        except HTTPException as error:
+            return _otlp_failure(error.status_code, error.detail, json)
+        return _otlp_success(batch, json)
+
+    @post("/heartbeats", status_code=200, operation_class=takes(Heartbeat))
+    async def heartbeats(self, request: AnyRequest, service: TheService, intake: TheIntake) -> Reply:
+        """A sign of life. It is taken even under a backlog."""
+        async with intake.bodies.read(request) as body:
+            beat = decode(intake.bodies.unzip(request, body), Heartbeat)
+        now = service.clock()
+        await intake.receiver.store(intake.receiver.heartbeat(beat, now))
+        return await service.board.reply(beat.agent, beat.instance, now)
+
+    @post("/events", status_code=200, operation_class=takes(Shipment))
+    async def events(self, request: AnyRequest, service: TheService, intake: TheIntake) -> Reply:
+        """Events and notes from a guard or a supervisor."""
+
+        def read(body: bytes) -> tuple[Shipment, list[Record]]:
+            shipment = decode(intake.bodies.unzip(request, body), Shipment)
+            return shipment, intake.receiver.shipment(shipment, service.clock())
+
+        async with intake.bodies.read(request) as body:
+            async with intake.decoding:
+                shipment, records = read(body) if len(body) < _INLINE_BYTES else await asyncio.to_thread(read, body)
+            if shipment.entries:
+                intake.refuse_if_behind()
+            await intake.receiver.store(records)
+        return await service.board.reply(shipment.agent, shipment.instance, service.clock())
+
+    @post("/hooks/claude-code", status_code=200, operation_class=takes(dict))
+    async def claude_code(self, request: AnyRequest, service: TheService, intake: TheIntake) -> dict[str, Any]:
+        """A Claude Code http hook. With no objection the reply is `{}`."""
+
+        def read(body: bytes) -> tuple[Hook, list[Record]]:
+            now, headers = service.clock(), request.headers
+            content = intake.bodies.unzip(request, body)
+            hook = read_hook(content, now, headers.get(AGENT_HEADER), headers.get(INSTANCE_HEADER))
+            return hook, intake.receiver.hook(hook, now)
+
+        async with intake.bodies.read(request) as body:
+            hook, records = read(body) if len(body) < _INLINE_BYTES else await asyncio.to_thread(read, body)
+            receipt = await intake.receiver.store(records)
+        # A prompt may lift a halt, so it too must be checked before it is answered.
+        if service.settings.mode == "enforce" or hook.name == "UserPromptSubmit":
+            await service.watermark.reach(receipt, HOOK_WAIT_S)
+        with suppress(StoreUnavailable, TimeoutError):
+            return await asyncio.wait_for(asyncio.to_thread(_answer, service, hook), HOOK_WAIT_S)
+        return {}
+
+    @post("/admissions", status_code=200, operation_class=takes(AdmissionRequest))
+    async def admissions(self, request: AnyRequest, service: TheService, intake: TheIntake) -> Admission:
+        """May this agent start a run? The answer is that of the breaker which all its instances share."""
+        async with intake.bodies.read(request) as body:
+            asked = decode(intake.bodies.unzip(request, body), AdmissionRequest)
+        await service.caught_up()
+        return await asyncio.to_thread(commands.admit, service, asked.agent, asked.run)
+
+
+def _answer(service: Service, hook: Hook) -> dict[str, Any]:
+    with service.database.read() as connection:
+        halt = directives.halts(connection, [hook.info.id]).get(hook.info.id)
+        orders = directives.run_orders(connection, hook.info.id, waiting=True)
+    if halt is not None and isinstance(halt.directive, Halt):
+        return hook_reply(hook, Action.HALT, halt.directive.reason)
+    for order in orders:
+        match order.directive:
+            case Approval(reason=reason):
+                reply = hook_reply(hook, Action.HOLD, reason)
+            case Nudge(text=text):
+                reply = hook_reply(hook, Action.REPAIR, text)
+            case _:
+                continue
+        if reply:
+            with service.database.write() as connection:
+                directives.confirm(connection, order.directive.id, service.clock(), f"given in reply to {hook.name}")
+            return reply
+    return {}
+
+
+def _otlp_success(batch: otlp.Batch, json: bool) -> Response[Any]:
+    cause = storable(batch.cause)
+    if json:
+        partial = {"rejectedSpans": str(batch.rejected), "errorMessage": cause}
+        return Response({"partialSuccess": partial} if batch.rejected else {})
+    if not batch.rejected:
+        return Response(b"", media_type=PROTOBUF)
+    from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as messages
+
+    refused = messages.ExportTracePartialSuccess(rejected_spans=batch.rejected, error_message=cause)
+    return Response(
+        messages.ExportTraceServiceResponse(partial_success=refused).SerializeToString(), media_type=PROTOBUF
+    )
+
+
+def _otlp_failure(status: int, message: str, json: bool) -> Response[Any]:
+    """The body is a google.rpc.Status."""
+    if json:
+        return Response({"message": storable(message)}, status_code=status, headers=retry_headers(status))
+    from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTracePartialSuccess
+
+    # Both messages hold their text in field 2, which spares a dependency on Google's common protos.
+    body = ExportTracePartialSuccess(error_message=storable(message)).SerializeToString()
+    return Response(body, status_code=status, headers=retry_headers(status), media_type=PROTOBUF)

@@ -1,0 +1,45 @@
+"""Emptying the outbox: at least once, with backoff, and in order for each incident."""
+
+import logging
+
+from offrail.fleet.incidents import Problem
+from offrail.server.service.fleet_transaction import Desk
+from offrail.server.service.notify import DeliveryError, backoff_s
+from offrail.server.service.service import Service
+from offrail.store.db import counters
+from offrail.store.fleet import outbox
+from offrail.store.fleet.incidents import MONITOR_AGENT
+
+log = logging.getLogger("offrail")
+
+DELIVERIES = "monitor.deliveries"
+ALERT_AFTER_FAILURES = 3
+_LEASE_MARGIN_S = 5.0
+
+
+def deliver_next(service: Service, channel: str) -> bool:
+    """Try one letter. False if none is due, or if the channel failed and should be left alone for a moment."""
+    now = service.clock()
+    with service.database.read() as connection:
+        letter = outbox.next_letter(connection, channel, now)
+    if letter is None:
+        return False
+    with service.database.write() as connection:
+        if not outbox.lease(connection, letter, now + service.settings.alerts.timeout_s + _LEASE_MARGIN_S):
+            return True
+    failure = None
+    try:
+        service.notifier.deliver(channel, letter.notice)
+    except DeliveryError as error:
+        failure = str(error)
+        log.warning("an alert could not be delivered to %s: %s", channel, failure)
+    with service.database.write() as connection, Desk(connection, service, service.clock()) as desk:
+        desk.counts[counters.DELIVERIES, "delivered" if failure is None else "failed"] += 1
+        if failure is None:
+            desk.clear(MONITOR_AGENT, DELIVERIES, channel)
+            outbox.remove(connection, letter)
+            return True
+        if letter.attempts + 1 >= ALERT_AFTER_FAILURES:
+            desk.report(MONITOR_AGENT, Problem(DELIVERIES, channel, f"Alerts do not reach {channel}: {failure}"))
+        outbox.postpone(connection, letter, desk.now + backoff_s(letter.attempts + 1), failure)
+    return False

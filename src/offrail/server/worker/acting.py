@@ -1,0 +1,95 @@
+"""What the server does about findings, and how a halt and a budget reach over a run's children."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from offrail.engine.hints import hint
+from offrail.engine.policy import decide
+from offrail.model.events import Event, Prompt
+from offrail.model.findings import Action, Finding, Severity
+from offrail.model.wire import Approval, Halt, Note, Nudge, Signal
+from offrail.server.service.fleet_transaction import Desk
+from offrail.store.runs import directives
+from offrail.store.runs.directives import Order, directive_id, halt_family
+from offrail.store.runs.families import Member, ancestors, descendants
+from offrail.store.runs.findings import add_findings, run_findings
+from offrail.store.runs.run_rows import RunRow
+from offrail.store.runs.runs import get_run
+
+# The limits of `[budget]` that add up over a family.
+_SPENT: dict[str, Callable[[Member], float]] = {
+    "steps": lambda run: run.steps,
+    "calls": lambda run: run.tool_calls,
+    "tokens": lambda run: run.input_tokens + run.output_tokens,
+    "usd": lambda run: run.cost_usd or 0.0,
+}
+
+
+def enforce(desk: Desk, row: RunRow, fresh: Sequence[Finding]) -> None:
+    if desk.settings.mode != "enforce" or not fresh:
+        return
+    engine = desk.service.engines.get(row.profile)
+    plan = engine.ruleset(row.verdict.agent, row.verdict.task).plan
+    decision = decide(plan, fresh)
+    cause = decision.cause
+    if cause is None:
+        return
+    if decision.action is Action.HALT:
+        halt_family(desk.connection, row.id, _reason(cause), desk.now)
+    # A guard repairs and holds by itself, and sooner.
+    elif row.outcome == "open" and row.source != "guard" and decision.action > Action.WARN:
+        name = directive_id(decision.action, row.id, cause.id)
+        text = hint("located", [cause], engine.checks) or ""
+        asks = decision.action is Action.HOLD and row.source == "hook"
+        directive = Approval(name, row.id, reason=_reason(cause)) if asks else Nudge(name, row.id, text)
+        directives.issue(desk.connection, [Order(directive, row.service, row.instance, desk.now)])
+
+
+def pass_on_halts(desk: Desk, rows: Iterable[RunRow]) -> None:
+    """A child that turns up after its parent was halted is halted too."""
+    children = [row for row in rows if row.parent is not None and row.outcome == "open"]
+    halts = directives.halts(desk.connection, {name for row in children for name in (row.id, str(row.parent))})
+    for row in children:
+        order = halts.get(str(row.parent))
+        if order is not None and isinstance(order.directive, Halt) and row.id not in halts:
+            halt_family(desk.connection, row.id, order.directive.reason, desk.now)
+
+
+def hold_family_to_budgets(desk: Desk, row: RunRow) -> None:
+    """Children in other processes each see only their own spending."""
+    for head in ancestors(desk.connection, row.id):
+        budget = desk.service.engines.base.ruleset(head.agent, head.task).plan.settings.budget
+        limits = {name: limit for name in _SPENT if (limit := getattr(budget, name)) is not None}
+        family = descendants(desk.connection, head.id) if limits else []
+        for name, limit in limits.items():
+            if len(family) > 1 and (spent := sum(map(_SPENT[name], family))) > limit:
+                _overspent(desk, head, name, spent, limit)
+
+
+def session_went_on(desk: Desk, row: RunRow, entries: Sequence[Event | Note]) -> None:
+    """A session has stopped when its turn ends. A new prompt means that a person has taken over, and lifts the halt."""
+    if not any(isinstance(entry, Signal) and entry.kind == "idle" for entry in entries):
+        return
+    directives.confirm_ended(desk.connection, [row.id], desk.now, "the turn ended")
+    spent = any(f.rule.startswith("budget.") and f.severity is Severity.CRITICAL for f in row.verdict.findings)
+    if not spent and any(isinstance(entry, Prompt) for entry in entries):
+        directives.lift_halts(desk.connection, row.id, desk.now)
+
+
+def _overspent(desk: Desk, head: Member, name: str, spent: float, limit: float) -> None:
+    rule = f"budget.{name}"
+    plan = desk.service.engines.base.ruleset(head.agent, head.task).plan
+    stored = [item.finding for item in run_findings(desk.connection, head.id)]
+    if plan.tuning(rule).mute or any(f.rule == rule and f.severity is Severity.CRITICAL for f in stored):
+        return
+    message = f"The run and its child runs have used {spent:.6g} against a `{rule}` of {limit:.6g}."
+    evidence = {"amount": spent, "limit": limit}
+    step = max(head.steps - 1, 0)
+    finding = Finding(f"family-{name}", rule, step, Severity.CRITICAL, "exact", message, at=desk.now, evidence=evidence)
+    add_findings(desk.connection, head.id, [finding], "server")
+    desk.finding(get_run(desk.connection, head.id), finding)
+    if desk.settings.mode == "enforce" and decide(plan, [finding]).action is Action.HALT:
+        halt_family(desk.connection, head.id, _reason(finding), desk.now)
+
+
+def _reason(finding: Finding) -> str:
+    return f"{finding.rule} at step {finding.step}: {finding.message}"

@@ -1,0 +1,197 @@
+"""The first half of a batch: run every record through its run's monitor. It writes nothing and holds no lock."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct, field, structs
+from sqlalchemy import Connection
+
+from offrail.formats.parsing.limits import MIB
+from offrail.model.events import Event
+from offrail.model.findings import Finding, NotChecked, Verdict
+from offrail.model.wire import Escalated, Repair
+from offrail.server.service.service import Service
+from offrail.server.worker.timers import Timers, excuse_run, is_abandoned, next_partition
+from offrail.server.worker.tracker import Tracker, Trackers
+from offrail.store.db.columns import as_name
+from offrail.store.db.state import Progress
+from offrail.store.fleet.deadlines import Timer
+from offrail.store.fleet.profiles import active_versions
+from offrail.store.log.event_log import Batch, Record
+from offrail.store.log.partitions import Partition
+from offrail.store.log.payloads import Parcel, Tick, unpack
+from offrail.store.runs.assembler import News
+from offrail.store.runs.run_rows import RunRow, due_runs, read_rows, surplus_runs
+
+TIMED_RUNS = 200  # in one batch; the rest wait for the next tick
+_COUNT_OPEN_EVERY_S = 2
+_OUTGROWN = NotChecked("*", "the trace outgrew `server.limits.trace_mb`, and its later spans were not checked")
+
+
+class Change(Struct):
+    """One run that a batch touches. ``before`` shares only its ``progress`` with ``row``."""
+
+    row: RunRow
+    before: RunRow
+    tracker: Tracker | None = None
+    fresh: list[Finding] = []
+    faults: list[str] = []  # rules that failed in this batch
+    faulty_before: int = 0
+    unchecked: int = 0  # items beyond the limit of one trace
+
+
+class Arrival(Struct):
+    """What one record, or one timer, added."""
+
+    at: float
+    parcel: Parcel | None
+    change: Change | None = None
+    news: News = field(default_factory=News)
+    events: Sequence[Event] = ()  # of a trace or a timer: those that its instance has not been told of
+    findings: Sequence[Finding] = ()
+
+
+class Checking:
+    def __init__(
+        self,
+        connection: Connection,
+        service: Service,
+        trackers: Trackers,
+        batch: Batch,
+        partition: Partition,
+        timers: Timers,
+    ) -> None:
+        self.timers = timers
+        self._connection = connection
+        self._service = service
+        self._trackers = trackers
+        self._profiles = active_versions(connection)
+        parcels = [(record, unpack(record.content)) for record in batch.records]
+        ticks = [(record.at, parcel) for record, parcel in parcels if isinstance(parcel, Tick)]
+        self.ticked = bool(ticks)
+        self.partition = next_partition(partition, ticks, service.settings.tick_s)
+        self.arrivals: list[Arrival] = []
+        self.changes: dict[str, Change] = {}
+        self.snapshots: dict[str, bytes] = {}
+        self._open(*{record.run for record in batch.records if record.run is not None})
+        for record, parcel in parcels:
+            if record.run is not None:
+                self._add(record, parcel)
+            elif not isinstance(parcel, Tick):
+                self.arrivals.append(Arrival(record.at, parcel))
+        if self.ticked:
+            self._run_timers(batch.partition, partition.checked_to or 0.0, self.partition.checked_to or 0.0)
+        for change in self.changes.values():
+            self._sum_up(change)
+            verdict = change.row.verdict
+            if change.row.progress.outgrown and _OUTGROWN not in verdict.not_checked:
+                change.row.verdict = structs.replace(verdict, not_checked=(*verdict.not_checked, _OUTGROWN))
+        spans = partition.spans + sum(change.row.spans - change.before.spans for change in self.changes.values())
+        self.partition = structs.replace(self.partition, position=batch.position, spans=spans)
+
+    def _open(self, *run_ids: str) -> None:
+        for row in read_rows(self._connection, [run for run in run_ids if run not in self.changes]).values():
+            excuse_run(row.progress, self.partition.outages)
+            self.changes[row.id] = Change(row, structs.replace(row))
+
+    def _track(self, change: Change) -> Tracker:
+        if change.tracker is None:
+            tracker = change.tracker = self._trackers.take(change.row)
+            tracker.catch_up(self._connection, change.row, self._profiles)
+            change.faulty_before = len(tracker.monitor.faults) if tracker.monitor else 0
+        return change.tracker
+
+    def _add(self, record: Record, parcel: Parcel) -> None:
+        run_id = str(record.run)
+        if run_id not in self.changes:
+            row = _new_row(run_id, record)
+            self.changes[run_id] = Change(row, structs.replace(row))
+        change = self.changes[run_id]
+        row, progress = change.row, change.row.progress
+        if progress.outgrown or (record.spans and progress.bytes > self._service.settings.limits.trace_mb * MIB):
+            self._pass_over(change, record)
+            return
+        tracker = self._track(change)
+        news = tracker.story.add(parcel)
+        progress.records = tracker.records = progress.records + 1
+        progress.bytes = tracker.bytes = progress.bytes + len(record.content)
+        row.spans += news.spans
+        for entry in news.entries:
+            progress.repair = entry.outcome if isinstance(entry, Repair) else progress.repair
+            progress.escalated |= isinstance(entry, Escalated)
+        if news.spans or news.entries:
+            row.seen_at = max(row.seen_at, record.at)
+            progress.quiet_since = max(progress.quiet_since, record.at)
+        if progress.closed and (news.spans or news.events):
+            progress.closed = False
+            progress.events = min(progress.events, max(tracker.story.plot.events - 1, 0))
+        self._check(change, news, record.at, parcel)
+
+    def _pass_over(self, change: Change, record: Record) -> None:
+        """A trace is held whole while it is checked, so one without end would take the server down with it."""
+        change.row.progress.outgrown = True
+        change.row.spans += record.spans
+        change.unchecked += record.items
+
+    def _check(self, change: Change, news: News, at: float, parcel: Parcel | None = None) -> None:
+        tracker, progress = self._track(change), change.row.progress
+        findings = tracker.check(news, self._profiles)
+        change.fresh += findings
+        trace = tracker.story.trace
+        events = news.events if parcel is None else ()
+        if trace is not None and trace.relevant and news.events:
+            # After a new assembly, the events up to the old count are taken as told; the last may be the end.
+            events = trace.events[min(progress.events, len(trace.events) - 1) :]
+            progress.events = len(trace.events)
+        self.arrivals.append(Arrival(at, parcel, change, news, events, findings))
+
+    def _run_timers(self, partition: int, since: float, now: float) -> None:
+        connection, partitions = self._connection, len(self._service.log.partitions)
+        limits = self._service.settings.limits
+        due = due_runs(connection, now, partition, partitions, TIMED_RUNS)
+        surplus = []
+        if now // _COUNT_OPEN_EVERY_S != since // _COUNT_OPEN_EVERY_S:
+            beyond = surplus_runs(connection, limits.open_runs, TIMED_RUNS * partitions * 5)
+            surplus = [run_id for run_id, slot in beyond if slot % partitions == partition]
+        served = [run_id for run_id in dict.fromkeys((*due, *surplus)) if self.timers.serves(Timer("runs", (run_id,)))]
+        self._open(*served)
+        for run_id in served:
+            change = self.changes.get(run_id)
+            if change is None:
+                continue  # it has just expired
+            row = change.row
+            if row.outcome == "open" and (run_id in surplus or is_abandoned(connection, row, now, limits)):
+                if not self._track(change).story.plot.ended:
+                    row.progress.closed = True
+            elif row.progress.unsettled:
+                self._check(change, self._track(change).story.settle(), now)
+
+    def _sum_up(self, change: Change) -> None:
+        row, tracker = change.row, change.tracker
+        if tracker is None:
+            return
+        story, progress = tracker.story, row.progress
+        if progress.closed:
+            self._check(change, story.close(), self.partition.checked_to or row.seen_at)
+        elif snapshot := tracker.snapshot(self._service.settings.storage.snapshot_events):
+            self.snapshots[row.id] = snapshot
+        info = story.plot.info
+        row.agent, row.service, row.instance = map(as_name, (story.agent, story.service, story.plot.instance))
+        row.task, row.session, row.parent = (name and as_name(name) for name in (info.task, info.session, info.parent))
+        row.source, row.listed, row.profile = story.plot.source or "otlp", story.listed, tracker.profile
+        progress.unsettled = story.trace is not None and story.trace.unsettled
+        progress.self_contained = story.trace is not None and story.trace.self_contained
+        if tracker.monitor is not None:
+            row.verdict = tracker.monitor.verdict()
+            row.outcome = (row.verdict.outcome or "ended") if story.plot.ended else "open"
+            change.faults = list(tracker.monitor.faults)[change.faulty_before :]
+
+
+def _new_row(run_id: str, record: Record) -> RunRow:
+    return RunRow(
+        id=run_id,
+        slot=record.slot,
+        started_at=record.at,
+        seen_at=record.at,
+        progress=Progress(record.at, record.at),
+        verdict=Verdict(run_id, False, 0.0, None, 0, 0, 0, 0, (), ()),
+    )

@@ -1,0 +1,171 @@
+"""The second half of a batch. Position, runs, findings, live state, incidents and alerts commit as one."""
+
+from typing import Any
+
+from sqlalchemy import Connection
+
+from offrail.fleet.incidents import Problem
+from offrail.fleet.liveness import State
+from offrail.model.findings import Finding, Severity
+from offrail.server.service.fleet_transaction import Desk
+from offrail.server.service.metrics import boundaries
+from offrail.server.service.service import Service
+from offrail.server.worker import acting, arrivals, overdue
+from offrail.server.worker.checking import Change, Checking
+from offrail.server.worker.timers import next_look
+from offrail.store.db import counters, schema
+from offrail.store.db.database import upsert
+from offrail.store.fleet import instances
+from offrail.store.fleet.deadlines import Timer
+from offrail.store.fleet.incidents import MONITOR_AGENT
+from offrail.store.log.event_log import Batch
+from offrail.store.log.payloads import Spans
+from offrail.store.log.records import add_records
+from offrail.store.runs import directives, findings, holds, run_rows
+from offrail.store.runs.run_rows import RunRow
+from offrail.store.runs.spend import Spend, add_spend, day_of
+
+TIMED_INSTANCES = 2000  # in one batch; the rest wait for the next tick
+_MOST_TOKENS = 2**40  # of one run, so that an absurd count cannot overflow a day's sum
+
+
+def commit(connection: Connection, service: Service, batch: Batch, checking: Checking) -> None:
+    """The caller has moved the position in this transaction."""
+    if batch.rows is None:
+        add_records(connection, [record for record in batch.records if record.run is not None], queued=False)
+    run_rows.save_snapshots(connection, checking.snapshots)
+    now = max(record.at for record in batch.records)
+    run_time = checking.partition.checked_to or now
+    changes = [change for change in checking.changes.values() if change.row.listed]
+    _save_findings(connection, changes)
+    # From here on other workers may be waiting for an agent's lock.
+    with Desk(connection, service, now, batch.partition) as desk:
+        _gather(desk, batch, checking)
+        for arrival in checking.arrivals:
+            arrivals.hear(desk, arrival)
+        rungs = []
+        for change in changes:
+            overdue.set_limit(desk, change.row)
+            rungs.append(overdue.climb(desk, change.row, run_time))
+            change.row.due_at = next_look(change.row, max(run_time, change.row.seen_at), desk.settings)
+            _count(desk, change)
+            _report_findings(desk, change)
+        run_rows.save_rows(connection, (change.row for change in checking.changes.values()))
+        _save_spend(desk, changes)
+        for arrival in checking.arrivals:
+            arrivals.take_notes(desk, arrival)
+            desk.counts[counters.EVENTS, ""] += len(arrival.events or arrival.news.events)
+            if isinstance(arrival.parcel, Spans):
+                desk.counts[counters.SPANS_REPEATED, ""] += len(arrival.parcel.spans) - arrival.news.spans
+        for change, reached in zip(changes, rungs, strict=True):
+            overdue.act(desk, change.row, reached, run_time)
+            acting.enforce(desk, change.row, change.fresh)
+            if change.row.parent is not None and change.tracker is not None:
+                acting.hold_family_to_budgets(desk, change.row)
+        _wind_up(desk, changes)
+        acting.pass_on_halts(desk, (change.row for change in changes))
+
+
+def _gather(desk: Desk, batch: Batch, checking: Checking) -> None:
+    """Lock all that the batch touches. The first partition's ticks also bring the instances and agents that are due."""
+    senders = {named for arrival in checking.arrivals if (named := arrivals.sender(arrival))}
+    agents = {change.row.agent for change in checking.changes.values() if change.row.listed}
+    if checking.ticked and batch.partition == 0:
+        due_seats = instances.due_seats(desk.connection, desk.heard_to, TIMED_INSTANCES)
+        due_agents = instances.due_agents(desk.connection, desk.now, TIMED_INSTANCES)
+        senders.update(named for named in due_seats if checking.timers.serves(Timer("instances", named)))
+        agents.update(agent for agent in due_agents if checking.timers.serves(Timer("agents", (agent,))))
+    desk.lock(agents | {agent for agent, _ in senders})
+    desk.seat_all(senders, min(record.at for record in batch.records))
+
+
+def _count(desk: Desk, change: Change) -> None:
+    row, progress = change.row, change.row.progress
+    if row.verdict.findings != change.before.verdict.findings:
+        for (name, rule), count in counters.of_findings(row.verdict.findings).items():
+            if (more := count - progress.counted.get(f"{name} {rule}", 0)) > 0:
+                progress.counted[f"{name} {rule}"] = count
+                desk.counts[name, rule] += more
+    if change.unchecked:
+        title = f"The trace {row.id} outgrew `server.limits.trace_mb`, so its later spans are not checked"
+        arrivals.report_dropped(desk, "size", change.unchecked, title)
+    for rule in change.faults:
+        desk.counts[counters.RULE_FAULTS, rule] += 1
+        title = f"The rule {rule} raised an error and is off for the runs where it did"
+        desk.report(MONITOR_AGENT, Problem("monitor.rules", rule, title, run=row.id, lasts=False))
+    if row.outcome != "open" and not progress.concluded:
+        progress.concluded = True
+        desk.counts[counters.RUNS, row.outcome] += 1
+        crossed = boundaries(row.verdict.findings, repaired=progress.repair is not None, escalated=progress.escalated)
+        desk.counts.update((counters.BOUNDARY_RUNS, name) for name in crossed)
+        if (ok := _went_well(desk, row)) is not None:
+            desk.ledger(row.agent).breaker.record(ok, desk.now, desk.settings.breaker, row.id)
+
+
+def _went_well(desk: Desk, row: RunRow) -> bool | None:
+    """For the breaker. None where nobody knows: a lost root span is no failure, but a crash is."""
+    if row.outcome in ("failed", "halted"):
+        return False
+    faulty = any(f.basis == "exact" and f.severity > Severity.INFO for f in row.verdict.findings)
+    if faulty and row.progress.repair != "recovered":
+        return False
+    if row.outcome == "abandoned":
+        seat = instances.read_seats(desk.connection, row.service, [row.instance]).get(row.instance)
+        return False if seat and seat.liveness.state is State.OFFLINE and row.source != "hook" else None
+    return True
+
+
+def _save_findings(connection: Connection, changes: list[Change]) -> None:
+    first_rows: list[dict[str, Any]] = []
+    for change in changes:
+        row, before, current = change.row, change.before, change.row.verdict.findings
+        if not before.listed:
+            first_rows += findings.finding_rows(row, ((f, "engine") for f in current), set())
+        elif current != before.verdict.findings or (row.agent, row.started_at) != (before.agent, before.started_at):
+            findings.restate_findings(connection, row, current)
+    upsert(connection, schema.findings, first_rows, keep=True)
+
+
+def _report_findings(desk: Desk, change: Change) -> None:
+    """A trace may name its agent only in its root, which comes last. An incident that has paged stays where it is."""
+    row, before = change.row, change.before
+    known = {_fault(row, finding) for finding in before.verdict.findings}
+    alarms = [f for f in row.verdict.findings if f.severity is not Severity.INFO and _fault(row, f) not in known]
+    # The gravest goes first, and so names the incident.
+    for finding in sorted(alarms, key=lambda each: (-each.severity.rank, each.basis != "exact")):
+        desk.finding(row, finding)
+    if before.verdict.alarm and not row.verdict.alarm:
+        desk.ledger(before.agent).incidents.withdraw(row.id, desk.now)
+
+
+def _fault(row: RunRow, finding: Finding) -> object:
+    """A late span can move a finding to another step, which gives it another id."""
+    return (finding.rule, finding.severity) if row.source == "otlp" else finding.id
+
+
+def _save_spend(desk: Desk, changes: list[Change]) -> None:
+    days: dict[tuple[str, int], Spend] = {}
+    for change in changes:
+        for row, sign in ((change.before, -1), (change.row, 1)):
+            if row.listed and change.tracker is not None:
+                key = row.agent, day_of(row.started_at)
+                day = days.get(key) or days.setdefault(key, Spend(*key))
+                day.runs += sign
+                day.alarms += sign * row.verdict.alarm
+                day.input_tokens += sign * min(abs(row.verdict.input_tokens), _MOST_TOKENS)
+                day.output_tokens += sign * min(abs(row.verdict.output_tokens), _MOST_TOKENS)
+                day.cost_usd += sign * min(abs(row.verdict.cost_usd or 0.0), _MOST_TOKENS)
+    add_spend(desk.connection, days.values())
+
+
+def _wind_up(desk: Desk, changes: list[Change]) -> None:
+    """What was waiting on a run that is now over."""
+    ended = [change.row for change in changes if change.row.outcome not in ("open", change.before.outcome)]
+    ended += [change.row for change in changes if change.row.outcome == "ended" and not change.before.listed]
+    for row in ended:
+        if row.outcome == "halted":
+            directives.halt_family(desk.connection, row.id, f"the run {row.id} was halted", desk.now)
+    # Silence does not confirm that a run has stopped.
+    directives.confirm_ended(desk.connection, [row.id for row in ended if not row.progress.closed], desk.now)
+    for hold in holds.waiting_holds(desk.connection, [row.id for row in ended if row.source == "guard"]):
+        arrivals.release(desk, hold.agent, hold.id, "expired")

@@ -1,0 +1,87 @@
+"""Each open run's overdue clock, and what is done at each rung."""
+
+from collections.abc import Iterable
+
+from offrail.fleet.incidents import Problem
+from offrail.fleet.overdue import Durations, Overdue, Rung
+from offrail.fleet.work import spoken
+from offrail.model.findings import Severity
+from offrail.model.wire import Probe, Signal
+from offrail.server.service.fleet_transaction import Desk
+from offrail.store.fleet.instances import read_seats
+from offrail.store.runs.directives import Order, directive_id, halt_family, issue
+from offrail.store.runs.run_rows import RunRow
+
+OVERDUE = "run.overdue"
+TASKS_KEPT = 64  # for one agent, since task names come from traces
+_INTERACTIVE_CONFIDENCE = 0.3  # no hook reports that the user pressed Esc, so a long turn may be none at all
+
+
+def follow(desk: Desk, row: RunRow, signals: Iterable[Signal], at: float) -> None:
+    """The clock runs from the first sign of work. A run from hooks is a session, and each turn has its own clock."""
+    progress = row.progress
+    for signal in signals:
+        if signal.kind in ("idle", "exited", "run_ended"):
+            _stop(desk, row, at, finished=signal.run == row.id)
+        elif signal.kind not in ("alive", "output"):
+            if progress.clock is None:
+                progress.clock, progress.limit_s = Overdue(at), 0.0
+            if signal.kind == "waiting":
+                progress.clock.pause(at)
+            else:
+                progress.clock.resume(at)
+
+
+def set_limit(desk: Desk, row: RunRow) -> None:
+    """Most runs are over within their first batch, so the limit is worked out only for those that are not."""
+    progress = row.progress
+    if row.outcome != "open":
+        _stop(desk, row, row.seen_at, finished=False)
+    elif progress.clock is not None and not progress.limit_s:
+        ledger = desk.ledger(row.agent)
+        progress.limit_s = ledger.durations.get(row.task or "", Durations()).limit_s(desk.settings.overdue)
+        progress.clock.retried = (row.instance, row.task or "") in ledger.retrying
+
+
+def climb(desk: Desk, row: RunRow, now: float) -> list[Rung]:
+    clock = row.progress.clock
+    return [] if clock is None else clock.climb(now, row.progress.limit_s, desk.settings.overdue)
+
+
+def act(desk: Desk, row: RunRow, rungs: list[Rung], now: float) -> None:
+    """Flags and probes do no harm. Only an enforcing server stops a run, and never one that a person attends."""
+    clock, stops = row.progress.clock, Rung.RETRY in rungs or Rung.STOP in rungs
+    if clock is None or not rungs:
+        return
+    title = f"The run has taken {spoken(clock.elapsed_s(now))}, against a limit of {spoken(row.progress.limit_s)}"
+    severity = Severity.CRITICAL if stops else Severity.WARNING
+    seat = read_seats(desk.connection, row.service, [row.instance]).get(row.instance)
+    interactive = row.source == "hook" or (seat is not None and seat.liveness.interactive)
+    confidence = _INTERACTIVE_CONFIDENCE if interactive else 1.0
+    desk.report(row.agent, Problem(OVERDUE, row.id, title, severity, confidence, row.id, row.instance))
+    if Rung.PROBE in rungs and row.source != "hook":
+        probe = Probe(directive_id("probe", row.id), row.id)
+        issue(desk.connection, [Order(probe, row.service, row.instance, desk.now)])
+    if stops and desk.settings.mode == "enforce" and not interactive:
+        retry = Rung.STOP not in rungs
+        halt_family(desk.connection, row.id, title, desk.now, retry=retry)
+        if retry:
+            retrying = desk.ledger(row.agent).retrying
+            retrying.append((row.instance, row.task or ""))
+            del retrying[:-TASKS_KEPT]
+
+
+def _stop(desk: Desk, row: RunRow, at: float, *, finished: bool) -> None:
+    clock, row.progress.clock = row.progress.clock, None
+    if clock is None:
+        return
+    if clock.climbed:
+        desk.clear(row.agent, OVERDUE, row.id)
+    if finished and not row.verdict.alarm and row.outcome in ("open", "ended", "completed"):
+        ledger, task = desk.ledger(row.agent), row.task or ""
+        durations = ledger.durations[task] = ledger.durations.pop(task, Durations())
+        # Spans arrive in batches, so only their own times say how long the run took.
+        durations.add((row.verdict.duration_s or 0.0) if row.source == "otlp" else clock.elapsed_s(at))
+        if len(ledger.durations) > TASKS_KEPT:
+            del ledger.durations[next(iter(ledger.durations))]
+        ledger.retrying = [pair for pair in ledger.retrying if pair != (row.instance, task)]
