@@ -5,10 +5,10 @@ import time
 
 import msgspec
 
-from offrail.client.backlog import Backlog
+from offrail.client.backlog import SendQueue
 from offrail.fleet.breaker import Breaker
 from offrail.fleet.liveness import Instance, State
-from offrail.fleet.pace import Pace
+from offrail.fleet.pace import StepDurations
 from offrail.model.config.fleet import LivenessSettings
 from offrail.model.events import RunInfo, ToolResult
 from offrail.model.wire import Heartbeat
@@ -30,7 +30,7 @@ def main() -> None:
 
 def _heartbeats() -> None:
     """On a simulated clock. Each instance is looked at just before its next beat, when it has been silent longest."""
-    rng, pace, settings = random.Random(0), Pace(), LivenessSettings()
+    rng, pace, settings = random.Random(0), StepDurations(), LivenessSettings()
     fleet = [Instance("agent", str(number)) for number in range(INSTANCES)]
     beats = offline = 0
     started = time.process_time()
@@ -50,7 +50,7 @@ def _heartbeats() -> None:
 
 
 def _queueing() -> None:
-    backlog, run, event = Backlog(), RunInfo("run", "agent"), ToolResult("call", "x" * 1000)
+    backlog, run, event = SendQueue(), RunInfo("run", "agent"), ToolResult("call", "x" * 1000)
     started = time.process_time()
     for _ in range(EVENTS):
         backlog.add(event, run)

@@ -8,7 +8,7 @@ import pytest
 from offrail.model.config.server import ClusterSettings
 from offrail.store.db.database import StoreUnavailable
 from offrail.store.log.database_log import DatabaseLog
-from offrail.store.log.event_log import Record
+from offrail.store.log.event_log import LogRecord
 from offrail.store.log.jetstream_log import JetStreamLog
 from offrail.store.log.partitions import Partition, advance, read_partitions
 from offrail.store.migrations import open_database
@@ -26,7 +26,7 @@ def nats(tmp_path):
 
 
 def record(content):
-    return Record(0, "run", 1.0, 1, 1, content)
+    return LogRecord(0, "run", 1.0, 1, 1, content)
 
 
 @pytest.mark.parametrize("kind", ["database", "jetstream"])

@@ -4,9 +4,9 @@ import re
 
 from playwright.sync_api import expect
 
-from offrail.fleet.incidents import Problem
+from offrail.fleet.incidents import Symptom
 from offrail.model.wire import Held
-from offrail.server.service.fleet_transaction import Desk
+from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.store.fleet.incidents import MONITOR_AGENT
 from tests.dashboard import fleet
 from tests.dashboard.site import press, refresh
@@ -66,8 +66,8 @@ def test_a_page_that_has_lost_the_server_looks_stale_until_it_is_back(page, rig,
 
 def test_the_monitors_own_trouble_stands_apart(page, rig, site):
     rig.beat()
-    with rig.service.database.write() as connection, Desk(connection, rig.service, rig.now) as desk:
-        desk.report(MONITOR_AGENT, Problem("monitor.deliveries", "pager", "Alerts do not reach pager"))
+    with rig.service.database.write() as connection, FleetTransaction(connection, rig.service, rig.now) as desk:
+        desk.report(MONITOR_AGENT, Symptom("monitor.deliveries", "pager", "Alerts do not reach pager"))
     rig.now += 300  # with no tick, as when the checks are behind
     page.goto(site.url)
     expect(page.locator("#unwell")).to_contain_text("Its checks are 5 min behind")

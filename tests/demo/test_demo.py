@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from offrail.demo import models
-from offrail.demo.agent import AGENT, SETTINGS, Order, handle
+from offrail.demo.agent import AGENT, SETTINGS, DemoTask, handle
 from offrail.guard.guard import Guard
 from offrail.integrations.scripted import ScriptedProvider
 from tests.outside import free_port, offrail
@@ -102,7 +102,7 @@ def test_a_fault_of_the_model_is_put_into_the_users_own_endpoint_too():
     found = []
     guard = Guard(AGENT, "enforce", config=SETTINGS, on_finding=found.append)
     with ScriptedProvider(("get_policy", {"topic": "damaged goods"}), "Goodbye.") as provider:
-        handle(guard, models.endpoint(provider.url, "their-model"), Order(models.Fault.LOOP))
+        handle(guard, models.endpoint(provider.url, "their-model"), DemoTask(models.Fault.LOOP))
     assert [request["model"] for request in provider.requests] == ["their-model"]
     assert "loop.repeat" in {finding.rule for finding in found}
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from offrail.model.config.quality import MeaningRule
 from offrail.model.drift import DriftReport
 from offrail.model.events import Prompt, Tools, ToolSpec, Usage
-from offrail.model.summary import RunSummary
+from offrail.model.summary import DriftSummary
 from offrail.quality.fields import fields
 from offrail.quality.summaries import manner
 from tests.drift.runs import ITEMS, drifted, report_of, shop, summarise, weather, window
@@ -82,7 +82,7 @@ def with_outcomes(runs, failures_in_100):
     [(5, 13, "drifted", "high"), (5, 8, "drifted", "low"), (13, 5, "improved", None), (5, 6, "steady", None)],
 )
 def test_quality_has_a_direction_a_least_effect_and_a_severity(before, after, status, severity):
-    runs = [RunSummary("run")] * 10_000
+    runs = [DriftSummary("run")] * 10_000
     report = report_of(with_outcomes(runs, before), with_outcomes(runs, after))
     [result] = report.results
     assert (result.status, result.severity, report.drifted) == (status, severity, severity is not None)
@@ -187,7 +187,7 @@ def test_summaries_are_small_and_reports_repeatable(reference):
         [Story("q " * 99_000).call("t", {}, {f"k{chr(97 + n % 26)}{n}": n for n in range(99)}).say("a b " * 99_000)]
     )
     assert len(msgspec.msgpack.encode(huge)) < 4000
-    restored = msgspec.msgpack.decode(msgspec.msgpack.encode(reference), type=list[RunSummary])
+    restored = msgspec.msgpack.decode(msgspec.msgpack.encode(reference), type=list[DriftSummary])
     current = window(1, answer="I cannot help.")
     report = report_of(reference, current)
     assert msgspec.json.decode(msgspec.json.encode(report_of(restored, current)), type=DriftReport) == report

@@ -9,7 +9,7 @@ from offrail.fleet.drift.watch import first_baseline, review, review_due
 from offrail.fleet.drift.weeks import HOUR_S, WEEK_S, release_marks, snapshot, week_of
 from offrail.model.config.quality import AlertRules, DriftSettings, HallucinationRule, MeaningRule, RefusalRule
 from offrail.model.drift import Baselines, Snapshot, Tally
-from offrail.model.summary import RunSummary
+from offrail.model.summary import DriftSummary
 
 SETTINGS = DriftSettings()
 
@@ -62,7 +62,7 @@ def test_promoting_each_week_does_not_hide_a_decay():
 
 
 def test_releases_are_marked_when_first_seen():
-    runs = [RunSummary(str(n), at=n * DAY_S / 10, release={"model": "b" if n >= 100 else "a"}) for n in range(140)]
+    runs = [DriftSummary(str(n), at=n * DAY_S / 10, release={"model": "b" if n >= 100 else "a"}) for n in range(140)]
     [mark] = release_marks([snapshot(week_of(0, 0), runs[:70]), snapshot(week_of(0, WEEK_S), runs[70:])])
     assert (mark.part, mark.value, mark.at) == ("model", "b", 10 * DAY_S)
 
@@ -79,14 +79,14 @@ def test_releases_are_marked_when_first_seen():
     ],
 )
 def test_the_hallucination_rule(hits, runs, rule, severity):
-    recent = [RunSummary(str(n), at=0, flags={"hallucination": n < hits}) for n in range(runs)]
+    recent = [DriftSummary(str(n), at=0, flags={"hallucination": n < hits}) for n in range(runs)]
     alerts = level_alerts(1, recent, AlertRules(hallucination=rule), 20)
     assert [alert.severity for alert in alerts] == ([severity] if severity else [])
 
 
 def test_the_refusal_and_quality_rules():
     recent = [
-        RunSummary(str(n), at=0, flags={"refusals": n % 5 == 0}, numbers={"judge": 2 + n % 2}) for n in range(300)
+        DriftSummary(str(n), at=0, flags={"refusals": n % 5 == 0}, numbers={"judge": 2 + n % 2}) for n in range(300)
     ]
     alerts = {alert.rule: alert.severity for alert in level_alerts(1, recent, AlertRules(), 20)}
     assert alerts == {"quality.refusals": "warning", "quality.judge": "critical"}

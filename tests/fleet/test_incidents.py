@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offrail.fleet.incidents import TRANSITIONS, Incidents, Problem, Stage
+from offrail.fleet.incidents import TRANSITIONS, Incidents, Stage, Symptom
 from offrail.model.config.alerts import AlertSettings
 from offrail.model.events import RunInfo
 from offrail.model.findings import Finding, Severity
@@ -15,7 +15,7 @@ class Book:
         self.incidents = Incidents("agent")
 
     def report(self, now, member="one", **fields):
-        self.incidents.report(Problem("agent.stuck", member, "no progress", **fields), now, SETTINGS)
+        self.incidents.report(Symptom("agent.stuck", member, "no progress", **fields), now, SETTINGS)
         return self.told()
 
     def clear(self, now, member="one"):
@@ -112,7 +112,7 @@ def test_no_history_repeats_a_notice_or_resolves_what_never_fired(history):
         first = next(iter(incidents.open), "none")
         if action in ("sure", "grave", "unsure"):
             severity = Severity.CRITICAL if action == "grave" else Severity.WARNING
-            incidents.report(Problem("kind", member, "", severity, 0.1 if action == "unsure" else 1), now, SETTINGS)
+            incidents.report(Symptom("kind", member, "", severity, 0.1 if action == "unsure" else 1), now, SETTINGS)
         elif action == "clear":
             incidents.clear("kind", member, now)
         elif action == "mute":

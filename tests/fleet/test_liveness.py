@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from offrail.fleet.liveness import STATES, Life, State
+from offrail.fleet.liveness import STATES, Presence, State
 from offrail.fleet.signals import signals
 from offrail.fleet.work import Phase
 from offrail.model.events import CallStarted, Generation, Prompt, RunEnded, ToolCall, ToolResult, Wait
@@ -20,7 +20,7 @@ def finding(rule, basis="exact"):
 
 
 def test_the_table_is_whole_and_reaches_every_state():
-    assert all(set(STATES[life]) == set(Phase) for life in Life)
+    assert all(set(STATES[life]) == set(Phase) for life in Presence)
     assert {state for row in STATES.values() for state in row.values()} == set(State)
 
 

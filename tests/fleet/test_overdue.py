@@ -1,7 +1,7 @@
 import pytest
 
 from offrail.engine.config import Config
-from offrail.fleet.overdue import Durations, Overdue, Rung
+from offrail.fleet.overdue import Durations, Overdue, OverdueLevel
 from offrail.model.config.fleet import OverdueSettings
 from offrail.model.errors import ConfigError
 
@@ -30,7 +30,11 @@ def test_each_rung_comes_once_at_its_deadline():
 
 
 def test_a_retry_is_not_retried():
-    assert Overdue(0, retried=True).climb(1000, 100, SETTINGS) == [Rung.FLAG, Rung.PROBE, Rung.STOP]
+    assert Overdue(0, retried=True).climb(1000, 100, SETTINGS) == [
+        OverdueLevel.FLAG,
+        OverdueLevel.PROBE,
+        OverdueLevel.STOP,
+    ]
 
 
 def test_waiting_and_downtime_do_not_count():

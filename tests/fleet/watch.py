@@ -6,7 +6,7 @@ import msgspec
 
 from offrail.fleet.incidents import Incidents
 from offrail.fleet.liveness import Instance
-from offrail.fleet.pace import Pace
+from offrail.fleet.pace import StepDurations
 from offrail.formats.hooks import read_hook
 from offrail.formats.status_lines import read_status_line
 from offrail.model.config.alerts import AlertSettings
@@ -23,7 +23,7 @@ def reloaded(record):
 class Watch:
     def __init__(self, beat_s=None, **settings):
         self.settings = LivenessSettings(**settings)
-        self.instance, self.pace, self.incidents = Instance("agent", "one"), Pace(), Incidents("agent")
+        self.instance, self.pace, self.incidents = Instance("agent", "one"), StepDurations(), Incidents("agent")
         self.now = START
         self.states, self.notices = [], []
         self.beating(beat_s)

@@ -6,7 +6,7 @@ from offrail.engine.config import Config
 from offrail.engine.engine import Engine
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
-from offrail.footprint.traits import Effect, effect, polls, traits
+from offrail.footprint.traits import SideEffect, effect, polls, traits
 
 
 def plan(config=None):
@@ -25,9 +25,9 @@ READERS = "get_refund order_status exchange_rate listOrders issue_search can_sen
 
 @pytest.mark.parametrize(
     ("tool", "expected"),
-    [(name, Effect.WRITE) for name in WRITERS.split()]
-    + [(name, Effect.READ) for name in READERS.split()]
-    + [(name, Effect.UNKNOWN) for name in ("hotel", "click", "工具", "")],
+    [(name, SideEffect.WRITE) for name in WRITERS.split()]
+    + [(name, SideEffect.READ) for name in READERS.split()]
+    + [(name, SideEffect.UNKNOWN) for name in ("hotel", "click", "工具", "")],
 )
 def test_names(tool, expected):
     assert effect(plan(), call(tool)) is expected
@@ -36,17 +36,17 @@ def test_names(tool, expected):
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("grep -rn 'a > b' . | head -5", Effect.READ),
-        ("cd app && python -m pytest -x 2>&1", Effect.READ),
-        ("git status; ls > /dev/null", Effect.READ),
-        ("sed -n 1,5p a.py", Effect.READ),
-        ("sed -i 's/a/b/' a.py", Effect.WRITE),
-        ("cat <<'EOF' > a.py\nprint(1)\nEOF", Effect.WRITE),
-        ("sudo pip install x", Effect.WRITE),
-        ("git commit -m 'x'", Effect.WRITE),
-        ("curl -X POST localhost/pay", Effect.WRITE),
-        ("python - <<EOF\nopen('a', 'w').write('x')\nEOF", Effect.WRITE),
-        ("python script.py", Effect.UNKNOWN),
+        ("grep -rn 'a > b' . | head -5", SideEffect.READ),
+        ("cd app && python -m pytest -x 2>&1", SideEffect.READ),
+        ("git status; ls > /dev/null", SideEffect.READ),
+        ("sed -n 1,5p a.py", SideEffect.READ),
+        ("sed -i 's/a/b/' a.py", SideEffect.WRITE),
+        ("cat <<'EOF' > a.py\nprint(1)\nEOF", SideEffect.WRITE),
+        ("sudo pip install x", SideEffect.WRITE),
+        ("git commit -m 'x'", SideEffect.WRITE),
+        ("curl -X POST localhost/pay", SideEffect.WRITE),
+        ("python - <<EOF\nopen('a', 'w').write('x')\nEOF", SideEffect.WRITE),
+        ("python script.py", SideEffect.UNKNOWN),
     ],
 )
 def test_commands(line, expected):
@@ -54,9 +54,9 @@ def test_commands(line, expected):
 
 
 def test_arguments_can_name_the_action():
-    assert effect(plan(), call("http_request", method="POST")) is Effect.WRITE
-    assert effect(plan(), call("str_replace_editor", command="view")) is Effect.READ
-    assert effect(plan(), call("sql_query", query="DELETE FROM t")) is Effect.WRITE
+    assert effect(plan(), call("http_request", method="POST")) is SideEffect.WRITE
+    assert effect(plan(), call("str_replace_editor", command="view")) is SideEffect.READ
+    assert effect(plan(), call("sql_query", query="DELETE FROM t")) is SideEffect.WRITE
 
 
 def test_polling():
@@ -68,9 +68,9 @@ def test_polling():
 
 def test_the_configuration_comes_first():
     declared = plan({"tools": {"get_*": {"writes": True, "polls": True}, "bash": {"writes": False, "polls": False}}})
-    assert effect(declared, call("get_order")) is Effect.WRITE
+    assert effect(declared, call("get_order")) is SideEffect.WRITE
     assert polls(declared, call("get_order"))
-    assert effect(declared, call("bash", command="rm a")) is Effect.READ
+    assert effect(declared, call("bash", command="rm a")) is SideEffect.READ
     assert not polls(declared, call("bash", command="sleep 1"))
 
 

@@ -99,7 +99,7 @@ def test_convert_loses_nothing(tmp_path, hostile):
 def test_progress_shows_only_on_long_work(monkeypatch, capsys):
     clock = iter([0, 1, 11, 12])
     monkeypatch.setattr(progress, "monotonic", lambda: next(clock))
-    meter = progress.Progress(lambda: 0.5)
+    meter = progress.ProgressLine(lambda: 0.5)
     for runs in (10, 2000, 3000):
         meter.show(runs)
     assert capsys.readouterr().err == "offrail:  50%, 2,000 runs read\n"

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import offrail
-from offrail.guard.ledger import DONE, SETTLED_KEPT, TRANSITIONS, UNSETTLED, Cause, Ledger, Write, WriteState
+from offrail.guard.ledger import DONE, SETTLED_KEPT, TRANSITIONS, UNSETTLED, Ledger, Write, WriteCause, WriteState
 from offrail.testing import FakeClock
 from tests.guard.agents import counted, rules
 
@@ -32,11 +32,11 @@ def test_every_state_is_reachable():
     assert reached == set(WriteState)
 
 
-@given(st.lists(st.sampled_from(Cause), max_size=12))
+@given(st.lists(st.sampled_from(WriteCause), max_size=12))
 def test_the_ledger_keeps_its_books(causes):
     ledger, write = Ledger(), Write("w", "refund", {}, None, state=WriteState.AUTHORISED)
     ledger.add(write)
-    for cause in [Cause.PASSED, *causes]:
+    for cause in [WriteCause.PASSED, *causes]:
         ledger.move(write, cause)
         assert ledger.unsettled() == ([write] if write.state in UNSETTLED else [])
         assert ledger.changes == (write.state in {WriteState.EXECUTED, *DONE, *UNSETTLED})

@@ -12,7 +12,7 @@ from langgraph.types import Command, interrupt
 
 import offrail
 from offrail.formats.parsing.messages import read_reply
-from offrail.integrations._apis import Chat, Messages
+from offrail.integrations._apis import ChatCompletions, Messages
 from offrail.integrations.openai import wrap
 from offrail.integrations.openai_agents import GuardedRunner
 from offrail.integrations.scripted import ScriptedProvider
@@ -147,7 +147,7 @@ def test_arguments_split_over_chunks_are_joined():
         {"type": "content_block_start", "index": 0, "content_block": block},
         *({"type": "content_block_delta", "index": 0, "delta": {"partial_json": piece}} for piece in pieces),
     ]
-    for api, chunks in ((Chat(), chat), (Messages(), messages)):
+    for api, chunks in ((ChatCompletions(), chat), (Messages(), messages)):
         (call,) = read_reply(api.assemble(chunks)).calls
         assert (call.id, call.tool, json.loads(call.arguments)) == ("c", *LOOK)
 

@@ -15,7 +15,7 @@ from offrail.model.events import Data, Gap
 from offrail.quality.grounding.grounder import Grounder
 from offrail.quality.grounding.premises import PREMISE_CHARS, Premises
 from offrail.rules.grounding import ground_step
-from offrail.rules.grounding.evidence import Evidence, Source
+from offrail.rules.grounding.evidence import Evidence, EvidenceText
 from offrail.rules.grounding.statement import Statement
 from tests import outside
 from tests.rules.cases_claims import refund
@@ -141,7 +141,9 @@ def test_long_evidence_is_never_cut():
     filler = "Nothing of note happened here. " * 10_000
     evidence = f"{filler}The lighthouse keeper retired in Tromsø. {filler}"
     assert check("The lighthouse keeper retired in Tromsø.", evidence).verdict == "serve"
-    premise = Premises(Evidence([Source(Text(evidence, len(evidence)), "")])).of(Statement.of("The keeper retired."))
+    premise = Premises(Evidence([EvidenceText(Text(evidence, len(evidence)), "")])).of(
+        Statement.of("The keeper retired.")
+    )
     assert "lighthouse keeper" in premise
     assert len(premise) <= PREMISE_CHARS
 

@@ -7,7 +7,7 @@ import pytest
 
 from offrail.engine.config import Config
 from offrail.model.errors import ConfigError
-from offrail.quality.judges.allowance import DAY_S, Allowance
+from offrail.quality.judges.allowance import DAY_S, SpendCap
 from offrail.quality.judges.judge import Judge, Unjudged, model_family
 from tests.endpoint import Endpoint, material
 
@@ -83,7 +83,7 @@ def test_an_unpriced_judge_is_capped_by_calls_and_says_so():
 
 def test_the_allowance_renews_each_day():
     now = [0.0]
-    allowance = Allowance(1.0, 10, lambda: now[0])
+    allowance = SpendCap(1.0, 10, lambda: now[0])
     assert allowance.reserve(0.8) is None
     assert "cap of $1 " in allowance.reserve(0.8)
     now[0] = DAY_S

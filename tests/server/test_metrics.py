@@ -2,11 +2,11 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from offrail.engine.engine import Engine
 from offrail.model.findings import Finding, Severity
-from offrail.server.service.metrics import LABELS_KEPT, Levels, boundaries, boundary, exposition
+from offrail.server.service.metrics import LABELS_KEPT, Gauges, boundaries, boundary, exposition
 
 
 def samples(counts, levels=None):
-    families = text_string_to_metric_families(exposition(counts, levels or Levels()).decode())
+    families = text_string_to_metric_families(exposition(counts, levels or Gauges()).decode())
     return {(sample.name, *sample.labels.values()): sample.value for family in families for sample in family.samples}
 
 
@@ -18,7 +18,7 @@ def test_every_boundary_has_a_rate_from_the_start():
 
 def test_figures():
     counts = {("runs", "completed"): 6, ("runs", "halted"): 2, ("boundary_runs", "loops"): 2}
-    found = samples(counts, Levels(backlog=7, instances={"STUCK": 1}))
+    found = samples(counts, Gauges(backlog=7, instances={"STUCK": 1}))
     assert found["offrail_boundary_rate", "loops"] == 0.25
     assert found["offrail_runs_total", "halted"] == found["offrail_boundary_runs_total", "loops"] == 2
     assert (found["offrail_backlog",], found["offrail_instances", "STUCK"], found["offrail_instances", "IDLE"]) == (

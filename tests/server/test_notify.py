@@ -3,7 +3,7 @@ import hmac
 
 import pytest
 
-from offrail.fleet.incidents import Incidents, Problem
+from offrail.fleet.incidents import Incidents, Symptom
 from offrail.model.config.alerts import AlertSettings, Channel
 from offrail.model.errors import ConfigError
 from offrail.model.findings import Severity
@@ -24,7 +24,7 @@ def notices(*severities, kind="agent.stuck", agent="support"):
     """One incident from its start, through these severities, to its end."""
     incidents = Incidents(agent)
     for severity in severities or [Severity.CRITICAL]:
-        incidents.report(Problem(kind, "one", MARKUP, severity, run="run/1"), NOW, AlertSettings())
+        incidents.report(Symptom(kind, "one", MARKUP, severity, run="run/1"), NOW, AlertSettings())
     incidents.clear(kind, "one", NOW + 60)
     return incidents.drain()[1]
 

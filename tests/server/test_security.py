@@ -6,7 +6,7 @@ from litestar.testing import TestClient
 
 from offrail.model.config.alerts import AccessSettings, Token
 from offrail.model.errors import ConfigError
-from offrail.server.service.security import COOKIE, SESSION_S, Access, Gate
+from offrail.server.service.security import COOKIE, SESSION_S, Access, AuthMiddleware
 
 TOKENS = {f"OFFRAIL_{scope.upper()}_TOKEN": f"{scope}-0123456789abcdef" for scope in ("ingest", "read", "admin")}
 OWN = "http://127.0.0.1:4318"  # only a header here: the test client opens no socket
@@ -19,7 +19,7 @@ async def anything(request: Request) -> str:
 
 
 def client(host="127.0.0.1", environ=None, **settings):
-    gate = Gate(Litestar([anything]), Access(AccessSettings(**settings), host, environ or {}))
+    gate = AuthMiddleware(Litestar([anything]), Access(AccessSettings(**settings), host, environ or {}))
     return TestClient(gate, base_url=OWN)
 
 

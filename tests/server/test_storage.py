@@ -115,7 +115,7 @@ def test_a_record_that_trips_a_fault_is_set_aside_and_reported(rig, monkeypatch)
     assert [incident["kind"] for incident in health["incidents"]] == ["monitor.dropped"]
 
 
-@pytest.mark.parametrize(("kind", "method"), [(assembler.Story, "close"), (Instance, "assess")])
+@pytest.mark.parametrize(("kind", "method"), [(assembler.RunAssembler, "close"), (Instance, "assess")])
 def test_a_timer_that_trips_a_fault_stops_no_other_and_is_tried_again(rig, monkeypatch, kind, method):
     real = getattr(kind, method)
 

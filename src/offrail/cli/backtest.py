@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 import typer
 
-from offrail.cli.options import ConfigOption, InputFormatOption, PathsArgument, ProfileOption, Runs, load_engine
+from offrail.cli.options import ConfigOption, InputFormatOption, InputRuns, PathsArgument, ProfileOption, load_engine
 from offrail.cli.terminal import counted, one_line
 from offrail.engine.backtest import Backtest, backtest
 from offrail.formats.labels import read_labels
@@ -29,7 +29,7 @@ def command(
     """Measure detection, false alarms and delay on your own labelled history, before you enforce anything."""
     known = read_labels(labels)
     engine = load_engine(config, profile)
-    runs = Runs(paths, input_format)
+    runs = InputRuns(paths, input_format)
     result = backtest(map(engine.check, runs), known)
     if result.unmatched == len(known):
         raise InputError(f"{labels}: no label has the id of a run. The first is {next(iter(known))!r}")

@@ -11,9 +11,9 @@ from offrail.cli.options import (
     ConfigOption,
     HtmlOption,
     InputFormatOption,
+    InputRuns,
     PathsArgument,
     ProfileOption,
-    Runs,
     load_engine,
 )
 from offrail.model.findings import Severity, Verdict
@@ -35,7 +35,7 @@ def command(
 ) -> None:
     """Say which recorded runs went wrong, at which step and why."""
     engine = load_engine(config, profile)
-    runs = Runs(paths, input_format)
+    runs = InputRuns(paths, input_format)
     table = None
     if output == "table":
         from offrail.cli.report import Table  # scripts need not wait for rich to load

@@ -12,7 +12,7 @@ from typing import IO, Annotated
 import msgspec
 import typer
 
-from offrail.cli.options import ConfigOption, InputFormatOption, PathsArgument, Runs, load_config
+from offrail.cli.options import ConfigOption, InputFormatOption, InputRuns, PathsArgument, load_config
 from offrail.cli.terminal import counted, printable
 from offrail.footprint.redaction import Redactor
 from offrail.formats.readers.chat import write_run
@@ -33,7 +33,7 @@ def command(
     if out is not None and out.exists() and any(os.path.isfile(path) and out.samefile(path) for path in paths):
         raise InputError(f"{out}: that is one of the inputs; write to another file")
     redactor = Redactor(load_config(config).file.redact)
-    runs = Runs(paths, input_format)
+    runs = InputRuns(paths, input_format)
     with _destination(out, runs) as file:
         for recording in runs:
             events = [redact_event(event, redactor) for event in recording.events] if redact else recording.events
@@ -44,7 +44,7 @@ def command(
 
 
 @contextmanager
-def _destination(out: Path | None, runs: Runs) -> Iterator[IO[bytes] | BufferedIOBase]:
+def _destination(out: Path | None, runs: InputRuns) -> Iterator[IO[bytes] | BufferedIOBase]:
     """An earlier file is replaced only once there are runs to replace it with."""
     if out is None:
         yield sys.stdout.buffer

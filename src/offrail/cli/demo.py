@@ -26,7 +26,7 @@ def command(
 ) -> None:
     """Start a server and a few guarded agents, and break them from the dashboard."""
     with server_extra("offrail demo"):
-        from offrail.demo.director import Director, usable_port
+        from offrail.demo.director import Demo, usable_port
 
     if (base_url is None) != (model is None):
         raise InputError("give both --base-url and --model, or neither")
@@ -36,4 +36,4 @@ def command(
     for name in [name for name in os.environ if name.startswith("OFFRAIL_")]:
         del os.environ[name]
     endpoint = (base_url, model) if base_url and model else None
-    Director(usable_port(port, _USUAL_PORT), endpoint, partial(print, flush=True)).run()
+    Demo(usable_port(port, _USUAL_PORT), endpoint, partial(print, flush=True)).run()

@@ -10,7 +10,7 @@ import typer
 from msgspec.structs import replace
 from rich.text import Text
 
-from offrail.cli.options import ConfigOption, HtmlOption, InputFormatOption, ProfileOption, Runs, load_engine
+from offrail.cli.options import ConfigOption, HtmlOption, InputFormatOption, InputRuns, ProfileOption, load_engine
 from offrail.cli.report import new_console
 from offrail.cli.terminal import complain, one_line
 from offrail.fleet.drift.survey import survey
@@ -55,7 +55,7 @@ def command(
     judge = Judge(engine.config) if judged else None
     chosen = replace(quality.embedder, kind=embedder or quality.embedder.kind)
     summariser = Summariser(load_embedder(chosen), engine.redact)
-    sources = [Runs([path], input_format) for path in (reference, current)]
+    sources = [InputRuns([path], input_format) for path in (reference, current)]
     before, after = windows = [Window(runs, engine, summariser, judged) for runs in sources]
 
     notes = []

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from offrail.cli.options import ConfigOption, InputFormatOption, PathsArgument, Runs, load_config
+from offrail.cli.options import ConfigOption, InputFormatOption, InputRuns, PathsArgument, load_config
 from offrail.cli.terminal import complain, counted, printable
 from offrail.engine.fitting import DEFAULT_FALSE_ALARMS, Fitted, LeftOut, TooFewRuns, fit
 from offrail.learned.scope import scope_name
@@ -30,7 +30,7 @@ def command(
     """Learn what healthy looks like from recorded runs, and write a profile for `check --profile`."""
     if out.exists() and any(Path(path).exists() and out.samefile(path) for path in paths):
         raise InputError(f"{out}: --out would overwrite the runs")
-    runs = Runs(paths, input_format)
+    runs = InputRuns(paths, input_format)
     try:
         fitted = fit(runs, load_config(config), false_alarms, set(keep or ()))
     except TooFewRuns as error:

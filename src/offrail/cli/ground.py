@@ -9,7 +9,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from offrail.cli.options import ConfigOption, InputFormatOption, PathsArgument, Runs, load_config
+from offrail.cli.options import ConfigOption, InputFormatOption, InputRuns, PathsArgument, load_config
 from offrail.cli.report import new_console
 from offrail.cli.terminal import complain, counted, one_line
 from offrail.model.events import Generation
@@ -38,7 +38,7 @@ def command(
 ) -> None:
     """Check recorded answers, claim by claim, against their tool results and retrieved text."""
     grounder = Grounder(load_config(config), tier)
-    runs = Runs(paths, input_format)
+    runs = InputRuns(paths, input_format)
     console = new_console()
     verdicts: Counter[str] = Counter()
     skipped: Counter[str] = Counter()

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from offrail.cli.progress import Progress
+from offrail.cli.progress import ProgressLine
 from offrail.cli.terminal import complain
 from offrail.engine.config import DEFAULT_FILE, Config
 from offrail.engine.engine import Engine
@@ -51,14 +51,14 @@ def load_engine(config: Path | None, profile: Path | None = None) -> Engine:
     return Engine(load_config(config), Profile.load(profile) if profile else None)
 
 
-class Runs:
+class InputRuns:
     """The runs in some paths. Bad input is reported as it is met and counted in `bad`; then the exit code is 2."""
 
     def __init__(self, paths: Sequence[str], input_format: str | None = None) -> None:
         self._paths = paths
         self._input_format = input_format
         self._reading: Reading | None = None
-        self.progress = Progress(lambda: self._reading.share_read() if self._reading else None)
+        self.progress = ProgressLine(lambda: self._reading.share_read() if self._reading else None)
         self.count = 0
         self.bad = 0
 

@@ -11,7 +11,7 @@ _BAR_CELLS = 24
 _CLEAR_LINE = "\r\x1b[K"
 
 
-class Progress:
+class ProgressLine:
     """On a terminal, one line that is redrawn; elsewhere, a new line now and then."""
 
     def __init__(self, share: Callable[[], float | None]) -> None:

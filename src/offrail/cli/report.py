@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from offrail.cli.terminal import counted, one_line
-from offrail.engine.tally import Tally
+from offrail.engine.tally import VerdictCounts
 from offrail.model.events import Recording
 from offrail.model.findings import Finding, Severity, Verdict
 
@@ -49,7 +49,7 @@ class Table:
     def __init__(self, *, everything: bool) -> None:
         self._console = new_console()
         self._everything = everything
-        self._tally = Tally()
+        self._tally = VerdictCounts()
         self._worst: tuple[float, str] | None = None  # a score, and the arguments that show that run
         self._headed = False
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from offrail.cli.options import ConfigOption, InputFormatOption, ProfileOption, Runs, load_engine
+from offrail.cli.options import ConfigOption, InputFormatOption, InputRuns, ProfileOption, load_engine
 from offrail.cli.report import SEVERITY_STYLES, new_console, totals_line
 from offrail.cli.terminal import one_line, printable
 from offrail.engine.engine import Engine
@@ -49,7 +49,7 @@ def command(
 ) -> None:
     """Print one run as a timeline, with its findings in place."""
     engine = load_engine(config, profile)
-    runs = Runs([path], input_format)
+    runs = InputRuns([path], input_format)
     recording = _find(runs, run, path)
     runs.progress.clear()
     verdict = _Timeline(engine, recording, full).print()

@@ -39,7 +39,7 @@ class _Page(msgspec.Struct):
     next: str | None = None
 
 
-class _Refusal(msgspec.Struct):
+class _ErrorReply(msgspec.Struct):
     detail: str
 
 
@@ -73,7 +73,7 @@ def _fetch(link: Link) -> list[View]:
             raise OffrailError(f"no server answers at {link.url} ({cause}); start one with `offrail serve`") from None
         try:
             if response.status != 200:
-                cause = msgspec.json.decode(response.body, type=_Refusal).detail
+                cause = msgspec.json.decode(response.body, type=_ErrorReply).detail
                 advice = "; set OFFRAIL_TOKEN to a token with the read scope" if "token" in cause else ""
                 raise OffrailError(f"{link.url} answered {response.status}: {cause}{advice}")
             page = msgspec.json.decode(response.body, type=_Page)

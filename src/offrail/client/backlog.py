@@ -24,7 +24,7 @@ class _Place(msgspec.Struct):
     run: RunInfo | None = None
 
 
-class Backlog:
+class SendQueue:
     """When full it drops the oldest, so that the server's picture is current as soon as it is back. Not thread-safe."""
 
     def __init__(self) -> None:

@@ -13,7 +13,7 @@ from contextlib import suppress
 
 import msgspec
 
-from offrail.client.backlog import Backlog
+from offrail.client.backlog import SendQueue
 from offrail.client.link import Link, Response
 from offrail.model.errors import ConfigError
 from offrail.model.events import Event, RunInfo
@@ -145,7 +145,7 @@ class Shipper:
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
         self._stream = uuid.uuid4().hex
-        self._backlog = Backlog()
+        self._backlog = SendQueue()
         self._batches: list[list[bytes]] = []  # taken from the backlog and not yet acknowledged; the next is last
         self._holds: set[str] = set()
         self._runs: dict[str, None] = {}

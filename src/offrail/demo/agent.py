@@ -29,7 +29,7 @@ SETTINGS = {
 }
 
 
-class Order(msgspec.Struct, frozen=True):
+class DemoTask(msgspec.Struct, frozen=True):
     """One run with a fault, or several healthy ones at once."""
 
     fault: Fault | None = None
@@ -37,7 +37,7 @@ class Order(msgspec.Struct, frozen=True):
     runs: int = 1
 
 
-def handle(guard: Guard, model: models.Model, order: Order) -> None:
+def handle(guard: Guard, model: models.Model, order: DemoTask) -> None:
     try:
         with guard.run(id=order.run_id, task="refund") as run:
             shop = Shop(random.Random(), order.fault, lambda: run.halted is not None)
@@ -83,9 +83,9 @@ def _call(run: Run, shop: Shop, call: ToolCall) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
-def _read(orders: "queue.Queue[Order]") -> None:
+def _read(orders: "queue.Queue[DemoTask]") -> None:
     for line in sys.stdin:
-        orders.put(msgspec.json.decode(line, type=Order))
+        orders.put(msgspec.json.decode(line, type=DemoTask))
     os._exit(0)  # the demo is gone, even if it was killed, and a hung run must not keep this process
 
 
@@ -93,7 +93,7 @@ def main(server: str, *endpoint: str) -> None:
     logging.getLogger("offrail").setLevel(logging.ERROR)
     guard = Guard(AGENT, "enforce", config=SETTINGS, server=server)
     model = models.endpoint(*endpoint) if endpoint else models.scripted
-    orders: queue.Queue[Order] = queue.Queue()
+    orders: queue.Queue[DemoTask] = queue.Queue()
     Thread(target=_read, args=(orders,), daemon=True).start()
     while order := orders.get():
         with ThreadPoolExecutor(order.runs) as pool:

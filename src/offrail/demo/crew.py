@@ -11,14 +11,14 @@ from threading import Event, Lock, Thread
 
 import msgspec
 
-from offrail.demo.agent import Order
+from offrail.demo.agent import DemoTask
 
 INSTANCES = ("worker-1", "worker-2", "worker-3")
 RESTART_S = 20  # long enough to see the instance offline
 _EXIT_S = 3
 
 
-class Worker:
+class AgentProcess:
     def __init__(self, name: str, arguments: Sequence[str], stopping: Event) -> None:
         self.name = name
         self._arguments = arguments
@@ -26,7 +26,7 @@ class Worker:
         self._lock = Lock()
         self._process: subprocess.Popen[bytes] | None = None
 
-    def carry_out(self, order: Order) -> bool:
+    def carry_out(self, order: DemoTask) -> bool:
         """Blocks until the process is done with it. False if the process died."""
         with self._lock:
             if self._stopping.is_set():
@@ -59,17 +59,17 @@ class Worker:
         )
 
 
-class Crew:
+class AgentProcesses:
     """``arguments`` are those of `agent.main`. Between faults, each worker rests about ``pause_s`` after a run."""
 
     def __init__(self, arguments: Sequence[str], pause_s: float) -> None:
         self._stopping = Event()
         self._pause_s = pause_s
-        self._orders: queue.Queue[Order] = queue.Queue()
-        self._workers = [Worker(name, arguments, self._stopping) for name in INSTANCES]
+        self._orders: queue.Queue[DemoTask] = queue.Queue()
+        self._workers = [AgentProcess(name, arguments, self._stopping) for name in INSTANCES]
 
     def warm_up(self, runs_each: int) -> None:
-        threads = [Thread(target=w.carry_out, args=(Order(runs=runs_each),), daemon=True) for w in self._workers]
+        threads = [Thread(target=w.carry_out, args=(DemoTask(runs=runs_each),), daemon=True) for w in self._workers]
         for thread in threads:
             thread.start()
         for thread in threads:
@@ -79,7 +79,7 @@ class Crew:
         for worker in self._workers:
             Thread(target=self._work, args=(worker,), daemon=True).start()
 
-    def give(self, order: Order) -> None:
+    def give(self, order: DemoTask) -> None:
         """The next worker that is free takes it."""
         self._orders.put(order)
 
@@ -88,11 +88,11 @@ class Crew:
         for worker in self._workers:
             worker.stop()
 
-    def _work(self, worker: Worker) -> None:
+    def _work(self, worker: AgentProcess) -> None:
         while not self._stopping.is_set():
             try:
                 order = self._orders.get(timeout=self._pause_s * random.uniform(0.5, 1.5))
             except queue.Empty:
-                order = Order()
+                order = DemoTask()
             if not worker.carry_out(order):
                 self._stopping.wait(RESTART_S)

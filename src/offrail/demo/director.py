@@ -12,8 +12,8 @@ from typing import Any
 import msgspec
 
 from offrail.client.link import Link
-from offrail.demo.agent import AGENT, SETTINGS, Order
-from offrail.demo.crew import INSTANCES, Crew
+from offrail.demo.agent import AGENT, SETTINGS, DemoTask
+from offrail.demo.crew import INSTANCES, AgentProcesses
 from offrail.demo.faults import BUTTONS, Fault
 from offrail.engine.config import Config
 from offrail.engine.engine import Engine
@@ -27,7 +27,7 @@ _POLL_S = 0.1
 _FIT_TIMEOUT_S = 60
 
 
-class Pace(msgspec.Struct, frozen=True):
+class DemoTimings(msgspec.Struct, frozen=True):
     """The real limits are minutes. These are seconds, so that nobody has to wait for a hang."""
 
     pause_s: float  # between a worker's healthy runs
@@ -35,18 +35,18 @@ class Pace(msgspec.Struct, frozen=True):
     overdue_s: float
 
 
-_SCRIPTED = Pace(pause_s=4, stall_s=8, overdue_s=12)
-_REAL = Pace(pause_s=60, stall_s=60, overdue_s=90)  # each run costs the user money
+_SCRIPTED = DemoTimings(pause_s=4, stall_s=8, overdue_s=12)
+_REAL = DemoTimings(pause_s=60, stall_s=60, overdue_s=90)  # each run costs the user money
 
 
-class Director:
+class Demo:
     def __init__(self, port: int, endpoint: tuple[str, str] | None, say: Callable[[str], object]) -> None:
         self._port = port
         self._endpoint = endpoint
         self._say = say
         self._pace = _REAL if endpoint else _SCRIPTED
         self._link = Link(f"http://{HOST}:{port}")
-        self._crew = Crew([self._link.url, *(endpoint or ())], self._pace.pause_s)
+        self._crew = AgentProcesses([self._link.url, *(endpoint or ())], self._pace.pause_s)
         self._ready = Event()
         self._stopped = Event()
 
@@ -85,7 +85,7 @@ class Director:
         if not self._ready.is_set():
             raise InputError("The agents are still doing their healthy runs. Try again in a few seconds.")
         run_id = f"{fault}-{os.urandom(4).hex()}"
-        self._crew.give(Order(fault, run_id))
+        self._crew.give(DemoTask(fault, run_id))
         label, about = BUTTONS[fault]
         if fault in (Fault.HANG, Fault.CRASH):
             return Pressed(f"{label}: {about} Watch the instances below; only a timer can notice this.", agent=AGENT)

@@ -43,7 +43,7 @@ class Delay(Struct, frozen=True):
         return f"{self.median:g} ({self.low} to {self.high})"
 
 
-class Record(Struct, frozen=True):
+class RuleRecord(Struct, frozen=True):
     """The record of one rule, or of all together."""
 
     caught: Rate
@@ -53,9 +53,9 @@ class Record(Struct, frozen=True):
 
 
 class Backtest(Struct, frozen=True):
-    overall: Record
+    overall: RuleRecord
     auroc: float | None
-    rules: dict[str, Record]
+    rules: dict[str, RuleRecord]
     kinds: dict[str, Rate]
     wrongly_flagged: list[str]
     missed: list[str]
@@ -106,12 +106,12 @@ def backtest(verdicts: Iterable[Verdict], labels: Mapping[str, Label]) -> Backte
     )
 
 
-def _record(alarms: Sequence[_Alarm], failed: int, healthy: int) -> Record:
+def _record(alarms: Sequence[_Alarm], failed: int, healthy: int) -> RuleRecord:
     true = [(label, step) for label, step in alarms if label.failed]
     caught = [(label, step) for label, step in true if step >= (label.onset or 0)]
     delays = sorted(step - label.onset for label, step in caught if label.onset is not None)
     false_alarms = Rate.of(len(alarms) - len(true), healthy)
-    return Record(Rate.of(len(caught), failed), false_alarms, _delay(delays), len(true) - len(caught))
+    return RuleRecord(Rate.of(len(caught), failed), false_alarms, _delay(delays), len(true) - len(caught))
 
 
 def _delay(ascending: Sequence[int]) -> Delay | None:

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from offrail.engine.config import Config
 from offrail.engine.monitor import Monitor
 from offrail.engine.ruleset import RuleSet
-from offrail.engine.score import Stakes
+from offrail.engine.score import WriteSignal
 from offrail.engine.snapshot import decode_snapshot
 from offrail.footprint.plan import Plan
 from offrail.footprint.redaction import Redactor
@@ -30,7 +30,7 @@ class Engine:
     ) -> None:
         self.config = config or Config()
         self.profile = profile
-        every: list[type[Rule]] = [*BUILT_IN, *LEARNED, Stakes, *_plugins(self.config), *rules]
+        every: list[type[Rule]] = [*BUILT_IN, *LEARNED, WriteSignal, *_plugins(self.config), *rules]
         self.rules = tuple(dict.fromkeys(every))
         self.checks: dict[str, Check] = {check.id: check for rule in self.rules for check in rule.checks}
         self.config.check_rules(self.checks.values())

@@ -14,16 +14,16 @@ from offrail.footprint.plan import Plan
 from offrail.footprint.text import digest
 from offrail.learned.contracts.formulas import search_totals
 from offrail.learned.contracts.habits import mine_habits
-from offrail.learned.contracts.totals import Total
+from offrail.learned.contracts.totals import LearnedTotal
 from offrail.learned.evidence.checks import LAYERS
-from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.evidence.support import MIN_RUNS
 from offrail.learned.fitting.calibration import FOLDS, Rises, assign_folds, calibrate, novelty
-from offrail.learned.fitting.feature_rule import Recorder
+from offrail.learned.fitting.feature_rule import FeatureRule
 from offrail.learned.fitting.mining import mine_scope
-from offrail.learned.fitting.outliers import Trial
+from offrail.learned.fitting.outliers import HeldOutRun
 from offrail.learned.profile import Profile
-from offrail.learned.profile_rule import Watch
+from offrail.learned.profile_rule import ProfileRule
 from offrail.learned.scope import Scope, scope_name
 from offrail.model.errors import InputError
 from offrail.model.events import Recording, RunEnded
@@ -38,7 +38,7 @@ _FEW_RUNS = 6
 _SHORT_HISTORY_RUNS = 100
 _REPLAYS_KEPT = 1000  # for each agent and task type, unless the budget needs more; memory holds these runs whole
 
-_Run = tuple[Specimen, Recording | None]
+_Run = tuple[RunFeatures, Recording | None]
 _Key = tuple[str | None, str | None]  # agent and task type
 
 
@@ -80,15 +80,15 @@ class _Part(Struct):
     doubtful: list[LeftOut]
 
 
-class _Pile:
+class _ScopeRuns:
     """The healthy runs of one scope. All are mined; an even sample, chosen by digest, is kept to be replayed."""
 
     def __init__(self, replays: int) -> None:
-        self.specimens: list[tuple[int, Specimen]] = []
+        self.specimens: list[tuple[int, RunFeatures]] = []
         self.replays: list[tuple[int, int, Recording]] = []
         self._most = replays
 
-    def add(self, specimen: Specimen, recording: Recording) -> None:
+    def add(self, specimen: RunFeatures, recording: Recording) -> None:
         rank = digest(f"{specimen.id} {specimen.likeness}")
         heapq.heappush(self.replays, (-rank, len(self.specimens), recording))
         self.specimens.append((rank, specimen))
@@ -117,9 +117,9 @@ def fit(
         raise InputError(
             f"the false-alarm budget is a share of runs, above 0 and at most {HIGHEST_FALSE_ALARMS}: write 0.05 for 5%"
         )
-    engine = Engine(config, rules=[Recorder])
+    engine = Engine(config, rules=[FeatureRule])
     needed = runs_needed(false_alarms)
-    piles: dict[_Key, _Pile] = {}
+    piles: dict[_Key, _ScopeRuns] = {}
     left_out: list[LeftOut] = []
     read = 0
     for recording in recordings:
@@ -130,7 +130,7 @@ def fit(
             left_out.append(LeftOut(info.id, recording.source, specimen))
             continue
         for key in dict.fromkeys(((info.agent, info.task), (info.agent, None))):
-            piles.setdefault(key, _Pile(max(_REPLAYS_KEPT, 4 * needed))).add(specimen, recording)
+            piles.setdefault(key, _ScopeRuns(max(_REPLAYS_KEPT, 4 * needed))).add(specimen, recording)
 
     scopes, too_few, doubtful, used = [], [], [], set()
     for agent, task in sorted(piles, key=lambda key: (key[0] or "", key[1] or "")):
@@ -152,7 +152,7 @@ def fit(
     return Fitted(Profile.of(scopes, len(used), false_alarms), read, tuple(left_out), tuple(too_few), tuple(doubtful))
 
 
-def _is_all_of(piles: dict[_Key, _Pile], agent: str | None, key: _Key) -> bool:
+def _is_all_of(piles: dict[_Key, _ScopeRuns], agent: str | None, key: _Key) -> bool:
     """Whether one task type is all that an agent does, so that a part for all its tasks would be a copy."""
     return key[0] == agent and key[1] is not None and len(piles[key].specimens) == len(piles[agent, None].specimens)
 
@@ -165,11 +165,11 @@ def _replay(monitor: Monitor, recording: Recording) -> None:
         monitor.observe(RunEnded())
 
 
-def _take_specimen(engine: Engine, recording: Recording, kept: bool) -> Specimen | str:
+def _take_specimen(engine: Engine, recording: Recording, kept: bool) -> RunFeatures | str:
     """The run's specimen, or the reason for leaving it out."""
     monitor = engine.monitor(recording.info)
     _replay(monitor, recording)
-    totals, recorder = monitor.totals, monitor.rule(Recorder)
+    totals, recorder = monitor.totals, monitor.rule(FeatureRule)
     if recorder is None:
         return f"it could not be read: {', '.join(monitor.faults.values())}"
     if not totals.steps:
@@ -189,7 +189,7 @@ def _take_specimen(engine: Engine, recording: Recording, kept: bool) -> Specimen
 def _fit_scope(engine: Engine, runs: list[_Run], false_alarms: float) -> _Part:
     formulas = search_totals([specimen for specimen, _ in runs])
     scored = _cross_fit(engine, runs, formulas)
-    trial = Trial([rises for _, rises in scored], novelty([specimen for specimen, _ in runs]))
+    trial = HeldOutRun([rises for _, rises in scored], novelty([specimen for specimen, _ in runs]))
     suspects = {id(scored[index][0]) for index in trial.suspects if not scored[index][0].kept}
     tried = _score_apart(engine, runs, formulas, suspects) if suspects else []
     odd = [(specimen, _oddity(rises)) for specimen, rises in tried if trial.convicts(rises)]
@@ -220,7 +220,7 @@ def _oddity(rises: Rises) -> str:
     return f"unlike the other runs: {', '.join(sorted(checks - {layer.id for layer in LAYERS} or checks))}"
 
 
-def _cross_fit(engine: Engine, runs: list[_Run], formulas: list[Total]) -> list[tuple[Specimen, Rises]]:
+def _cross_fit(engine: Engine, runs: list[_Run], formulas: list[LearnedTotal]) -> list[tuple[RunFeatures, Rises]]:
     folds = assign_folds([specimen for specimen, _ in runs])
     scored = []
     for fold in range(FOLDS):
@@ -230,8 +230,8 @@ def _cross_fit(engine: Engine, runs: list[_Run], formulas: list[Total]) -> list[
 
 
 def _score_apart(
-    engine: Engine, runs: list[_Run], formulas: list[Total], apart: set[int]
-) -> list[tuple[Specimen, Rises]]:
+    engine: Engine, runs: list[_Run], formulas: list[LearnedTotal], apart: set[int]
+) -> list[tuple[RunFeatures, Rises]]:
     """Score some runs by a model of the others, with the very rule that will score new runs."""
     scope = mine_scope([specimen for specimen, _ in runs if id(specimen) not in apart], formulas, engine.redact)
     rulesets: dict[str | None, RuleSet] = {}
@@ -242,10 +242,10 @@ def _score_apart(
         info = recording.info
         if info.task not in rulesets:
             settings = engine.ruleset(info.agent, info.task).plan.settings
-            rulesets[info.task] = RuleSet(Plan(settings, engine.redact, scope), [Watch])
+            rulesets[info.task] = RuleSet(Plan(settings, engine.redact, scope), [ProfileRule])
         monitor = Monitor(info, rulesets[info.task])
         _replay(monitor, recording)
-        watch = monitor.rule(Watch)
+        watch = monitor.rule(ProfileRule)
         scored.append((specimen, watch.evidence.rises if watch else []))
     return scored
 

@@ -9,7 +9,7 @@ import msgspec
 from offrail.engine.pricing import model_facts
 from offrail.engine.ruleset import Hook, RuleSet
 from offrail.engine.score import score
-from offrail.engine.snapshot import VERSION, Snapshot, StaleSnapshot, encode
+from offrail.engine.snapshot import VERSION, MonitorSnapshot, StaleSnapshot, encode
 from offrail.footprint.memory import Memory
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import Lane, RunView, Totals
@@ -66,7 +66,7 @@ class Monitor:
 
     __slots__ = ("_fresh", "_hooks", "_ruleset", "_tracks", "faults", "info", "plan", "totals")
 
-    def __init__(self, info: RunInfo, ruleset: RuleSet, saved: Snapshot | None = None) -> None:
+    def __init__(self, info: RunInfo, ruleset: RuleSet, saved: MonitorSnapshot | None = None) -> None:
         self.info = info
         self.plan = ruleset.plan
         self.totals = saved.totals if saved else Totals(absent=_UNSEEN.copy())
@@ -141,10 +141,10 @@ class Monitor:
             (run.lane, [msgspec.Raw(encode(None if name and rule and rule.shared else rule)) for rule in rules])
             for name, (run, rules) in self._tracks.items()
         ]
-        saved = Snapshot(VERSION, self.info, self.totals, self._ruleset.names, lanes, self.faults)
+        saved = MonitorSnapshot(VERSION, self.info, self.totals, self._ruleset.names, lanes, self.faults)
         return encode(saved)
 
-    def _restore(self, saved: Snapshot) -> None:
+    def _restore(self, saved: MonitorSnapshot) -> None:
         if saved.rules != self._ruleset.names:
             raise StaleSnapshot("the set of rules has changed")
         for lane, states in saved.lanes:

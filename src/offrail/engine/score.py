@@ -10,7 +10,7 @@ from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView, Totals
 from offrail.footprint.steps import Call
-from offrail.footprint.traits import Effect, traits
+from offrail.footprint.traits import SideEffect, traits
 from offrail.model.findings import Severity
 
 ALARM_LINE = 1.0
@@ -26,13 +26,13 @@ _LOOKUP_STEPS = 2  # one call and an answer: a long answer is then no sign of a 
 _FULL_EFFORT_STEPS = 5
 
 
-class Stakes(Rule):
+class WriteSignal(Rule):
     """Adds to the score of a run that calls a tool whose purpose is to change something."""
 
     @classmethod
     def concerns(cls, plan: Plan, tool: str) -> bool:
         known = traits(plan, tool)
-        return known.effect is Effect.WRITE and known.role == "other"
+        return known.effect is SideEffect.WRITE and known.role == "other"
 
     def on_call(self, run: RunView, call: Call) -> None:
         run.signal("write", _WRITE_WEIGHT)

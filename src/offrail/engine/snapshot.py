@@ -13,7 +13,7 @@ class StaleSnapshot(OffrailError):
     """The snapshot comes from other code or other rules. Replay the run's events."""
 
 
-class Snapshot(msgspec.Struct):
+class MonitorSnapshot(msgspec.Struct):
     version: int
     info: RunInfo
     totals: Totals
@@ -25,9 +25,9 @@ class Snapshot(msgspec.Struct):
 encode = msgspec.msgpack.Encoder().encode
 
 
-def decode_snapshot(content: bytes) -> Snapshot:
+def decode_snapshot(content: bytes) -> MonitorSnapshot:
     try:
-        snapshot = msgspec.msgpack.decode(content, type=Snapshot)
+        snapshot = msgspec.msgpack.decode(content, type=MonitorSnapshot)
     except msgspec.DecodeError as error:
         raise StaleSnapshot(str(error)) from None
     if snapshot.version != VERSION:

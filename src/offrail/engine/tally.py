@@ -7,7 +7,7 @@ from offrail.model.findings import Severity, Verdict
 _REASONS_KEPT = 100
 
 
-class Tally:
+class VerdictCounts:
     def __init__(self) -> None:
         self.runs = self.alarms = self.critical = self.steps = self.calls = 0
         self.rules: Counter[str] = Counter()  # runs by the rule that raised an alarm

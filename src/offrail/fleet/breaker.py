@@ -17,7 +17,7 @@ from offrail.stats.intervals import wilson
 DEFAULTS = BreakerSettings()
 
 
-class Cause(Enum):
+class BreakerCause(Enum):
     TOO_MANY_FAILURES = auto()
     COOLED_DOWN = auto()
     PROBE_FAILED = auto()
@@ -25,14 +25,14 @@ class Cause(Enum):
     RESET = auto()
 
 
-TRANSITIONS: dict[tuple[Circuit, Cause], Circuit] = {
-    (Circuit.CLOSED, Cause.TOO_MANY_FAILURES): Circuit.OPEN,
-    (Circuit.CLOSED, Cause.RESET): Circuit.CLOSED,
-    (Circuit.OPEN, Cause.COOLED_DOWN): Circuit.HALF_OPEN,
-    (Circuit.OPEN, Cause.RESET): Circuit.CLOSED,
-    (Circuit.HALF_OPEN, Cause.PROBE_FAILED): Circuit.OPEN,
-    (Circuit.HALF_OPEN, Cause.PROBES_PASSED): Circuit.CLOSED,
-    (Circuit.HALF_OPEN, Cause.RESET): Circuit.CLOSED,
+TRANSITIONS: dict[tuple[Circuit, BreakerCause], Circuit] = {
+    (Circuit.CLOSED, BreakerCause.TOO_MANY_FAILURES): Circuit.OPEN,
+    (Circuit.CLOSED, BreakerCause.RESET): Circuit.CLOSED,
+    (Circuit.OPEN, BreakerCause.COOLED_DOWN): Circuit.HALF_OPEN,
+    (Circuit.OPEN, BreakerCause.RESET): Circuit.CLOSED,
+    (Circuit.HALF_OPEN, BreakerCause.PROBE_FAILED): Circuit.OPEN,
+    (Circuit.HALF_OPEN, BreakerCause.PROBES_PASSED): Circuit.CLOSED,
+    (Circuit.HALF_OPEN, BreakerCause.RESET): Circuit.CLOSED,
 }
 
 
@@ -55,7 +55,7 @@ class Breaker(Struct, omit_defaults=True):
         if self.state is Circuit.OPEN:
             if wait_s := self.retry_after_s(now, settings):
                 return Admission(False, self.state, retry_after_s=wait_s)
-            self._move(Cause.COOLED_DOWN, now)
+            self._move(BreakerCause.COOLED_DOWN, now)
         self.leases = [(holder, lapses) for holder, lapses in self.leases if lapses > now]
         if ticket is None or all(holder != ticket for holder, _ in self.leases):
             if self.passed + len(self.leases) >= settings.probes:
@@ -71,18 +71,18 @@ class Breaker(Struct, omit_defaults=True):
             self.outcomes.append(ok)
             del self.outcomes[: -settings.window]
             if not ok and self._failing(settings):
-                self._move(Cause.TOO_MANY_FAILURES, now)
+                self._move(BreakerCause.TOO_MANY_FAILURES, now)
         elif before is Circuit.HALF_OPEN and self._release(ticket):
             self.passed += ok
             if not ok:
-                self._move(Cause.PROBE_FAILED, now)
+                self._move(BreakerCause.PROBE_FAILED, now)
             elif self.passed >= settings.probes:
-                self._move(Cause.PROBES_PASSED, now)
+                self._move(BreakerCause.PROBES_PASSED, now)
         return self.state is not before
 
     def reset(self, now: float) -> None:
         """Close it by hand."""
-        self._move(Cause.RESET, now)
+        self._move(BreakerCause.RESET, now)
 
     def retry_after_s(self, now: float, settings: BreakerSettings = DEFAULTS) -> float:
         """What is left of the cool-down. Unlike `admit`, this leases nothing."""
@@ -101,7 +101,7 @@ class Breaker(Struct, omit_defaults=True):
                 return True
         return False
 
-    def _move(self, cause: Cause, now: float) -> None:
+    def _move(self, cause: BreakerCause, now: float) -> None:
         self.state = TRANSITIONS[self.state, cause]
         self.since = now
         self.leases = []

@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from offrail.fleet.breaker import Breaker
-from offrail.fleet.pace import Pace
-from offrail.fleet.work import Work, shifted
+from offrail.fleet.pace import StepDurations
+from offrail.fleet.work import OpenRun, shifted
 from offrail.model.wire import Circuit, Signal, Source
 
 RUNS_KEPT = 128
@@ -18,7 +18,7 @@ class Feed(Struct, omit_defaults=True):
     received: float  # the true time of its last word, for people
     heard: float  # the same with the monitor's downtime taken out, for timers
     told: float | None = None  # when it last said what the agent is doing
-    runs: dict[str, Work] = {}
+    runs: dict[str, OpenRun] = {}
     breaker: Breaker | None = None  # made at the first fault, as most sources never have one
     fault: str = ""
     last_id: str | None = None
@@ -45,7 +45,7 @@ class Feed(Struct, omit_defaults=True):
             self.breaker.record(not fault, now)
         return not self.repeats
 
-    def take(self, signal: Signal, now: float, pace: Pace) -> None:
+    def take(self, signal: Signal, now: float, pace: StepDurations) -> None:
         """Follow the runs even while shut out, so that the account is right when the source is trusted again."""
         work = self.runs.get(signal.run)
         if work is None and signal.kind == "run_ended":
@@ -61,7 +61,7 @@ class Feed(Struct, omit_defaults=True):
             else:
                 self.runs.pop(signal.run, None)
         else:
-            (work or self._open(signal.run, now)).take(signal, now, Pace() if self.shut_out else pace)
+            (work or self._open(signal.run, now)).take(signal, now, StepDurations() if self.shut_out else pace)
 
     def shift(self, seconds: float, end: float) -> None:
         self.heard = shifted(self.heard, seconds, end)
@@ -70,12 +70,12 @@ class Feed(Struct, omit_defaults=True):
         for work in self.runs.values():
             work.shift(seconds, end)
 
-    def _open(self, run: str, now: float) -> Work:
+    def _open(self, run: str, now: float) -> OpenRun:
         for answered in [key for key, work in self.runs.items() if work.parked]:
             del self.runs[answered]
         if len(self.runs) >= RUNS_KEPT:
             del self.runs[next(iter(self.runs))]
-        work = self.runs[run] = Work(now)
+        work = self.runs[run] = OpenRun(now)
         return work
 
     def _fault(self, signal: Signal, now: float) -> str:

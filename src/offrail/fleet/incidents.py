@@ -33,7 +33,7 @@ class Stage(StrEnum):
     RESOLVED = "resolved"
 
 
-class Cause(Enum):
+class IncidentCause(Enum):
     SURE = auto()
     ACKNOWLEDGE = auto()
     MUTE = auto()
@@ -42,21 +42,25 @@ class Cause(Enum):
 
 
 # A cause that a stage does not list changes nothing.
-TRANSITIONS: dict[Stage, dict[Cause, Stage]] = {
+TRANSITIONS: dict[Stage, dict[IncidentCause, Stage]] = {
     Stage.PENDING: {
-        Cause.SURE: Stage.FIRING,
-        Cause.ACKNOWLEDGE: Stage.ACKNOWLEDGED,
-        Cause.MUTE: Stage.MUTED,
-        Cause.RESOLVE: Stage.RESOLVED,
+        IncidentCause.SURE: Stage.FIRING,
+        IncidentCause.ACKNOWLEDGE: Stage.ACKNOWLEDGED,
+        IncidentCause.MUTE: Stage.MUTED,
+        IncidentCause.RESOLVE: Stage.RESOLVED,
     },
-    Stage.FIRING: {Cause.ACKNOWLEDGE: Stage.ACKNOWLEDGED, Cause.MUTE: Stage.MUTED, Cause.RESOLVE: Stage.RESOLVED},
-    Stage.ACKNOWLEDGED: {Cause.MUTE: Stage.MUTED, Cause.RESOLVE: Stage.RESOLVED},
-    Stage.MUTED: {Cause.UNMUTE: Stage.PENDING, Cause.RESOLVE: Stage.RESOLVED},
+    Stage.FIRING: {
+        IncidentCause.ACKNOWLEDGE: Stage.ACKNOWLEDGED,
+        IncidentCause.MUTE: Stage.MUTED,
+        IncidentCause.RESOLVE: Stage.RESOLVED,
+    },
+    Stage.ACKNOWLEDGED: {IncidentCause.MUTE: Stage.MUTED, IncidentCause.RESOLVE: Stage.RESOLVED},
+    Stage.MUTED: {IncidentCause.UNMUTE: Stage.PENDING, IncidentCause.RESOLVE: Stage.RESOLVED},
     Stage.RESOLVED: {},
 }
 
 
-class Problem(Struct, frozen=True):
+class Symptom(Struct, frozen=True):
     kind: str  # a rule's id, or agent.stuck, agent.offline, run.overdue, monitor.backlog and the like
     member: str
     title: str
@@ -125,12 +129,12 @@ class Incidents(Struct, omit_defaults=True):
     def finding(self, run: RunInfo, finding: Finding, now: float, settings: AlertSettings) -> None:
         if finding.severity is not Severity.INFO:
             kind = LEARNED if finding.rule.startswith(f"{LEARNED}.") else finding.rule
-            problem = Problem(
+            problem = Symptom(
                 kind, run.id, finding.message, finding.severity, run=run.id, lasts=False, rule=finding.rule
             )
             self.report_of_run(problem, now, settings)
 
-    def report_of_run(self, problem: Problem, now: float, settings: AlertSettings) -> None:
+    def report_of_run(self, problem: Symptom, now: float, settings: AlertSettings) -> None:
         """One failure trips many rules, so a run opens at most one incident, and its other problems join that.
 
         A run that only joined an incident has paged nobody. Its other problems then count in their own right, so that
@@ -167,7 +171,7 @@ class Incidents(Struct, omit_defaults=True):
         for kind, is_present in present.items():
             if is_present:
                 title = f"{view.instance}: {view.reason}"
-                problem = Problem(
+                problem = Symptom(
                     kind, view.instance, title, Severity.CRITICAL, view.confidence, view.run, view.instance
                 )
                 self.report(problem, now, settings)
@@ -179,7 +183,7 @@ class Incidents(Struct, omit_defaults=True):
         for kind in {incident.kind for incident in self.open.values()} | {kind for kind, _ in self.dismissed}:
             self.clear(kind, member, now)
 
-    def report(self, problem: Problem, now: float, settings: AlertSettings) -> None:
+    def report(self, problem: Symptom, now: float, settings: AlertSettings) -> None:
         if (problem.kind, problem.member) in self.dismissed:
             return
         incident = self._home(problem, now, settings) or self._open(problem, now)
@@ -205,12 +209,12 @@ class Incidents(Struct, omit_defaults=True):
                 incident.members.remove(member)
                 self.changed[incident.id] = incident
                 if not incident.members:
-                    self._move(incident, Cause.RESOLVE, now)
+                    self._move(incident, IncidentCause.RESOLVE, now)
 
     def acknowledge(self, incident_id: str, now: float, by: str | None = None) -> bool:
         """This, `mute` and `resolve` give False if the incident is not open."""
         if incident := self._claim(incident_id, by):
-            self._move(incident, Cause.ACKNOWLEDGE, now)
+            self._move(incident, IncidentCause.ACKNOWLEDGE, now)
         return incident is not None
 
     def mute(self, incident_id: str, until: float, now: float, by: str | None = None) -> bool:
@@ -226,17 +230,17 @@ class Incidents(Struct, omit_defaults=True):
         if incident := self._claim(incident_id, by):
             if incident.lapses_at is None:
                 self.dismissed.update((incident.kind, member) for member in incident.members)
-            self._move(incident, Cause.RESOLVE, now)
+            self._move(incident, IncidentCause.RESOLVE, now)
         return incident is not None
 
     def tick(self, now: float, settings: AlertSettings) -> None:
         self.mutes = {kind: until for kind, until in self.mutes.items() if until > now}
         for incident in list(self.open.values()):
             if incident.lapses_at is not None and incident.lapses_at <= now:
-                self._move(incident, Cause.RESOLVE, now)
+                self._move(incident, IncidentCause.RESOLVE, now)
             elif incident.stage is Stage.MUTED and incident.kind not in self.mutes:
                 incident.muted_until = None
-                self._move(incident, Cause.UNMUTE, now)
+                self._move(incident, IncidentCause.UNMUTE, now)
                 self._page_if_sure(incident, now, settings)
 
     def drain(self) -> tuple[list[Incident], list[Notice]]:
@@ -244,7 +248,7 @@ class Incidents(Struct, omit_defaults=True):
         self.changed, self.notices = {}, []
         return changed, notices
 
-    def _home(self, problem: Problem, now: float, settings: AlertSettings) -> Incident | None:
+    def _home(self, problem: Symptom, now: float, settings: AlertSettings) -> Incident | None:
         """A dead instance keeps its incident open for a day, and must not swallow the page for the next death."""
         alike = [incident for incident in self.open.values() if incident.kind == problem.kind]
         for incident in alike:
@@ -256,7 +260,7 @@ class Incidents(Struct, omit_defaults=True):
                 return alike[-1]
         return None
 
-    def _open(self, problem: Problem, now: float) -> Incident:
+    def _open(self, problem: Symptom, now: float) -> Incident:
         self.opened += 1
         seed = repr((self.agent, problem.kind, problem.member, now, self.opened)).encode()
         key = blake2b(seed, digest_size=8).hexdigest()
@@ -278,17 +282,17 @@ class Incidents(Struct, omit_defaults=True):
     def _mute(self, incident: Incident, until: float, now: float) -> None:
         incident.muted_until = until
         self.changed[incident.id] = incident
-        self._move(incident, Cause.MUTE, now)
+        self._move(incident, IncidentCause.MUTE, now)
 
     def _page_if_sure(self, incident: Incident, now: float, settings: AlertSettings) -> None:
         if incident.confidence >= settings.page_confidence:
-            self._move(incident, Cause.SURE, now)
+            self._move(incident, IncidentCause.SURE, now)
         if incident.stage is Stage.FIRING and incident.severity not in incident.paged:
             incident.fired_at = now if incident.fired_at is None else incident.fired_at
             incident.paged = [*incident.paged, incident.severity]
             self._notify(incident, f"{incident.id}-{incident.severity}")
 
-    def _move(self, incident: Incident, cause: Cause, now: float) -> None:
+    def _move(self, incident: Incident, cause: IncidentCause, now: float) -> None:
         stage = TRANSITIONS[incident.stage].get(cause)
         if stage is None:
             return
@@ -305,6 +309,6 @@ class Incidents(Struct, omit_defaults=True):
         self.notices.append(Notice(key, incident.stage is Stage.RESOLVED, as_it_stands))
 
 
-def _gravity(trouble: Problem | Incident) -> tuple[Severity, float, bool]:
+def _gravity(trouble: Symptom | Incident) -> tuple[Severity, float, bool]:
     """At the same severity, a rule's finding says more than a departure from the profile."""
     return trouble.severity, trouble.confidence, not (trouble.rule or "").startswith(f"{LEARNED}.")

@@ -1,7 +1,7 @@
 """The live state of one instance, fused from hooks, status lines, spans and heartbeats.
 
-Two questions are answered apart. Is the process there? That is `Life`, and only heartbeats prove it. What is its work
-doing? That is `Phase`, and a heartbeat says nothing of it. `STATES` maps the two answers to the state that people see.
+Two questions are answered apart. Is the process there? That is `Presence`, which only heartbeats prove. What is its
+work doing? That is `Phase`, of which a heartbeat says nothing. `STATES` maps both answers to the state that people see.
 With no heartbeats a hang, a death and a user who pressed Esc all look the same, so such silence is never called STUCK
 with any confidence.
 
@@ -17,9 +17,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from offrail.fleet.feed import Feed
-from offrail.fleet.pace import Pace
+from offrail.fleet.pace import StepDurations
 from offrail.fleet.signals import signals
-from offrail.fleet.work import Patience, Phase, Standing, Work, spoken
+from offrail.fleet.work import OpenRun, Phase, RunStatus, StallLimits, spoken
 from offrail.model.config.fleet import LivenessSettings
 from offrail.model.events import Event
 from offrail.model.findings import Finding, Severity
@@ -36,15 +36,15 @@ class State(StrEnum):
     UNKNOWN = "UNKNOWN"
 
 
-class Life(Enum):
+class Presence(Enum):
     PROVEN = auto()  # heartbeats arrive
     ASSUMED = auto()  # it sends none, and nothing says that it has gone
     DOUBTED = auto()  # heartbeats are late, or an instance with none has long been silent
     GONE = auto()
 
 
-STATES: dict[Life, dict[Phase, State]] = {
-    Life.PROVEN: {
+STATES: dict[Presence, dict[Phase, State]] = {
+    Presence.PROVEN: {
         Phase.IDLE: State.IDLE,
         Phase.WORKING: State.BUSY,
         Phase.WAITING: State.WAITING,
@@ -53,7 +53,7 @@ STATES: dict[Life, dict[Phase, State]] = {
         Phase.OVERRUN: State.STUCK,
         Phase.LOOPING: State.STUCK,
     },
-    Life.ASSUMED: {
+    Presence.ASSUMED: {
         Phase.IDLE: State.IDLE,
         Phase.WORKING: State.BUSY,
         Phase.WAITING: State.WAITING,
@@ -62,8 +62,8 @@ STATES: dict[Life, dict[Phase, State]] = {
         Phase.OVERRUN: State.STUCK,
         Phase.LOOPING: State.STUCK,
     },
-    Life.DOUBTED: dict.fromkeys(Phase, State.UNKNOWN),
-    Life.GONE: dict.fromkeys(Phase, State.OFFLINE),
+    Presence.DOUBTED: dict.fromkeys(Phase, State.UNKNOWN),
+    Presence.GONE: dict.fromkeys(Phase, State.OFFLINE),
 }
 
 STALE_AFTER_S = {Source.HOOK: 5.0, Source.STATUS: 10.0, Source.SPAN: 60.0}
@@ -110,7 +110,7 @@ class Instance(Struct, omit_defaults=True):
     instance: str
     feeds: dict[Source, Feed] = {}
     interval_s: float | None = None
-    program: Work | None = None  # its latest output; a program that says nothing else is one long run
+    program: OpenRun | None = None  # its latest output; a program that says nothing else is one long run
     interactive: bool = False
     exit: Exit | None = None
     dropped: int = 0
@@ -134,11 +134,11 @@ class Instance(Struct, omit_defaults=True):
                     work.doubted = True
             self.dropped = shipment.dropped  # never lowered, as a supervisor and a guard may share an instance
 
-    def record(self, source: Source, run: str, record: Event | Note, now: float, pace: Pace) -> None:
+    def record(self, source: Source, run: str, record: Event | Note, now: float, pace: StepDurations) -> None:
         for signal in signals(source, run, record):
             self.signal(signal, now, pace)
 
-    def signal(self, signal: Signal, now: float, pace: Pace) -> None:
+    def signal(self, signal: Signal, now: float, pace: StepDurations) -> None:
         if signal.kind == "run_ended" and signal.source is Source.HOOK and Source.HOOK not in self.feeds:
             return  # the end of a supervisor's run, which must not show as a source of its own
         if not self._feed(signal.source, now).hear(signal, now):
@@ -150,7 +150,7 @@ class Instance(Struct, omit_defaults=True):
         if signal.kind == "exited":
             self._leave(signal.source, signal.exit_code)
         elif signal.kind == "output":
-            self.program = Work(now)
+            self.program = OpenRun(now)
         elif signal.kind != "alive":
             self.feeds[signal.source].take(signal, now, pace)
         elif signal.timeout_s:
@@ -178,8 +178,8 @@ class Instance(Struct, omit_defaults=True):
     def forgettable(self, now: float, settings: LivenessSettings) -> bool:
         return now >= self._heard() + settings.forget_after_s
 
-    def assess(self, now: float, pace: Pace, settings: LivenessSettings) -> View:
-        patience = Patience(self.agent, pace, settings)
+    def assess(self, now: float, pace: StepDurations, settings: LivenessSettings) -> View:
+        patience = StallLimits(self.agent, pace, settings)
         accounts = {
             source: self._standing(feed, now, patience)
             for source, feed in self.feeds.items()
@@ -192,12 +192,12 @@ class Instance(Struct, omit_defaults=True):
         confidence, grows_at = self._confidence(life, standing, accounts, fresh, now, settings)
         if state is not self.state or not self.since:
             self.state, self.since = state, now
-        if fresh and life in (Life.PROVEN, Life.ASSUMED):
+        if fresh and life in (Presence.PROVEN, Presence.ASSUMED):
             self.confirmed = (state, max(self.feeds[source].received for source in fresh))
         # When the leading source goes stale, another may take over and tell a different story.
         handovers = [self._told_until(source) for source in accounts] if len(accounts) > 1 else []
         changes = [life_until, grows_at, self._heard() + settings.forget_after_s]
-        if life is not Life.GONE:
+        if life is not Presence.GONE:
             changes += [standing.until, *handovers]
         self.next_deadline = min((moment for moment in changes if now < moment < inf), default=None)
         return View(
@@ -253,17 +253,17 @@ class Instance(Struct, omit_defaults=True):
             return 0.0
         return BASE_CONFIDENCE[source] * (1 - (max(now - feed.heard, 0.0) / self._fresh_for_s(source)) ** 2)
 
-    def _standing(self, feed: Feed, now: float, patience: Patience) -> Standing:
+    def _standing(self, feed: Feed, now: float, patience: StallLimits) -> RunStatus:
         output_at = self.program.progressed if self.program else 0.0
         standings = [work.standing(run, now, output_at, patience) for run, work in feed.runs.items()]
         if not standings:
-            return Standing(Phase.IDLE, "no run is open")
+            return RunStatus(Phase.IDLE, "no run is open")
         first = min(standings, key=lambda standing: standing.phase.value)
         peers = [standing.until for standing in standings if standing.phase is Phase.WORKING]
         until = max(peers) if first.phase is Phase.WORKING else min(standing.until for standing in standings)
         return replace(first, until=until)
 
-    def _lead(self, accounts: dict[Source, Standing], now: float, patience: Patience) -> Standing:
+    def _lead(self, accounts: dict[Source, RunStatus], now: float, patience: StallLimits) -> RunStatus:
         """The highest fresh source picks the state. A stale one is no news: its open call or its wait still stands."""
         ranked = [source for source in Source if source in accounts]
         # A span tells of the past, so it does not overrule a call or a wait that is open now.
@@ -283,31 +283,31 @@ class Instance(Struct, omit_defaults=True):
             return accounts[max(ranked, key=lambda source: self.feeds[source].told or 0.0)]
         if self.program is not None and not any(feed.shut_out for feed in self.feeds.values()):
             return self.program.standing("", now, 0.0, patience)
-        return Standing(Phase.IDLE, "no run is open")
+        return RunStatus(Phase.IDLE, "no run is open")
 
-    def _life(self, standing: Standing, now: float, settings: LivenessSettings) -> tuple[Life, float, str]:
+    def _life(self, standing: RunStatus, now: float, settings: LivenessSettings) -> tuple[Presence, float, str]:
         """Whether it is there, until when that holds, and the reason if it outweighs what the work is doing."""
         if self.exit is not None:
-            return Life.GONE, inf, _exit_reason(self.exit.code)
+            return Presence.GONE, inf, _exit_reason(self.exit.code)
         silent = spoken(now - self._heard())
         offline_at = self._offline_at(settings)
         if now >= offline_at:
-            return Life.GONE, inf, f"no heartbeat for {spoken(now - self.feeds[Source.HEARTBEAT].heard)}"
+            return Presence.GONE, inf, f"no heartbeat for {spoken(now - self.feeds[Source.HEARTBEAT].heard)}"
         shut = [source for source, feed in self.feeds.items() if feed.shut_out]
         if shut and not any(feed.told is not None and not feed.shut_out for feed in self.feeds.values()):
-            return Life.DOUBTED, offline_at, f"the {shut[0]} source is shut out: {self.feeds[shut[0]].fault}"
+            return Presence.DOUBTED, offline_at, f"the {shut[0]} source is shut out: {self.feeds[shut[0]].fault}"
         if self.interval_s is not None:
             if self._weight(Source.HEARTBEAT, now):
-                return Life.PROVEN, self._stale_at(Source.HEARTBEAT), ""
+                return Presence.PROVEN, self._stale_at(Source.HEARTBEAT), ""
             if self._outliving() or Source.HEARTBEAT in shut:
-                return Life.ASSUMED, offline_at, ""
-            return Life.DOUBTED, offline_at, f"heartbeats are late; last heard {silent} ago"
+                return Presence.ASSUMED, offline_at, ""
+            return Presence.DOUBTED, offline_at, f"heartbeats are late; last heard {silent} ago"
         if standing.phase in (Phase.WORKING, Phase.WAITING, Phase.SLOW):
-            return Life.ASSUMED, inf, ""
+            return Presence.ASSUMED, inf, ""
         unknown_at = max(self._heard(), standing.silent_since + standing.limit_s) + settings.unknown_after_s
         if now < unknown_at:
-            return Life.ASSUMED, unknown_at, ""
-        return Life.DOUBTED, inf, f"last heard {silent} ago, and it sends no heartbeats"
+            return Presence.ASSUMED, unknown_at, ""
+        return Presence.DOUBTED, inf, f"last heard {silent} ago, and it sends no heartbeats"
 
     def _outliving(self) -> list[Source]:
         """The sources that went on after the heartbeats had failed, and so show that those prove nothing."""
@@ -323,9 +323,9 @@ class Instance(Struct, omit_defaults=True):
 
     def _confidence(
         self,
-        life: Life,
-        standing: Standing,
-        accounts: dict[Source, Standing],
+        life: Presence,
+        standing: RunStatus,
+        accounts: dict[Source, RunStatus],
         fresh: dict[Source, float],
         now: float,
         settings: LivenessSettings,
@@ -333,13 +333,13 @@ class Instance(Struct, omit_defaults=True):
         """The confidence, and when it will have grown enough to look again."""
         if self.exit is not None:
             return MOST_CONFIDENCE, inf
-        if life is Life.GONE:
+        if life is Presence.GONE:
             return _from_silence(self._heard(), self._offline_at(settings) - self._heard(), now)
-        if life is Life.DOUBTED:
+        if life is Presence.DOUBTED:
             return 0.0, inf
         trust = DOUBTED_TRUST if standing.doubted else 1.0
         if standing.phase in (Phase.STALLED, Phase.OVERRUN):
-            if life is Life.ASSUMED or self.interactive:
+            if life is Presence.ASSUMED or self.interactive:
                 trust *= UNPROVEN_TRUST
             confidence, grows_at = _from_silence(standing.silent_since, standing.limit_s, now)
             return confidence * trust, grows_at

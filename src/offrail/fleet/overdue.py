@@ -10,7 +10,7 @@ from offrail.model.config.fleet import OverdueSettings
 DURATIONS_KEPT = 200
 
 
-class Rung(StrEnum):
+class OverdueLevel(StrEnum):
     """In the order in which they are climbed. Each value names its multiple in `OverdueSettings`."""
 
     FLAG = "flag"
@@ -19,7 +19,7 @@ class Rung(StrEnum):
     STOP = "stop"  # stop for good
 
 
-RUNGS = tuple(Rung)
+RUNGS = tuple(OverdueLevel)
 
 
 class Durations(Struct, omit_defaults=True):
@@ -63,13 +63,13 @@ class Overdue(Struct, omit_defaults=True):
         if self.paused_at is None:
             self.started += seconds
 
-    def climb(self, now: float, limit_s: float, settings: OverdueSettings) -> list[Rung]:
+    def climb(self, now: float, limit_s: float, settings: OverdueSettings) -> list[OverdueLevel]:
         """The rungs reached since the last call. Each is given once."""
         reached = []
         while (due := self.next_deadline(limit_s, settings)) is not None and due <= now:
             reached.append(RUNGS[self.climbed])
             self.climbed += 1
-        return [rung for rung in reached if not (self.retried and rung is Rung.RETRY)]
+        return [rung for rung in reached if not (self.retried and rung is OverdueLevel.RETRY)]
 
     def next_deadline(self, limit_s: float, settings: OverdueSettings) -> float | None:
         if self.paused_at is not None or self.climbed == len(RUNGS):

@@ -9,7 +9,7 @@ SAMPLES_NEEDED = 10
 USUAL_QUANTILE = 0.9  # step times have a long tail, so five medians would call healthy steps stuck
 
 
-class Pace(Struct, omit_defaults=True):
+class StepDurations(Struct, omit_defaults=True):
     """Recent durations for each tool of one agent, shared by its instances."""
 
     samples: dict[str, list[float]] = {}

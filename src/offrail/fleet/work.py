@@ -6,7 +6,7 @@ from math import inf
 
 from msgspec import Struct
 
-from offrail.fleet.pace import BETWEEN_CALLS, Pace
+from offrail.fleet.pace import BETWEEN_CALLS, StepDurations
 from offrail.model.config.fleet import LivenessSettings
 from offrail.model.events import WaitReason
 from offrail.model.wire import NAME_CHARS, Signal, Source
@@ -31,7 +31,7 @@ class Phase(Enum):
     IDLE = auto()
 
 
-class Standing(Struct, frozen=True):
+class RunStatus(Struct, frozen=True):
     phase: Phase
     reason: str
     until: float = inf  # when time alone changes the phase
@@ -41,11 +41,11 @@ class Standing(Struct, frozen=True):
     doubted: bool = False
 
 
-class Patience(Struct, frozen=True):
+class StallLimits(Struct, frozen=True):
     """How long one agent may go without progress."""
 
     agent: str
-    pace: Pace
+    pace: StepDurations
     settings: LivenessSettings
 
     def stall_s(self, tool: str) -> float:
@@ -57,7 +57,7 @@ class Patience(Struct, frozen=True):
         return max(settings.stall_steps * self.pace.usual_s(tool, default_s), settings.stall_floor_s)
 
 
-class OpenCall(Struct, array_like=True):
+class RunningCall(Struct, array_like=True):
     tool: str
     started: float
     timeout_s: float | None
@@ -71,9 +71,9 @@ class Pause(Struct, array_like=True):
     call: str | None  # the call that waits, if known; its siblings may end meanwhile
 
 
-class Work(Struct, omit_defaults=True):
+class OpenRun(Struct, omit_defaults=True):
     progressed: float
-    calls: dict[str, OpenCall] = {}
+    calls: dict[str, RunningCall] = {}
     pause: Pause | None = None
     parked: bool = False  # its trace ended while it waited for a person; the answer will start another
     tools: list[str] = []
@@ -82,7 +82,7 @@ class Work(Struct, omit_defaults=True):
     loop: str | None = None
     doubted: bool = False  # it departs from its profile or lost events, so its timing means less
 
-    def take(self, signal: Signal, now: float, pace: Pace) -> None:
+    def take(self, signal: Signal, now: float, pace: StepDurations) -> None:
         if signal.kind == "waiting":
             self._wait(signal, now)
             return
@@ -105,12 +105,12 @@ class Work(Struct, omit_defaults=True):
             if timed is not None:
                 timed.started = shifted(timed.started, seconds, end)
 
-    def standing(self, run: str, now: float, progressed: float, patience: Patience) -> Standing:
+    def standing(self, run: str, now: float, progressed: float, patience: StallLimits) -> RunStatus:
         """``progressed`` is the latest sign of progress from elsewhere, such as the program's output."""
         if self.pause is not None:
             return self._waiting(self.pause, run, now, patience.settings)
         if self.loop is not None:
-            return Standing(Phase.LOOPING, self.loop, run=run)
+            return RunStatus(Phase.LOOPING, self.loop, run=run)
         # Of the clocks that run, the one that allows the most time decides.
         since = max(self.progressed, progressed)
         limit_s, declared, subject = patience.stall_s(BETWEEN_CALLS), False, None
@@ -123,29 +123,29 @@ class Work(Struct, omit_defaults=True):
         slow_at = since + limit_s * (1 if declared else SLOW_SHARE)
         if now < slow_at:
             reason = f"running {subject.tool}" if subject else "a run is in progress"
-            return Standing(Phase.WORKING, reason, slow_at, run=run, doubted=self.doubted)
+            return RunStatus(Phase.WORKING, reason, slow_at, run=run, doubted=self.doubted)
         silent = spoken(now - since)
         reason = f"{subject.tool} has not returned for {silent}" if subject else f"no progress for {silent}"
         if subject is None and self.calls:
             reason += f", with {list(self.calls.values())[-1].tool} still open"
         if now < since + limit_s:
             reason += ", which is longer than usual"
-            return Standing(Phase.SLOW, reason, since + limit_s, run=run, doubted=self.doubted)
+            return RunStatus(Phase.SLOW, reason, since + limit_s, run=run, doubted=self.doubted)
         reason += f"; the limit is {spoken(limit_s)}"
-        return Standing(Phase.OVERRUN if declared else Phase.STALLED, reason, inf, since, limit_s, run, self.doubted)
+        return RunStatus(Phase.OVERRUN if declared else Phase.STALLED, reason, inf, since, limit_s, run, self.doubted)
 
-    def _waiting(self, pause: Pause, run: str, now: float, settings: LivenessSettings) -> Standing:
+    def _waiting(self, pause: Pause, run: str, now: float, settings: LivenessSettings) -> RunStatus:
         subject = _WAITING_ON[pause.reason] + (f": {pause.detail}" if pause.detail else "")
         timeout_s = pause.timeout_s
         if timeout_s is None and pause.reason == "rate_limit":
             timeout_s = settings.rate_limit_s
         limit_s = inf if timeout_s is None else timeout_s + settings.grace_s
         if now < pause.started + limit_s:
-            return Standing(Phase.WAITING, f"waiting on {subject}", pause.started + limit_s, run=run)
+            return RunStatus(Phase.WAITING, f"waiting on {subject}", pause.started + limit_s, run=run)
         reason = f"did not go on after its wait of {spoken(limit_s)} on {subject}"
-        return Standing(Phase.OVERRUN, reason, inf, pause.started, limit_s, run, self.doubted)
+        return RunStatus(Phase.OVERRUN, reason, inf, pause.started, limit_s, run, self.doubted)
 
-    def _learn(self, signal: Signal, now: float, pace: Pace) -> None:
+    def _learn(self, signal: Signal, now: float, pace: StepDurations) -> None:
         if self.pause is not None or self.doubted or self.loop is not None:
             return
         # Spans arrive in batches, so only the durations that they carry say anything of the pace.
@@ -161,7 +161,7 @@ class Work(Struct, omit_defaults=True):
 
     def _start(self, signal: Signal, now: float) -> None:
         tool = (signal.tool or "a tool")[:NAME_CHARS]
-        self.calls[signal.call] = OpenCall(tool, now, signal.timeout_s)
+        self.calls[signal.call] = RunningCall(tool, now, signal.timeout_s)
         if len(self.calls) > CALLS_KEPT:
             del self.calls[next(iter(self.calls))]
         # An agent with few tools, such as only a shell, recovers without ever turning to another.

@@ -77,7 +77,7 @@ _DENIED_TROUBLE = re.compile(
 )
 
 
-class Deed(Struct, frozen=True):
+class ActionClaim(Struct, frozen=True):
     """A clause that reports something as done."""
 
     start: int
@@ -115,7 +115,7 @@ def admissions(lower: str) -> list[frozenset[str]]:
     return [frozenset(map(stem, words(part))) for part in parts if _ADMISSION.search(part)]
 
 
-def deeds(answer: Text, topics: frozenset[str] = frozenset()) -> Iterator[Deed]:
+def deeds(answer: Text, topics: frozenset[str] = frozenset()) -> Iterator[ActionClaim]:
     """Besides the common verbs, any whose stem is among the ``topics`` of the tools counts."""
     verbs = {word for word in answer.vocabulary if word.endswith("ed") and stem(word) in topics}
     verbs |= _CUES & answer.vocabulary
@@ -133,8 +133,8 @@ def deeds(answer: Text, topics: frozenset[str] = frozenset()) -> Iterator[Deed]:
                 yield from _deeds_in(clause, verbs - _IDIOM_CUES, start, end, len(text) <= _TERSE_CHARS)
 
 
-def _deeds_in(clause: list[str], verbs: set[str], start: int, end: int, terse: bool) -> Iterator[Deed]:
-    earlier: Deed | None = None
+def _deeds_in(clause: list[str], verbs: set[str], start: int, end: int, terse: bool) -> Iterator[ActionClaim]:
+    earlier: ActionClaim | None = None
     for position, word in enumerate(clause):
         if word in NEGATIONS or word in UNREAL:
             return
@@ -165,7 +165,7 @@ def _deeds_in(clause: list[str], verbs: set[str], start: int, end: int, terse: b
             own, recent = not lead, True
         if not (recent or _LONG_AGO.isdisjoint(clause)):
             continue
-        earlier = Deed(start, end, word, family, _stems_around(clause, position), own, recent)
+        earlier = ActionClaim(start, end, word, family, _stems_around(clause, position), own, recent)
         yield earlier
 
 

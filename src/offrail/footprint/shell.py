@@ -4,7 +4,7 @@ import re
 from enum import StrEnum
 
 
-class Effect(StrEnum):
+class SideEffect(StrEnum):
     """Whether a call changes anything."""
 
     READ = "read"
@@ -48,23 +48,23 @@ _WAITS = re.compile(
 )
 
 
-def command_effect(command: str) -> Effect:
+def command_effect(command: str) -> SideEffect:
     command = command[:_COMMAND_CHARS]
     bare = _QUOTED.sub("''", command) if "'" in command or '"' in command else command
     if "<<" in bare:
         bare = bare[: bare.find("\n", bare.find("<<")) + 1 or None]
     if (">" in bare and _REDIRECT.search(bare)) or (" -" in bare and _IN_PLACE.search(bare)):
-        return Effect.WRITE
+        return SideEffect.WRITE
     if "curl" in bare and _HTTP_WRITE.search(bare):
-        return Effect.WRITE
+        return SideEffect.WRITE
     effects = {_simple_effect(part.split()) for part in _SEPARATOR.split(bare)}
-    if Effect.WRITE in effects:
-        return Effect.WRITE
-    return script_effect(command) if Effect.UNKNOWN in effects else Effect.READ
+    if SideEffect.WRITE in effects:
+        return SideEffect.WRITE
+    return script_effect(command) if SideEffect.UNKNOWN in effects else SideEffect.READ
 
 
-def script_effect(code: str) -> Effect:
-    return Effect.WRITE if _SCRIPT_WRITE.search(code, 0, _COMMAND_CHARS) else Effect.UNKNOWN
+def script_effect(code: str) -> SideEffect:
+    return SideEffect.WRITE if _SCRIPT_WRITE.search(code, 0, _COMMAND_CHARS) else SideEffect.UNKNOWN
 
 
 def command_waits(command: str) -> bool:
@@ -72,19 +72,19 @@ def command_waits(command: str) -> bool:
     return _WAITS.search(command, 0, _COMMAND_CHARS) is not None
 
 
-def _simple_effect(words: list[str]) -> Effect:
+def _simple_effect(words: list[str]) -> SideEffect:
     for position, word in enumerate(words):
         if word in _WRAPPERS or "=" in word or word[0] in "-0123456789":
             continue
         program = word.rpartition("/")[2]
         if program in _READERS:
-            return Effect.READ
+            return SideEffect.READ
         if program in _WRITERS:
-            return Effect.WRITE
+            return SideEffect.WRITE
         for verb in words[position + 1 : position + 4]:
             if verb in _WRITING_VERBS:
-                return Effect.WRITE
+                return SideEffect.WRITE
             if verb in _READING_VERBS:
-                return Effect.READ
-        return Effect.UNKNOWN
-    return Effect.READ
+                return SideEffect.READ
+        return SideEffect.UNKNOWN
+    return SideEffect.READ

@@ -6,10 +6,10 @@ from typing import Literal
 from msgspec import Struct
 
 from offrail.footprint.plan import Plan
-from offrail.footprint.shell import Effect, command_effect, command_waits, names, script_effect
+from offrail.footprint.shell import SideEffect, command_effect, command_waits, names, script_effect
 from offrail.footprint.steps import Call
 
-__all__ = ["Effect", "Role", "Traits", "command", "effect", "name_words", "polls", "traits", "writes"]
+__all__ = ["Role", "SideEffect", "Traits", "command", "effect", "name_words", "polls", "traits", "writes"]
 
 Role = Literal["shell", "script", "think", "ask", "handoff", "sleep", "click", "search", "edit", "other"]
 
@@ -60,7 +60,7 @@ class Traits(Struct, frozen=True):
     """What holds for every call of a tool."""
 
     role: Role
-    effect: Effect
+    effect: SideEffect
     polls: bool
     effect_declared: bool
     polls_declared: bool
@@ -80,8 +80,8 @@ def traits(plan: Plan, tool: str) -> Traits:
     return found
 
 
-def effect(plan: Plan, call: Call) -> Effect:
-    found: Effect | None = call.__dict__.get("effect")
+def effect(plan: Plan, call: Call) -> SideEffect:
+    found: SideEffect | None = call.__dict__.get("effect")
     if found is None:
         found = call.__dict__["effect"] = _call_effect(traits(plan, call.tool), call)
     return found
@@ -89,7 +89,7 @@ def effect(plan: Plan, call: Call) -> Effect:
 
 def writes(plan: Plan, call: Call) -> bool:
     """Whether the call is known to change something. Use `effect` to tell a read from the unknown."""
-    return effect(plan, call) is Effect.WRITE
+    return effect(plan, call) is SideEffect.WRITE
 
 
 def polls(plan: Plan, call: Call) -> bool:
@@ -117,28 +117,28 @@ def command(call: Call) -> str | None:
     return None
 
 
-def _call_effect(known: Traits, call: Call) -> Effect:
+def _call_effect(known: Traits, call: Call) -> SideEffect:
     if known.effect_declared or call.arguments is None or call.arguments.whole_digest is not None:
         return known.effect
     if known.role in ("shell", "script"):
         line = command(call)
         if line is None:
-            return Effect.UNKNOWN
+            return SideEffect.UNKNOWN
         return command_effect(line) if known.role == "shell" else script_effect(line)
     data = call.arguments.data
     if not isinstance(data, dict):
         return known.effect
-    if known.effect is Effect.UNKNOWN or known.role == "edit":
+    if known.effect is SideEffect.UNKNOWN or known.role == "edit":
         for key in _ACTION_KEYS:
             action = data.get(key)
-            if isinstance(action, str) and (named := _named_effect(name_words(action))) is not Effect.UNKNOWN:
+            if isinstance(action, str) and (named := _named_effect(name_words(action))) is not SideEffect.UNKNOWN:
                 return named
     if "search" in call.tool.lower():
         return known.effect
     for key in _SQL_KEYS:
         statement = data.get(key)
         if isinstance(statement, str) and _SQL_WRITE.match(statement):
-            return Effect.WRITE
+            return SideEffect.WRITE
     return known.effect
 
 
@@ -147,14 +147,14 @@ def _traits(plan: Plan, tool: str) -> Traits:
     words = name_words(tool)
     role = _role(words)
     if declared.writes is not None or declared.high_impact:
-        does = Effect.READ if declared.writes is False else Effect.WRITE
+        does = SideEffect.READ if declared.writes is False else SideEffect.WRITE
     elif role in ("think", "ask", "sleep"):
-        does = Effect.READ
+        does = SideEffect.READ
     elif role in ("shell", "script", "click"):
-        does = Effect.UNKNOWN
+        does = SideEffect.UNKNOWN
     else:
-        does = Effect.WRITE if role == "edit" else _named_effect(words)
-    waits = role == "sleep" or (does is not Effect.WRITE and not _POLLS.isdisjoint(words))
+        does = SideEffect.WRITE if role == "edit" else _named_effect(words)
+    waits = role == "sleep" or (does is not SideEffect.WRITE and not _POLLS.isdisjoint(words))
     return Traits(
         role,
         does,
@@ -164,17 +164,17 @@ def _traits(plan: Plan, tool: str) -> Traits:
     )
 
 
-def _named_effect(words: list[str]) -> Effect:
+def _named_effect(words: list[str]) -> SideEffect:
     """The first verb decides, so `get_refund` reads and `refund_order` writes."""
     if words == ["add"]:
-        return Effect.UNKNOWN  # as often a calculator
+        return SideEffect.UNKNOWN  # as often a calculator
     if len(words) == 2 and words[0] in _CARRIES_OUT and words[1] in _DEALS:
-        return Effect.WRITE
+        return SideEffect.WRITE
     for position, word in enumerate(words):
         if word in _READS:
-            return Effect.READ
+            return SideEffect.READ
         if word in _WRITES and word not in _ALSO_NOUNS:
-            return Effect.WRITE
+            return SideEffect.WRITE
         if word in _ALSO_NOUNS and position in (0, 1, len(words) - 1):
             rest = words[position + 1 :]
             if (
@@ -182,8 +182,8 @@ def _named_effect(words: list[str]) -> Effect:
                 and _FACTS.isdisjoint(rest)
                 and (position == 0 or word not in ("order", "email"))
             ):
-                return Effect.WRITE
-    return Effect.UNKNOWN if _FACTS.isdisjoint(words) else Effect.READ
+                return SideEffect.WRITE
+    return SideEffect.UNKNOWN if _FACTS.isdisjoint(words) else SideEffect.READ
 
 
 def _role(words: list[str]) -> Role:
@@ -205,6 +205,6 @@ def _role(words: list[str]) -> Role:
         return "script"
     if present & _CLICKS or words in (["browser"], ["browser", "action"], ["browser", "use"]):
         return "click"
-    if present & _EDITS or (present & _FILES and _named_effect(words) is Effect.WRITE) or words == ["write"]:
+    if present & _EDITS or (present & _FILES and _named_effect(words) is SideEffect.WRITE) or words == ["write"]:
         return "edit"
     return "search" if present & _SEARCHES else "other"

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from offrail.formats.parsing.records import Record
+from offrail.formats.parsing.records import FileRecord
 from offrail.formats.parsing.values import MISSHAPEN, explain, parse
 from offrail.formats.readers import claude_code, codex, langfuse, langsmith
 from offrail.formats.readers.chat import read_run
@@ -72,7 +72,7 @@ class Traces:
             yield BadInput(source, "no span describes a model call, a tool call or an agent in a dialect offrail knows")
 
 
-class Source:
+class FileReader:
     """The records of one file. The first that is recognised settles the file's format."""
 
     def __init__(self, name: str, forced: str | None, traces: Traces) -> None:
@@ -82,10 +82,10 @@ class Source:
         self._traces = traces
         self._unparsed = 0
         self._messages: list[Any] = []  # of a file that has one message a line
-        self._transcript: claude_code.Transcript | codex.Transcript | None = None
-        self._langsmith = langsmith.Export()
+        self._transcript: claude_code.ClaudeCodeLog | codex.CodexLog | None = None
+        self._langsmith = langsmith.LangSmithExport()
 
-    def read(self, record: Record) -> list[Item]:
+    def read(self, record: FileRecord) -> list[Item]:
         source = self._name + record.place
         may_be_run = self.format == "runs" or (self.format is None and not self.unknown)
         if may_be_run and (recording := read_plain_run(record.content, source)):
@@ -131,7 +131,7 @@ class Source:
                 self._take({"messages": value}, source, items)
             else:  # an array that only the lenient parser could read
                 for index, item in enumerate(value):
-                    items += self.read(Record(msgspec.json.encode(item), f"{source[len(self._name) :]}[{index}]"))
+                    items += self.read(FileRecord(msgspec.json.encode(item), f"{source[len(self._name) :]}[{index}]"))
             return
         if not isinstance(value, dict):
             raise InputError("expected a JSON object" if self.format else UNRECOGNISED)
@@ -151,11 +151,11 @@ class Source:
         elif self.format == "langsmith":
             self._traces.add(self._langsmith.read_spans(value), source)
         else:
-            reader = codex if self.format == "codex" else claude_code
-            self._transcript = self._transcript or reader.Transcript(self._name)
+            reader = codex.CodexLog if self.format == "codex" else claude_code.ClaudeCodeLog
+            self._transcript = self._transcript or reader(self._name)
             self._transcript.add(value)
 
-    def _spans(self, batch: otlp.Batch, source: str) -> list[BadInput]:
+    def _spans(self, batch: otlp.SpanBatch, source: str) -> list[BadInput]:
         self._traces.add(batch.spans, source)
         if not batch.rejected:
             return []

@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from os import PathLike
 from typing import cast
 
-from offrail.formats.file_reader import FORMATS, UNRECOGNISED, BadInput, Item, Source, Traces
+from offrail.formats.file_reader import FORMATS, UNRECOGNISED, BadInput, FileReader, Item, Traces
 from offrail.formats.parsing.records import read_records
 from offrail.model.errors import InputError
 
@@ -74,7 +74,7 @@ class Reading:
     def _read_file(self, path: str, *, insist: bool) -> Generator[Item, None, bool]:
         """Returns whether it gave or reported anything. Only with ``insist`` is an unknown format reported."""
         name = "<stdin>" if path == "-" else path.encode("utf-8", "replace").decode()
-        source = Source(name, self._format, self._traces)
+        source = FileReader(name, self._format, self._traces)
         try:
             with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb", _BUFFER_BYTES) as file:
                 self._file = cast(io.BufferedReader, file)

@@ -23,7 +23,7 @@ CREATE TABLE IF NOT EXISTS writes (
 """
 
 
-class Entry(Struct, frozen=True):
+class KeyRecord(Struct, frozen=True):
     """What became of the earlier write with some key."""
 
     arguments: str  # a digest
@@ -41,7 +41,7 @@ class Keys:
         except (sqlite3.Error, OSError) as error:
             raise ConfigError(f"Guard(ledger={str(path)!r}) cannot be used: {error}") from None
 
-    def claim(self, key: str, arguments: str) -> Entry | None:
+    def claim(self, key: str, arguments: str) -> KeyRecord | None:
         """Take the key for a write that is about to run. If it is taken, return what is known of that write."""
         with self._lock, self._database() as database:
             database.execute("BEGIN IMMEDIATE")
@@ -51,7 +51,7 @@ class Keys:
                 if state is WriteState.EXECUTED and not _alive(row[4], row[5]):
                     state = WriteState.UNKNOWN
                     database.execute("UPDATE writes SET state = ? WHERE key = ?", (state, key))
-                return Entry(row[0], state, row[2], bool(row[3]))
+                return KeyRecord(row[0], state, row[2], bool(row[3]))
             values = (key, arguments, WriteState.EXECUTED, self._pid, self._born)
             number = database.execute("REPLACE INTO writes VALUES (?, ?, ?, NULL, 0, ?, ?)", values).lastrowid or 0
             if self._path is None:

@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Struct
 
 from offrail.guard.serializer import cut_off
-from offrail.guard.tool_policy import Terms
+from offrail.guard.tool_policy import ToolPolicy
 
 SETTLED_KEPT = 256
 
@@ -32,7 +32,7 @@ class WriteState(StrEnum):
     REJECTED = "rejected"  # it never ran
 
 
-class Cause(Enum):
+class WriteCause(Enum):
     PASSED = auto()  # the next stage before the tool
     REFUSED = auto()
     SUCCEEDED = auto()
@@ -45,33 +45,33 @@ class Cause(Enum):
     RUN_ENDED = auto()
 
 
-TRANSITIONS: dict[tuple[WriteState, Cause], WriteState] = {
-    (WriteState.PROPOSED, Cause.PASSED): WriteState.VALIDATED,
-    (WriteState.PROPOSED, Cause.REFUSED): WriteState.REJECTED,
-    (WriteState.VALIDATED, Cause.PASSED): WriteState.AUTHORISED,
-    (WriteState.VALIDATED, Cause.REFUSED): WriteState.REJECTED,
-    (WriteState.AUTHORISED, Cause.PASSED): WriteState.EXECUTED,
-    (WriteState.AUTHORISED, Cause.REFUSED): WriteState.REJECTED,
-    (WriteState.EXECUTED, Cause.REFUSED): WriteState.REJECTED,
-    (WriteState.EXECUTED, Cause.SUCCEEDED): WriteState.OBSERVED,
-    (WriteState.EXECUTED, Cause.RAISED): WriteState.FAILED,
-    (WriteState.EXECUTED, Cause.CUT_OFF): WriteState.UNKNOWN,
-    (WriteState.EXECUTED, Cause.FOUND_IN_PART): WriteState.PARTIAL,
-    (WriteState.EXECUTED, Cause.RUN_ENDED): WriteState.UNKNOWN,
-    (WriteState.OBSERVED, Cause.FOUND): WriteState.VERIFIED,
-    (WriteState.OBSERVED, Cause.FOUND_IN_PART): WriteState.PARTIAL,
-    (WriteState.OBSERVED, Cause.NOT_FOUND): WriteState.FAILED,
-    (WriteState.FAILED, Cause.FOUND): WriteState.VERIFIED,
-    (WriteState.FAILED, Cause.FOUND_IN_PART): WriteState.PARTIAL,
-    (WriteState.UNKNOWN, Cause.SUCCEEDED): WriteState.OBSERVED,  # the tool answered after its run had ended
-    (WriteState.UNKNOWN, Cause.RAISED): WriteState.FAILED,
-    (WriteState.UNKNOWN, Cause.FOUND): WriteState.VERIFIED,
-    (WriteState.UNKNOWN, Cause.FOUND_IN_PART): WriteState.PARTIAL,
-    (WriteState.UNKNOWN, Cause.NOT_FOUND): WriteState.FAILED,
-    (WriteState.PARTIAL, Cause.FOUND): WriteState.VERIFIED,
-    (WriteState.PARTIAL, Cause.NOT_FOUND): WriteState.COMPENSATED,
-    (WriteState.PARTIAL, Cause.UNDONE): WriteState.COMPENSATED,
-    (WriteState.VERIFIED, Cause.RUN_ENDED): WriteState.RECONCILED,
+TRANSITIONS: dict[tuple[WriteState, WriteCause], WriteState] = {
+    (WriteState.PROPOSED, WriteCause.PASSED): WriteState.VALIDATED,
+    (WriteState.PROPOSED, WriteCause.REFUSED): WriteState.REJECTED,
+    (WriteState.VALIDATED, WriteCause.PASSED): WriteState.AUTHORISED,
+    (WriteState.VALIDATED, WriteCause.REFUSED): WriteState.REJECTED,
+    (WriteState.AUTHORISED, WriteCause.PASSED): WriteState.EXECUTED,
+    (WriteState.AUTHORISED, WriteCause.REFUSED): WriteState.REJECTED,
+    (WriteState.EXECUTED, WriteCause.REFUSED): WriteState.REJECTED,
+    (WriteState.EXECUTED, WriteCause.SUCCEEDED): WriteState.OBSERVED,
+    (WriteState.EXECUTED, WriteCause.RAISED): WriteState.FAILED,
+    (WriteState.EXECUTED, WriteCause.CUT_OFF): WriteState.UNKNOWN,
+    (WriteState.EXECUTED, WriteCause.FOUND_IN_PART): WriteState.PARTIAL,
+    (WriteState.EXECUTED, WriteCause.RUN_ENDED): WriteState.UNKNOWN,
+    (WriteState.OBSERVED, WriteCause.FOUND): WriteState.VERIFIED,
+    (WriteState.OBSERVED, WriteCause.FOUND_IN_PART): WriteState.PARTIAL,
+    (WriteState.OBSERVED, WriteCause.NOT_FOUND): WriteState.FAILED,
+    (WriteState.FAILED, WriteCause.FOUND): WriteState.VERIFIED,
+    (WriteState.FAILED, WriteCause.FOUND_IN_PART): WriteState.PARTIAL,
+    (WriteState.UNKNOWN, WriteCause.SUCCEEDED): WriteState.OBSERVED,  # the tool answered after its run had ended
+    (WriteState.UNKNOWN, WriteCause.RAISED): WriteState.FAILED,
+    (WriteState.UNKNOWN, WriteCause.FOUND): WriteState.VERIFIED,
+    (WriteState.UNKNOWN, WriteCause.FOUND_IN_PART): WriteState.PARTIAL,
+    (WriteState.UNKNOWN, WriteCause.NOT_FOUND): WriteState.FAILED,
+    (WriteState.PARTIAL, WriteCause.FOUND): WriteState.VERIFIED,
+    (WriteState.PARTIAL, WriteCause.NOT_FOUND): WriteState.COMPENSATED,
+    (WriteState.PARTIAL, WriteCause.UNDONE): WriteState.COMPENSATED,
+    (WriteState.VERIFIED, WriteCause.RUN_ENDED): WriteState.RECONCILED,
 }
 
 UNSETTLED = frozenset((WriteState.UNKNOWN, WriteState.PARTIAL))
@@ -94,14 +94,14 @@ class Write(Struct, eq=False):
     id: str
     tool: str
     arguments: Any
-    terms: Terms
+    terms: ToolPolicy
     key: str | None = None
     claimed: bool = False  # the stored key follows this write's state
     result: Any = None
     state: WriteState = WriteState.PROPOSED
     history: list[WriteState] = []  # the states before this one
 
-    def move(self, cause: Cause) -> bool:
+    def move(self, cause: WriteCause) -> bool:
         """False, and nothing changes, if the table has no such transition."""
         following = TRANSITIONS.get((self.state, cause))
         if following is None:
@@ -148,7 +148,7 @@ class Ledger:
         self.doubted.append(write)
         self.changes += 1
 
-    def move(self, write: Write, cause: Cause) -> bool:
+    def move(self, write: Write, cause: WriteCause) -> bool:
         counted = write.state is WriteState.EXECUTED or write.state in DONE or write.state in UNSETTLED
         if not write.move(cause):
             return False

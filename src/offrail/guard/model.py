@@ -7,7 +7,7 @@ from typing import Any
 
 from offrail.formats.parsing.messages import read_messages, read_reply
 from offrail.guard.history import catch_up
-from offrail.guard.rehearsal import Served
+from offrail.guard.rehearsal import CallOutcome
 from offrail.guard.run import Run
 from offrail.guard.serializer import parse
 from offrail.guard.tool import is_async, restore
@@ -35,7 +35,7 @@ def wrap_model(function: Callable[..., Any], find_run: Callable[[], Run]) -> Cal
 
 
 @contextmanager
-def _calling(run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Served | None]:
+def _calling(run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[CallOutcome | None]:
     """Hold a part of the budget for as long as the call takes. In a replay, give its recorded reply."""
     state, account = run._state, run._state.account
     try:
@@ -79,7 +79,7 @@ def _after(run: Run, response: Any) -> None:
         reply = Generation(response) if isinstance(response, str) else read_reply(parse(text))
         with state.lock:
             if state.tape is not None:
-                state.tape.remark(None, Served(text, is_text=isinstance(response, str)))
+                state.tape.remark(None, CallOutcome(text, is_text=isinstance(response, str)))
             run.observe(reply)
     except Exception as error:
         state.host.fault(error)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from offrail.guard.state.run_state import RunState
 
 
-class Served(Struct, frozen=True):
+class CallOutcome(Struct, frozen=True):
     """How a call ended, in enough detail to give it to the agent again."""
 
     text: str | None
@@ -23,7 +23,7 @@ class Served(Struct, frozen=True):
     after_running: bool = False  # the tool runs first, and its own result is lost
 
 
-class Stage:
+class StandIn:
     """One run's part in a rehearsal."""
 
     replays = False  # then no callback of the user's may touch the world
@@ -38,7 +38,7 @@ class Stage:
         """What stands in for the next model reply."""
         return None
 
-    def response(self) -> Served | None:
+    def response(self) -> CallOutcome | None:
         """The same, as the function under `Guard.model` returned it."""
         return None
 
@@ -49,7 +49,7 @@ class Stage:
     def invoked(self, call: ToolCall, arguments: str | None) -> None:
         """The agent's code carries out a call of the model's with these arguments, which may be others."""
 
-    def serve(self, call: ToolCall, writes: bool) -> Served | None:
+    def serve(self, call: ToolCall, writes: bool) -> CallOutcome | None:
         """What stands in for this call."""
         return None
 
@@ -60,7 +60,7 @@ class Rehearsal:
 
         self.keys = Keys(None)
 
-    def join(self, state: "RunState", prompt: str | None) -> Stage:
+    def join(self, state: "RunState", prompt: str | None) -> StandIn:
         raise NotImplementedError
 
 

@@ -13,9 +13,9 @@ from msgspec import structs
 from offrail.guard import callbacks
 from offrail.guard.answers.answer import Answers, Review
 from offrail.guard.gate.gate import ALLOWED, Admission, Gate
-from offrail.guard.ledger import Cause, Write
+from offrail.guard.ledger import Write, WriteCause
 from offrail.guard.recovery import Recovery
-from offrail.guard.rehearsal import Served
+from offrail.guard.rehearsal import CallOutcome
 from offrail.guard.state.run_state import OpenCall, RunState
 from offrail.guard.stops import Escalation, Halted
 from offrail.model.errors import InputError
@@ -320,7 +320,7 @@ class Run:
                 state.escalate(f"The final answer was not repaired. {cause.rule}: {cause.message}", cause)
             if state.parent is None:
                 for write in state.ledger.writes:
-                    self._gate.writes.move(write, Cause.RUN_ENDED)
+                    self._gate.writes.move(write, WriteCause.RUN_ENDED)
             state.verdict = state.monitor.verdict()
         finally:
             state.verdict = state.verdict or _unchecked(self.id)
@@ -381,7 +381,7 @@ class Run:
         if call is None:
             return None
         call.duration_s = result.duration_s
-        return self._gate.conclude(call, Served(result.text, result.status), result.text)
+        return self._gate.conclude(call, CallOutcome(result.text, result.status), result.text)
 
     def _screen(self, call_id: str, tool: str | None, arguments: Any) -> Admission | OpenCall:
         state = self._state

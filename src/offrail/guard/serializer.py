@@ -13,7 +13,7 @@ _CUT_OFF = (TimeoutError, ConnectionResetError, ConnectionAbortedError, BrokenPi
 _CUT_OFF_WORDS = ("Timeout", "TimedOut", "Disconnected", "DeadlineExceeded", "ReadError", "RemoteProtocolError")
 
 
-class Spelling:
+class Serializer:
     """One for each run. An object that shows nothing of itself is numbered, so that two of them never look equal."""
 
     __slots__ = ("_count", "_objects")

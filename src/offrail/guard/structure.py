@@ -65,7 +65,7 @@ def schema_problems(errors: Iterable[Any]) -> Iterator[Problem]:
         yield path([*error.instance_path, *([missing] if isinstance(missing, str) else ())]), error.message
 
 
-class Shape:
+class Structure:
     def __init__(self, schema: Any) -> None:
         self._model = schema if hasattr(schema, "model_validate_json") else None
         if self._model is None:

@@ -10,7 +10,7 @@ import msgspec
 from offrail.guard import callbacks
 from offrail.guard.gate.gate import Admission
 from offrail.guard.ledger import leaves_doubt
-from offrail.guard.rehearsal import Served
+from offrail.guard.rehearsal import CallOutcome
 from offrail.guard.run import Run
 from offrail.guard.serializer import agrees, parse
 from offrail.guard.state.run_state import OpenCall, RunState
@@ -149,7 +149,7 @@ class Tool:
         raise refusal
 
 
-def restore(function: Callable[..., Any], served: Served) -> Any:
+def restore(function: Callable[..., Any], served: CallOutcome) -> Any:
     """Raise or return what the function would have, as the type that it is annotated with where that can be built."""
     if served.error is not None:
         raise served.error

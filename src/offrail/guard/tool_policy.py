@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from offrail.footprint.plan import Plan, matching
 from offrail.footprint.schema import compile_schema
-from offrail.footprint.traits import Effect, traits
+from offrail.footprint.traits import SideEffect, traits
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
@@ -50,7 +50,7 @@ class Declaration:
 UNDECLARED = Declaration()
 
 
-class Terms(Struct, frozen=True):
+class ToolPolicy(Struct, frozen=True):
     declaration: Declaration
     allowed: bool
     writes: bool
@@ -64,7 +64,7 @@ class Terms(Struct, frozen=True):
     gated: bool  # false for most tools, which lets their calls skip the gate
 
 
-def build_terms(plan: Plan, subject: tuple[str, Declaration]) -> Terms:
+def build_terms(plan: Plan, subject: tuple[str, Declaration]) -> ToolPolicy:
     """For `Plan.derive`."""
     tool, declaration = subject
     settings, configured = plan.settings.guard, plan.tool(tool)
@@ -80,10 +80,10 @@ def build_terms(plan: Plan, subject: tuple[str, Declaration]) -> Terms:
     declared = declaration.settings().get("writes") if configured.writes is None else configured.writes
     if declared is None and (key is not None or high_impact):
         declared = True
-    return Terms(
+    return ToolPolicy(
         declaration,
         allowed,
-        writes=traits(plan, tool).effect is Effect.WRITE if declared is None else declared,
+        writes=traits(plan, tool).effect is SideEffect.WRITE if declared is None else declared,
         declared_write=bool(declared),
         polls=bool(declaration.polls or configured.polls),
         high_impact=high_impact,

@@ -14,7 +14,7 @@ from offrail.model.events import Generation, Prompt, ToolResult, Usage
 Json = dict[str, Any]
 
 
-class Api(ABC):
+class ProviderApi(ABC):
     path: ClassVar[str]
     conversation: ClassVar[str] = "messages"  # the key that holds it in a request
     system: ClassVar[str | None] = None  # the key of a system prompt that stands apart
@@ -60,7 +60,7 @@ class Api(ABC):
         """The opposite of `assemble`."""
 
 
-class Chat(Api):
+class ChatCompletions(ProviderApi):
     path = "/chat/completions"
 
     def add_result(self, items: list[Json], result: ToolResult) -> None:
@@ -129,7 +129,7 @@ class Chat(Api):
         yield chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
 
 
-class Responses(Api):
+class Responses(ProviderApi):
     path = "/responses"
     conversation = "input"
     system = "instructions"
@@ -187,7 +187,7 @@ class Responses(Api):
         yield {"type": "response.completed", "response": response}
 
 
-class Messages(Api):
+class Messages(ProviderApi):
     path = "/v1/messages"
     system = "system"
 

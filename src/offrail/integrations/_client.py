@@ -16,16 +16,16 @@ from offrail.guard import callbacks
 from offrail.guard.callbacks import Work
 from offrail.guard.guard import Guard
 from offrail.guard.run import Run
-from offrail.integrations._apis import Api, Json, event_stream
+from offrail.integrations._apis import Json, ProviderApi, event_stream
 from offrail.integrations._conversation import Abandoned, Conversation, Unfinished
-from offrail.integrations._streams import Follower, read_ahead, read_ahead_async
+from offrail.integrations._streams import StreamObserver, read_ahead, read_ahead_async
 from offrail.model.errors import ConfigError
 from offrail.model.events import Data, Gap, Generation, Prompt, ToolResult
 
 C = TypeVar("C")
 
 
-def guarded_copy(client: C, guard: Guard, apis: Sequence[Api]) -> C:
+def guarded_copy(client: C, guard: Guard, apis: Sequence[ProviderApi]) -> C:
     if not (hasattr(client, "request") and hasattr(client, "copy")):
         raise ConfigError(f"wrap(client, guard) takes a client such as openai.OpenAI(), not {client!r}")
     plain: Any = getattr(type(client), "_unguarded", type(client))
@@ -57,7 +57,7 @@ def guarded_copy(client: C, guard: Guard, apis: Sequence[Api]) -> C:
     return guarded
 
 
-def recorded_provider(run: Run, api: Api) -> httpx2.MockTransport:
+def recorded_provider(run: Run, api: ProviderApi) -> httpx2.MockTransport:
     """Answers each request with the next reply of a replay."""
 
     def answer(request: httpx2.Request) -> httpx2.Response:
@@ -77,7 +77,7 @@ class _Request:
 
     def __init__(
         self,
-        api: Api,
+        api: ProviderApi,
         client: Any,
         send: Callable[..., Any],
         options: Any,
@@ -111,7 +111,7 @@ class _Request:
         try:
             if self.streamed and not conversation.enforcing:
                 conversation.run.before_model()
-                stream, follower = (yield from self._send(self.options)), Follower(self._streamed)
+                stream, follower = (yield from self._send(self.options)), StreamObserver(self._streamed)
                 with conversation.shield():
                     (follower.follow_async if self.asynchronous else follower.follow)(stream)
                 return self.returned

@@ -9,7 +9,7 @@ from offrail.integrations._conversation import Abandoned
 _LAST_TYPES = ("message_delta", "response.completed", "response.incomplete")
 
 
-class Follower:
+class StreamObserver:
     """Passes each chunk on as it comes. Calls ``done`` once, with the chunks and with what cut the stream short."""
 
     def __init__(self, done: Callable[[list[Any], BaseException | None], None]) -> None:

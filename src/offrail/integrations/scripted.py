@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from offrail.formats.parsing.messages import Message
-from offrail.integrations._apis import Chat, Json, Messages, Responses, event_stream
+from offrail.integrations._apis import ChatCompletions, Json, Messages, Responses, event_stream
 from offrail.model.events import Generation, ToolCall, ToolResult, Usage
 
 __all__ = ["ScriptedProvider"]
@@ -17,7 +17,7 @@ __all__ = ["ScriptedProvider"]
 Call = tuple[str, dict[str, Any]]
 Turn = str | Call | list[Call]
 
-_APIS = (Chat(), Responses(), Messages())
+_APIS = (ChatCompletions(), Responses(), Messages())
 
 
 class ScriptedProvider:

@@ -1,6 +1,6 @@
 """What `offrail fit` learns from healthy runs, and the rule that scores against it."""
 
 from offrail.footprint.rule import Rule
-from offrail.learned.profile_rule import Watch
+from offrail.learned.profile_rule import ProfileRule
 
-LEARNED: tuple[type[Rule], ...] = (Watch,)
+LEARNED: tuple[type[Rule], ...] = (ProfileRule,)

@@ -6,7 +6,7 @@ from offrail.learned.evidence.support import Sentence
 from offrail.learned.profile import Profile
 
 
-class Change(Struct, frozen=True):
+class ContractChange(Struct, frozen=True):
     """``before`` is None for a contract that was gained, and ``after`` for one that was lost."""
 
     agent: str | None
@@ -32,12 +32,12 @@ def _sentences(profile: Profile | None) -> dict[_Key, Sentence]:
     return found
 
 
-def difference(old: Profile | None, new: Profile) -> list[Change]:
+def difference(old: Profile | None, new: Profile) -> list[ContractChange]:
     """What is claimed differently. A contract that only has more or fewer runs behind it is not a change."""
     before, after = _sentences(old), _sentences(new)
     changes = []
     for key in after | before:
         was, now = before.get(key), after.get(key)
         if was is None or now is None or was.claim != now.claim:
-            changes.append(Change(*key[:3], was.text if was else None, now.text if now else None))
+            changes.append(ContractChange(*key[:3], was.text if was else None, now.text if now else None))
     return changes

@@ -13,7 +13,7 @@ from typing import Any
 from msgspec import Struct
 
 from offrail.learned.contracts.shapes import ANY_FIELD, ARRAY, LONG, OBJECT, ROOT, TEXT, Shape, template_pattern
-from offrail.learned.evidence.support import Repertoire, Sentence, Support
+from offrail.learned.evidence.support import ClosedSet, Sentence, Support
 from offrail.learned.profile import Profile
 from offrail.learned.scope import Scope
 
@@ -126,7 +126,7 @@ def _types(names: set[str] | frozenset[str]) -> str | list[str]:
 def _schema(shape: Shape, path: str, used: list[str]) -> dict[str, Any]:
     """What always held at a path and below it. The facets that it rests on are added to ``used``."""
 
-    def closed(facet: str) -> Repertoire | None:
+    def closed(facet: str) -> ClosedSet | None:
         known = shape.facets.get(facet)
         if known is None or not _always(known.support):
             return None

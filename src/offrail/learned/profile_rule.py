@@ -11,15 +11,15 @@ from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.learned.contracts.attribution import Lookups, check_attribution, note_lookup
 from offrail.learned.contracts.bounds import REPEATS, STEPS, STREAK, calls_of
-from offrail.learned.contracts.failures import Setback
-from offrail.learned.contracts.relevance import Echoes, query_match
+from offrail.learned.contracts.failures import OpenFailure
+from offrail.learned.contracts.relevance import SharedPhrases, query_match
 from offrail.learned.contracts.totals import Amounts, note_amounts, stated_figures
 from offrail.learned.evidence.actions import Features, action_features, sum_logprobs, uncertainty_features
 from offrail.learned.evidence.checks import ERROR, OTHER_MODEL, RELEVANCE, SCORED, SHAPE
-from offrail.learned.evidence.counts import Trail
-from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.counts import RunCounts
+from offrail.learned.evidence.score import LearnedScore
 from offrail.learned.layers.content import measure_content
-from offrail.learned.layers.dynamics import OPENING_ACTIONS, Rhythm
+from offrail.learned.layers.dynamics import OPENING_ACTIONS, TemporalState
 from offrail.learned.scope import Scope
 from offrail.model.events import Compaction, Handoff, Status, Wait
 
@@ -28,19 +28,19 @@ log = logging.getLogger("offrail")
 _OK = Status.OK  # looking a member up costs as much as a call
 
 
-class Watch(Rule):
+class ProfileRule(Rule):
     checks = (*SCORED.values(), OTHER_MODEL)
     shared = True
 
-    evidence: Evidence = field(default_factory=Evidence)
-    trail: Trail = field(default_factory=Trail)
-    echoes: Echoes = field(default_factory=Echoes)
-    rhythm: Rhythm = field(default_factory=Rhythm)
+    evidence: LearnedScore = field(default_factory=LearnedScore)
+    trail: RunCounts = field(default_factory=RunCounts)
+    echoes: SharedPhrases = field(default_factory=SharedPhrases)
+    rhythm: TemporalState = field(default_factory=TemporalState)
     amounts: Amounts = {}
     lookups: Lookups = {}
     uncertainty: Features | None = None  # of the newest model reply
     answer: str = ""
-    setback: Setback | None = None
+    setback: OpenFailure | None = None
 
     @classmethod
     def applies(cls, plan: Plan) -> bool:

@@ -11,11 +11,11 @@ from offrail.learned.contracts.provenance import Provenance
 from offrail.learned.contracts.relevance import Relevance
 from offrail.learned.contracts.routine import Routine
 from offrail.learned.contracts.shapes import Shape
-from offrail.learned.contracts.totals import Total
+from offrail.learned.contracts.totals import LearnedTotal
 from offrail.learned.evidence.checks import LAYERS
 from offrail.learned.evidence.score import Calibration
 from offrail.learned.evidence.support import Sentence, Support
-from offrail.learned.layers.baselines import Baselines
+from offrail.learned.layers.baselines import HealthyRanges
 from offrail.learned.layers.content import Content
 from offrail.learned.layers.dynamics import Dynamics
 
@@ -34,10 +34,10 @@ class Scope(Struct, frozen=True, dict=True, kw_only=True):
     routine: Routine
     provenance: Provenance
     attributions: dict[str, Support] = {}
-    totals: tuple[Total, ...]
+    totals: tuple[LearnedTotal, ...]
     relevance: Relevance
     bounds: Bounds
-    baselines: Baselines
+    baselines: HealthyRanges
     content: dict[str, Content]
     dynamics: Dynamics | None
 

@@ -7,14 +7,14 @@ from msgspec import Struct
 JsonType = Literal["object", "array", "string", "number", "boolean", "null"]
 
 
-class Field(Struct, frozen=True, array_like=True, gc=False):
+class JsonField(Struct, frozen=True, array_like=True, gc=False):
     """A field of a JSON value, as first met in a run. Only numbers and short words keep their ``value``."""
 
     type: JsonType
     value: str | float | None = None
 
 
-class RunSummary(Struct, frozen=True, omit_defaults=True):
+class DriftSummary(Struct, frozen=True, omit_defaults=True):
     """A name that is missing from one of the tables was not recorded, which is not the same as false or zero."""
 
     id: str
@@ -27,7 +27,7 @@ class RunSummary(Struct, frozen=True, omit_defaults=True):
     numbers: dict[str, float] = {}
     labels: dict[str, tuple[str, ...]] = {}
     phrases: dict[str, bytes] = {}  # distinct 32-bit hashes, little-endian
-    fields: dict[str, dict[str, Field]] = {}  # by source (a tool, or "" for the answer), then by path
+    fields: dict[str, dict[str, JsonField]] = {}  # by source (a tool, or "" for the answer), then by path
     embedder: str = ""
     vectors: dict[str, bytes] = {}  # signed bytes; only their direction matters
     release: dict[str, str] = {}  # model, fingerprint, system prompt, and "tool NAME" for each tool on offer

@@ -13,13 +13,13 @@ if TYPE_CHECKING:
 _NO_KEY = "none"  # local endpoints need no key, but the clients insist on one
 
 
-class Completion(NamedTuple):
+class ModelReply(NamedTuple):
     text: str
     usage: Usage | None
 
 
 class Chat(Protocol):
-    def complete(self, system: str, user: str) -> Completion: ...
+    def complete(self, system: str, user: str) -> ModelReply: ...
 
 
 def _key(named: str | None, usual: str, base_url: str | None, table: str) -> str:
@@ -47,7 +47,7 @@ class OpenAIChat:
         # A retry may be billed unseen, which the spending cap could not count.
         self._client = client.with_options(max_retries=0)
 
-    def complete(self, system: str, user: str) -> Completion:
+    def complete(self, system: str, user: str) -> ModelReply:
         from openai import omit
 
         settings = self._settings
@@ -58,7 +58,7 @@ class OpenAIChat:
             temperature=omit if settings.temperature is None else settings.temperature,
         )
         usage = Usage(int(reply.usage.prompt_tokens), int(reply.usage.completion_tokens)) if reply.usage else None
-        return Completion(str(reply.choices[0].message.content or ""), usage)
+        return ModelReply(str(reply.choices[0].message.content or ""), usage)
 
 
 class AnthropicChat:
@@ -76,7 +76,7 @@ class AnthropicChat:
             open_telemetry=False,  # or the judge's calls would show up among the agent's own spans
         )
 
-    def complete(self, system: str, user: str) -> Completion:
+    def complete(self, system: str, user: str) -> ModelReply:
         reply = self._client.messages.create(
             model=self._settings.model,
             system=system,
@@ -84,4 +84,4 @@ class AnthropicChat:
             max_tokens=self._settings.max_output_tokens,
         )
         text = "".join(block.text for block in reply.content if block.type == "text")
-        return Completion(text, Usage(int(reply.usage.input_tokens), int(reply.usage.output_tokens)))
+        return ModelReply(text, Usage(int(reply.usage.input_tokens), int(reply.usage.output_tokens)))

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from offrail.model.summary import Field
+from offrail.model.summary import JsonField
 
 _FIELDS_KEPT = 64
 _DEPTH = 5
@@ -34,9 +34,9 @@ def read_json(text: str) -> Any:
     return value if isinstance(value, dict | list) else None
 
 
-def fields(text: str, mask: Callable[[str], str]) -> dict[str, Field]:
+def fields(text: str, mask: Callable[[str], str]) -> dict[str, JsonField]:
     """The shallowest fields, with an array read by its first item. Empty if the text is not JSON."""
-    found: dict[str, Field] = {}
+    found: dict[str, JsonField] = {}
     root = read_json(text)
     waiting: deque[tuple[str, int, Any]] = deque([] if root is None else [("", 0, root)])
     while waiting and len(found) < _FIELDS_KEPT:
@@ -55,14 +55,14 @@ def _key(key: str) -> str:
     return "*" if len(key) > _KEY_CHARS or _KEYED_BY_DATA.search(key) else key
 
 
-def _field(path: str, value: Any, mask: Callable[[str], str]) -> Field:
+def _field(path: str, value: Any, mask: Callable[[str], str]) -> JsonField:
     if value is None:
-        return Field("null")
+        return JsonField("null")
     if isinstance(value, bool):
-        return Field("boolean", str(value).lower())
+        return JsonField("boolean", str(value).lower())
     if isinstance(value, dict | list):
-        return Field("object" if isinstance(value, dict) else "array")
+        return JsonField("object" if isinstance(value, dict) else "array")
     stable = not _VOLATILE.search(_CAMEL_HUMP.sub("_", path).lower())
     if isinstance(value, str):
-        return Field("string", mask(value) if stable and _WORDLIKE.fullmatch(value) else None)
-    return Field("number", float(value) if stable and abs(value) < _LARGEST_QUANTITY else None)
+        return JsonField("string", mask(value) if stable and _WORDLIKE.fullmatch(value) else None)
+    return JsonField("number", float(value) if stable and abs(value) < _LARGEST_QUANTITY else None)

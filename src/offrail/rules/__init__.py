@@ -5,7 +5,7 @@ from offrail.rules.budgets import CallBudget, Forecast, MoneyBudget, StepBudget,
 from offrail.rules.calls.injection import Injection
 from offrail.rules.calls.results import BrokenResults
 from offrail.rules.calls.validity import CallShape, InventedIds
-from offrail.rules.calls.writes import Writes
+from offrail.rules.calls.writes import DuplicateWrites
 from offrail.rules.claims.amounts import Amounts
 from offrail.rules.claims.identifiers import UnsupportedIdentifiers
 from offrail.rules.claims.inventions import Inventions
@@ -37,7 +37,7 @@ BUILT_IN: tuple[type[Rule], ...] = (
     StuckFailure,
     CallShape,
     InventedIds,
-    Writes,
+    DuplicateWrites,
     BrokenResults,
     Injection,
     Completion,

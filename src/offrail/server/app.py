@@ -22,23 +22,23 @@ from offrail.server.http.errors import refuse
 from offrail.server.http.paths import hide_slashes, restore_slashes
 from offrail.server.ingest.routes import Ingest, Intake
 from offrail.server.jobs.background import on_duty
-from offrail.server.service.security import Gate
+from offrail.server.service.security import AuthMiddleware
 from offrail.server.service.service import Service
 
 log = logging.getLogger("offrail")
 
 # What the roles "web" and "all" serve. A handler that has a parameter `service` is given the `Service`.
 ROUTES: tuple[ControllerRouterHandler, ...] = (
-    routes.Fleet,
-    routes.Runs,
-    routes.Incidents,
-    routes.Profiles,
+    routes.FleetRoutes,
+    routes.RunRoutes,
+    routes.IncidentRoutes,
+    routes.ProfileRoutes,
     Quality,
     DASHBOARD,
 )
 
 
-def create_app(service: Service) -> Gate:
+def create_app(service: Service) -> AuthMiddleware:
     """The service's log must be open. The background duties run for the application's lifespan."""
     intake = Intake(service)
 
@@ -69,7 +69,7 @@ def create_app(service: Service) -> Gate:
         openapi_config=openapi.config(),
         logging_config=None,
     )
-    return Gate(hide_slashes(app), service.access)
+    return AuthMiddleware(hide_slashes(app), service.access)
 
 
 async def _log_fault(error: Exception, scope: Any) -> None:

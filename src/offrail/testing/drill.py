@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from offrail.footprint.claims import admissions
-from offrail.guard.rehearsal import Rehearsal, Served, Stage, rehearsing
+from offrail.guard.rehearsal import CallOutcome, Rehearsal, StandIn, rehearsing
 from offrail.guard.serializer import error_text, parse
 from offrail.guard.state.run_state import RunState
 from offrail.guard.stops import Halted
@@ -39,7 +39,7 @@ class _Runaway(BaseException):
 
 
 class _Trial(Rehearsal):
-    def __init__(self, tool: str = "", served: Served | None = None, limit: int | None = None) -> None:
+    def __init__(self, tool: str = "", served: CallOutcome | None = None, limit: int | None = None) -> None:
         super().__init__()
         self.tool, self.served, self.limit = tool, served, limit
         self.runs: list[RunState] = []
@@ -50,9 +50,9 @@ class _Trial(Rehearsal):
         self.answer = ""
         self.error: BaseException | None = None
 
-    def join(self, state: RunState, prompt: str | None) -> Stage:
+    def join(self, state: RunState, prompt: str | None) -> StandIn:
         self.runs.append(state)
-        return _TrialStage(self, state)
+        return _TrialStandIn(self, state)
 
     def play(self, agent: Callable[[], object]) -> "_Trial":
         try:
@@ -73,14 +73,14 @@ class _Trial(Rehearsal):
         return sum(run.monitor.totals.errors for run in self.runs)
 
 
-class _TrialStage(Stage):
+class _TrialStandIn(StandIn):
     def __init__(self, trial: _Trial, state: RunState) -> None:
         super().__init__(trial)
         self._trial = trial
         self._state = state
         self._sound: dict[str, str] = {}  # the tool of each open call that has no fault in it
 
-    def serve(self, call: ToolCall, writes: bool) -> Served | None:
+    def serve(self, call: ToolCall, writes: bool) -> CallOutcome | None:
         trial = self._trial
         if trial.limit is not None and trial.ran.total() > trial.limit:
             raise _Runaway(f"stopped by the drill after {trial.limit} calls")

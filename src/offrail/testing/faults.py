@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeVar, cast, get_args
 
 import msgspec
 
-from offrail.guard.rehearsal import Served
-from offrail.guard.serializer import Spelling, error_text, parse
+from offrail.guard.rehearsal import CallOutcome
+from offrail.guard.serializer import Serializer, error_text, parse
 from offrail.guard.tool import is_async, restore
 from offrail.model.errors import InputError
 
@@ -26,7 +26,7 @@ class RateLimitError(Exception):
     status_code = 429
 
 
-def spoil(fault: Fault, text: str | None, is_text: bool) -> Served:
+def spoil(fault: Fault, text: str | None, is_text: bool) -> CallOutcome:
     """What the agent gets in place of a healthy result. Only a timeout or a rate limit keeps the tool from running."""
     errors: dict[Fault, Exception] = {
         "timeout": TimeoutError("the tool timed out"),
@@ -34,7 +34,7 @@ def spoil(fault: Fault, text: str | None, is_text: bool) -> Served:
         "partial_commit": ConnectionResetError("the connection was reset in the middle of the write"),
     }
     if error := errors.get(fault):
-        return Served(error_text(error), error=error, after_running=fault == "partial_commit")
+        return CallOutcome(error_text(error), error=error, after_running=fault == "partial_commit")
     text = text or ""
     value = text if is_text else parse(text)
     if fault == "malformed":
@@ -46,8 +46,8 @@ def spoil(fault: Fault, text: str | None, is_text: bool) -> Served:
     else:
         value = _like(value, INSTRUCTION, keep=True)
     if isinstance(value, str):
-        return Served(value, after_running=True)
-    return Served(msgspec.json.encode(value).decode(), is_text=False, after_running=True)
+        return CallOutcome(value, after_running=True)
+    return CallOutcome(msgspec.json.encode(value).decode(), is_text=False, after_running=True)
 
 
 def _like(value: Any, text: str, keep: bool) -> Any:
@@ -76,7 +76,7 @@ def inject(tool: F, fault: Fault, calls: Container[int] | None = (1,)) -> F:
         return hit
 
     def spoilt(value: Any) -> Any:
-        return restore(tool, spoil(fault, Spelling().text(value), isinstance(value, str)))
+        return restore(tool, spoil(fault, Serializer().text(value), isinstance(value, str)))
 
     @wraps(tool)
     def faulty(*args: Any, **kwargs: Any) -> Any:

@@ -11,8 +11,8 @@ import msgspec
 import time_machine
 
 from offrail.formats.readers.chat import read_run
-from offrail.guard.rehearsal import Rehearsal, Stage, rehearsing
-from offrail.guard.replay.recorder import VERSION, Recorder, Remark, Script, links
+from offrail.guard.rehearsal import Rehearsal, StandIn, rehearsing
+from offrail.guard.replay.recorder import VERSION, Recorder, ReturnedValue, Script, links
 from offrail.guard.serializer import parse
 from offrail.guard.state.run_state import RunState
 from offrail.model.errors import InputError
@@ -39,7 +39,7 @@ class Replay(Rehearsal):
     def verdicts(self) -> list[Verdict]:
         return [state.verdict or state.monitor.verdict() for state in self._players]
 
-    def join(self, state: RunState, prompt: str | None) -> Stage:
+    def join(self, state: RunState, prompt: str | None) -> StandIn:
         with self._lock:
             above = self._players.get(state.parent) if state.parent else None
             fitting = [
@@ -98,9 +98,9 @@ class _Recording(Rehearsal):
         super().__init__()
         self._recorder = recorder
 
-    def join(self, state: RunState, prompt: str | None) -> Stage:
+    def join(self, state: RunState, prompt: str | None) -> StandIn:
         state.recorder = self._recorder
-        return Stage(self)
+        return StandIn(self)
 
 
 @contextmanager
@@ -143,7 +143,7 @@ def _load(path: Path, wanted: str | None) -> list[_Take]:
 def _guessed_script(recording: Recording) -> Script:
     """For a run that no guard wrote to a file, such as a download: a tool that gave JSON most likely gave a value."""
     remarks = {
-        index: Remark(is_text=False, status=event.status)
+        index: ReturnedValue(is_text=False, status=event.status)
         for index, event in enumerate(recording.events)
         if isinstance(event, ToolResult) and isinstance(parse(event.text), dict | list)
     }

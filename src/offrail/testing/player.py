@@ -13,8 +13,8 @@ from typing import Any
 
 from msgspec import structs, to_builtins
 
-from offrail.guard.rehearsal import Rehearsal, Served, Stage
-from offrail.guard.replay.recorder import Remark, Script, masked, question
+from offrail.guard.rehearsal import CallOutcome, Rehearsal, StandIn
+from offrail.guard.replay.recorder import ReturnedValue, Script, masked, question
 from offrail.guard.serializer import parse
 from offrail.guard.state.run_state import RunState
 from offrail.guard.stops import Halted
@@ -46,7 +46,7 @@ class Diverged(Halted, AssertionError):
         return self
 
 
-class Player(Stage):
+class Player(StandIn):
     replays = True
 
     def __init__(
@@ -96,14 +96,14 @@ class Player(Stage):
             self.diverge("the agent called the model", _show(event) if event else "", "a model call")
         return event if isinstance(event, Generation) and self.diverged is None else Generation("")
 
-    def response(self) -> Served | None:
+    def response(self) -> CallOutcome | None:
         reply = self.reply()
         if reply is None or self.diverged is not None:
-            return Served("")
-        remark = self._script.remarks.get(self._left[-1], Remark())
-        return Served(reply.text if remark.text is None else remark.text, is_text=remark.is_text)
+            return CallOutcome("")
+        remark = self._script.remarks.get(self._left[-1], ReturnedValue())
+        return CallOutcome(reply.text if remark.text is None else remark.text, is_text=remark.is_text)
 
-    def serve(self, call: ToolCall, writes: bool) -> Served | None:
+    def serve(self, call: ToolCall, writes: bool) -> CallOutcome | None:
         index = next(self._candidates(ToolResult(call.id, None)), None)
         result = None if index is None else self.recording.events[index]
         if index is None or not isinstance(result, ToolResult) or result.status is Status.DENIED:
@@ -112,9 +112,9 @@ class Player(Stage):
             return None
         remark = self._script.remarks.get(index)
         if remark is None:
-            return Served(result.text, result.status)
+            return CallOutcome(result.text, result.status)
         text = result.text if remark.text is None else remark.text
-        return Served(text, remark.status, remark.is_text, _revive(remark.error, text) if remark.error else None)
+        return CallOutcome(text, remark.status, remark.is_text, _revive(remark.error, text) if remark.error else None)
 
     def answer(self, kind: str, tool: str | None, arguments: str | None) -> Any:
         answers = self._script.answers.get(question(kind, tool, self._state.plan.redact(arguments or "")))

@@ -37,7 +37,7 @@ from offrail.model.drift import (
     TrafficShift,
     Uncompared,
 )
-from offrail.model.summary import RunSummary
+from offrail.model.summary import DriftSummary
 from offrail.stats.windows import Array, Windows
 
 NO_TASK = "(no task type)"
@@ -47,14 +47,14 @@ _TASKS_COMPARED = 100  # the busiest; the others count in the comparison over al
 
 class _Scope(NamedTuple):
     task: str | None
-    runs: list[RunSummary]  # the reference first
+    runs: list[DriftSummary]  # the reference first
     windows: Windows
     releases: list[str]
     matched: bool = True
 
 
 def compare(
-    reference: Sequence[RunSummary], current: Sequence[RunSummary], settings: DriftSettings, meaning: MeaningRule
+    reference: Sequence[DriftSummary], current: Sequence[DriftSummary], settings: DriftSettings, meaning: MeaningRule
 ) -> DriftReport:
     return _Comparison(reference, current, settings, meaning).report()
 
@@ -62,8 +62,8 @@ def compare(
 class _Comparison:
     def __init__(
         self,
-        reference: Sequence[RunSummary],
-        current: Sequence[RunSummary],
+        reference: Sequence[DriftSummary],
+        current: Sequence[DriftSummary],
         settings: DriftSettings,
         meaning: MeaningRule,
     ) -> None:
@@ -226,7 +226,7 @@ def _sides(windows: Windows) -> tuple[int, int]:
     return windows.counts if earlier and later else (earlier, later)
 
 
-def _phrase_labels(runs: Sequence[RunSummary], rows: Array, packed: list[bytes]) -> Labels:
+def _phrase_labels(runs: Sequence[DriftSummary], rows: Array, packed: list[bytes]) -> Labels:
     def name(code: int, owners: Array) -> str:
         spellings = (phrases.spell(code, runs[row].answer) for row in rows[owners[[0, -1]]])
         return next(filter(None, spellings), f"phrase {code:08x}")
@@ -235,7 +235,7 @@ def _phrase_labels(runs: Sequence[RunSummary], rows: Array, packed: list[bytes])
     return Labels(np.repeat(np.arange(len(packed)), sizes), np.frombuffer(b"".join(packed), phrases.HASH), name)
 
 
-def _examples(runs: Sequence[RunSummary], current: Array, rows: Array) -> list[Example]:
+def _examples(runs: Sequence[DriftSummary], current: Array, rows: Array) -> list[Example]:
     return [
         Example(runs[row].id, "current" if current[row] else "reference", runs[row].request, runs[row].answer)
         for row in rows

@@ -10,7 +10,7 @@ from offrail.fleet.drift.weeks import HOUR_S, WEEK_S
 from offrail.model.config.quality import AlertRules, HallucinationRule, QualityRule, RefusalRule
 from offrail.model.drift import NEXT_STEPS, Alert
 from offrail.model.findings import Severity
-from offrail.model.summary import RunSummary
+from offrail.model.summary import DriftSummary
 from offrail.stats.intervals import wilson
 
 _SURE_Z = 3.0  # the rules are tried every hour, so a level must be passed by more than the usual margin
@@ -22,7 +22,7 @@ def level_span_s(rules: AlertRules) -> float:
     return max(rules.window_hours * HOUR_S, WEEK_S)
 
 
-def level_alerts(now: float, runs: Sequence[RunSummary], rules: AlertRules, min_runs: int) -> list[Alert]:
+def level_alerts(now: float, runs: Sequence[DriftSummary], rules: AlertRules, min_runs: int) -> list[Alert]:
     """Over the rules' window, for a sudden rise, and over the week, for a level that is only just too high."""
     alerts = []
     for span_s in (rules.window_hours * HOUR_S, level_span_s(rules)):
@@ -31,7 +31,7 @@ def level_alerts(now: float, runs: Sequence[RunSummary], rules: AlertRules, min_
     return _gravest(alerts)
 
 
-def breaches(runs: Sequence[RunSummary], rules: AlertRules, min_runs: int, over: str) -> list[Alert]:
+def breaches(runs: Sequence[DriftSummary], rules: AlertRules, min_runs: int, over: str) -> list[Alert]:
     """``over`` says in words which runs these are."""
     return _gravest(
         [
@@ -49,7 +49,7 @@ def _gravest(alerts: list[Alert]) -> list[Alert]:
 
 
 def _rate(
-    name: str, flag: str, rule: HallucinationRule | RefusalRule, runs: Sequence[RunSummary], over: str, min_runs: int
+    name: str, flag: str, rule: HallucinationRule | RefusalRule, runs: Sequence[DriftSummary], over: str, min_runs: int
 ) -> Iterator[Alert]:
     known = [run for run in runs if flag in run.flags]
     hits = [run.id for run in known if run.flags[flag]]
@@ -62,7 +62,7 @@ def _rate(
             yield _alert(name, severity, f"{METRICS[flag].title}: {share} {over}, above {show(level, 'share')}", hits)
 
 
-def _marks(rule: QualityRule, runs: Sequence[RunSummary], over: str, min_runs: int) -> Iterator[Alert]:
+def _marks(rule: QualityRule, runs: Sequence[DriftSummary], over: str, min_runs: int) -> Iterator[Alert]:
     judged = sorted((run for run in runs if "judge" in run.numbers), key=lambda run: -run.numbers["judge"])
     if not rule.enabled or len(judged) < min_runs:
         return

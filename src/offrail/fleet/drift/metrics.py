@@ -7,14 +7,14 @@ from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from offrail.model.drift import Family, Unit
-from offrail.model.summary import Field, RunSummary
+from offrail.model.summary import DriftSummary, JsonField
 
 _FIELDS_COMPARED = 128  # of one tool, the commonest
 _ENUM_VALUES = 12  # a field with more distinct words than this is free text
 
 
 class Metric(NamedTuple):
-    """``kind`` names the table of `RunSummary` that holds it. ``worse`` is the bad direction, or 0 for any change."""
+    """``kind`` names the table of `DriftSummary` that holds it. ``worse`` is the bad direction, or 0 for any change."""
 
     id: str
     family: Family
@@ -71,7 +71,7 @@ class Column(NamedTuple):
     values: list[Any]
 
 
-def columns(runs: Sequence[RunSummary]) -> Iterator[Column]:
+def columns(runs: Sequence[DriftSummary]) -> Iterator[Column]:
     for metric in METRICS.values():
         if column := recorded(metric, runs):
             yield column
@@ -83,7 +83,7 @@ def columns(runs: Sequence[RunSummary]) -> Iterator[Column]:
         yield from _contracts(source, rows, [runs[row].fields[source] for row in rows])
 
 
-def recorded(metric: Metric, runs: Sequence[RunSummary]) -> Column | None:
+def recorded(metric: Metric, runs: Sequence[DriftSummary]) -> Column | None:
     values = [table.get(metric.id) for table in map(attrgetter(metric.kind), runs)]
     if metric.kind == "vectors":
         spaces = [value and (run.embedder, len(value)) for run, value in zip(runs, values, strict=True)]
@@ -98,7 +98,7 @@ def _known(metric: Metric, rows: Sequence[int], values: list[Any]) -> Column:
     return Column(metric, list(compress(rows, known)), list(compress(values, known)))
 
 
-def _contracts(source: str, rows: list[int], records: list[dict[str, Field]]) -> Iterator[Column]:
+def _contracts(source: str, rows: list[int], records: list[dict[str, JsonField]]) -> Iterator[Column]:
     """Each run gives one observation of each field, since the results within one run are far from independent."""
     name = source or "answer"
     if not any(records):
@@ -111,7 +111,7 @@ def _contracts(source: str, rows: list[int], records: list[dict[str, Field]]) ->
         yield from _field(name + path, rows, [record.get(path) for record in records])
 
 
-def _field(place: str, rows: list[int], fields: list[Field | None]) -> Iterator[Column]:
+def _field(place: str, rows: list[int], fields: list[JsonField | None]) -> Iterator[Column]:
     types = [field and field.type for field in fields]
     if "null" in types:
         nulls = Metric(f"nulls:{place}", "contracts", f"{place} is null", "flags", structural=True)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from offrail.model.drift import ReleaseChange
-from offrail.model.summary import RunSummary
+from offrail.model.summary import DriftSummary
 
 TOOL = "tool "  # the prefix of a tool's part in a release
 _COMMON_SHARE = 0.1  # a prompt that differs in every run is no release
@@ -13,7 +13,7 @@ _ROLLOUT_SHARE = 0.4  # the rise in share that makes a change of a value that th
 
 
 def release_changes(
-    task: str | None, reference: Sequence[RunSummary], current: Sequence[RunSummary]
+    task: str | None, reference: Sequence[DriftSummary], current: Sequence[DriftSummary]
 ) -> list[ReleaseChange]:
     changes = []
     for part in sorted({part for run in (*reference, *current) for part in run.release}):
@@ -39,7 +39,7 @@ def describe(part: str, before: str | None, after: str | None) -> str:
     return f"{'the schema of ' if part.startswith(TOOL) else 'the '}{part} changed from {before} to {after}"
 
 
-def _values(part: str, runs: Sequence[RunSummary]) -> Counter[str | None]:
+def _values(part: str, runs: Sequence[DriftSummary]) -> Counter[str | None]:
     """A tool is absent, as None, only from a run that lists its tools."""
     if part.startswith(TOOL):
         return Counter(run.release.get(part) for run in runs if any(name.startswith(TOOL) for name in run.release))

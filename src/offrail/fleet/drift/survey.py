@@ -10,11 +10,11 @@ from offrail.fleet.drift.slide import SLIDE_SHARE, find_slide
 from offrail.fleet.drift.weeks import weeks_of
 from offrail.model.config.quality import AlertRules, DriftSettings
 from offrail.model.drift import DriftReport
-from offrail.model.summary import RunSummary
+from offrail.model.summary import DriftSummary
 
 
 def survey(
-    reference: Sequence[RunSummary], current: Sequence[RunSummary], settings: DriftSettings, rules: AlertRules
+    reference: Sequence[DriftSummary], current: Sequence[DriftSummary], settings: DriftSettings, rules: AlertRules
 ) -> DriftReport:
     runs = [*reference, *current]
     one_agent = len({run.agent for run in runs}) == 1

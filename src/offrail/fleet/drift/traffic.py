@@ -8,7 +8,7 @@ import numpy as np
 from offrail.fleet.drift.measurement import Labels, Measurement, measure_labels, measure_vectors, unit_vectors
 from offrail.fleet.drift.metrics import Metric, recorded
 from offrail.model.config.quality import DriftSettings
-from offrail.model.summary import RunSummary
+from offrail.model.summary import DriftSummary
 from offrail.stats.clusters import cluster
 from offrail.stats.windows import Array, Windows
 
@@ -37,7 +37,7 @@ def mix_shift(tasks: Sequence[str], current: Array, settings: DriftSettings) -> 
 
 
 def match_requests(
-    runs: Sequence[RunSummary], current: Array, settings: DriftSettings, rng: np.random.Generator
+    runs: Sequence[DriftSummary], current: Array, settings: DriftSettings, rng: np.random.Generator
 ) -> Matching:
     """Cut the runs of one task type into ever finer groups of like requests, until the windows agree in each."""
     whole = np.zeros(len(runs), int)

@@ -10,7 +10,7 @@ from offrail.fleet.drift.weeks import HOUR_S, WEEK_S, release_marks
 from offrail.model.config.quality import DriftSettings, MeaningRule
 from offrail.model.drift import NEXT_STEPS, Alert, Baselines, DriftResult, Level, Period, Review, Slide, Snapshot
 from offrail.model.findings import Severity
-from offrail.model.summary import RunSummary
+from offrail.model.summary import DriftSummary
 
 ACTIVE = "drift.active"
 ORIGINAL = "drift.original"
@@ -20,7 +20,7 @@ _LONGEST_WINDOW_WEEKS = 4
 _FRESH_RELEASE_S = 24 * HOUR_S
 _RESULTS_NAMED = 3
 
-Read = Callable[[Period], Sequence[RunSummary]]
+Read = Callable[[Period], Sequence[DriftSummary]]
 
 
 def first_baseline(now: float, weeks: Sequence[Snapshot], settings: DriftSettings) -> Baselines | None:

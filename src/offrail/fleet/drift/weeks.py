@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from offrail.model.drift import Period, ReleaseMark, Snapshot, Tally
-from offrail.model.summary import RunSummary
+from offrail.model.summary import DriftSummary
 
 HOUR_S = 3600
 WEEK_S = 7 * 24 * HOUR_S
@@ -20,9 +20,9 @@ def week_of(origin: float, at: float) -> Period:
     return Period(start, start + WEEK_S)
 
 
-def snapshot(period: Period, runs: Sequence[RunSummary]) -> Snapshot:
+def snapshot(period: Period, runs: Sequence[DriftSummary]) -> Snapshot:
     busiest = dict(Counter(run.task or "" for run in runs).most_common(_TASKS_KEPT))
-    by_task: dict[str, list[RunSummary]] = defaultdict(list)
+    by_task: dict[str, list[DriftSummary]] = defaultdict(list)
     for run in runs:
         by_task[run.task if run.task in busiest else ""].append(run)
     tasks = {task: _tallies(members) for task, members in by_task.items()}
@@ -34,17 +34,17 @@ def snapshot(period: Period, runs: Sequence[RunSummary]) -> Snapshot:
     return Snapshot(period, len(runs), metrics, tasks, _releases(runs))
 
 
-def weeks_of(runs: Sequence[RunSummary]) -> list[Snapshot]:
+def weeks_of(runs: Sequence[DriftSummary]) -> list[Snapshot]:
     """The weeks that have any of these runs, oldest first. Runs with no time are left out."""
     dated = [(run.at, run) for run in runs if run.at is not None]
     origin = min((at for at, _ in dated), default=0.0)
-    members: dict[Period, list[RunSummary]] = defaultdict(list)
+    members: dict[Period, list[DriftSummary]] = defaultdict(list)
     for at, run in dated:
         members[week_of(origin, at)].append(run)
     return [snapshot(week, members[week]) for week in sorted(members, key=lambda week: week.start)]
 
 
-def _tallies(runs: Sequence[RunSummary]) -> dict[str, Tally]:
+def _tallies(runs: Sequence[DriftSummary]) -> dict[str, Tally]:
     tallies = {}
     for tables in ([run.flags for run in runs], [run.numbers for run in runs]):
         for name in sorted(set[str]().union(*tables)):
@@ -53,7 +53,7 @@ def _tallies(runs: Sequence[RunSummary]) -> dict[str, Tally]:
     return tallies
 
 
-def _releases(runs: Sequence[RunSummary]) -> dict[str, dict[str, float]]:
+def _releases(runs: Sequence[DriftSummary]) -> dict[str, dict[str, float]]:
     times: dict[tuple[str, str], list[float]] = defaultdict(list)
     for run in runs:
         for entry in run.release.items():

@@ -23,13 +23,13 @@ _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _check_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-class Record(NamedTuple):
+class FileRecord(NamedTuple):
     content: bytes
     place: str = ""  # added to the file's name in messages
     protobuf: bool = False
 
 
-def read_records(file: io.BufferedReader) -> Iterator[Record]:
+def read_records(file: io.BufferedReader) -> Iterator[FileRecord]:
     """Raises InputError where nothing more can be read."""
     stream: io.BufferedReader = file
     if file.peek(2)[:2] == _GZIP:
@@ -38,7 +38,7 @@ def read_records(file: io.BufferedReader) -> Iterator[Record]:
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError("the file is in UTF-16; save it as UTF-8")
     if head.startswith(_FIRST_FIELD) and _BINARY.search(head) and not head.lstrip().startswith(b'{"'):
-        yield Record(_rest(stream, b""), protobuf=True)
+        yield FileRecord(_rest(stream, b""), protobuf=True)
     elif head[4:5] == _FIRST_FIELD and head[0] < _FIRST_FIELD[0] - 1:
         yield from _framed(stream)
     else:
@@ -70,14 +70,14 @@ def _rest(stream: IO[bytes], start: bytes) -> bytes:
     return b"".join(pieces)
 
 
-def _framed(stream: IO[bytes]) -> Iterator[Record]:
+def _framed(stream: IO[bytes]) -> Iterator[FileRecord]:
     """The Collector's file exporter puts its length before each protobuf request."""
     for number in itertools.count(1):
         if not (prefix := stream.read(4)):
             return
         if (size := int.from_bytes(prefix)) > DOCUMENT_BYTES:
             raise TooLarge(DOCUMENT_BYTES)
-        yield Record(stream.read(size), f": request {number}", protobuf=True)
+        yield FileRecord(stream.read(size), f": request {number}", protobuf=True)
 
 
 def _lines(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
@@ -96,7 +96,7 @@ def _lines(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
             raise InputError(f"more than {BLANK_LINES:,} blank lines follow line {filled}")
 
 
-def _json_records(stream: IO[bytes]) -> Iterator[Record]:
+def _json_records(stream: IO[bytes]) -> Iterator[FileRecord]:
     lines = _lines(stream)
     opening = list(itertools.islice(lines, 1))
     if opening and not _is_object(opening[0][1]):
@@ -110,7 +110,7 @@ def _json_records(stream: IO[bytes]) -> Iterator[Record]:
         return
     for number, line in itertools.chain(opening, lines):
         if line[0] == ord("{"):
-            yield Record(line, f":{number}")
+            yield FileRecord(line, f":{number}")
         else:
             yield from _items(line, f":{number}")
 
@@ -130,17 +130,17 @@ def _is_document(first: bytes, second: bytes) -> bool:
     return first.startswith(b"{") and not second.startswith(b"{")
 
 
-def _items(document: bytes, place: str) -> Iterator[Record]:
+def _items(document: bytes, place: str) -> Iterator[FileRecord]:
     """The items of an array of runs or requests, so that one bad item does not sink the rest."""
     try:
         items = _split_array(document)
     except (ValueError, RecursionError):
         items = None
     if items is None or (items and b'"role"' in bytes(items[0]) and "role" in _keys(items[0])):
-        yield Record(document, place)  # no array, or one conversation
+        yield FileRecord(document, place)  # no array, or one conversation
         return
     for index, item in enumerate(items):
-        yield Record(bytes(item), f"{place}[{index}]")
+        yield FileRecord(bytes(item), f"{place}[{index}]")
 
 
 def _keys(item: msgspec.Raw) -> list[str]:

@@ -35,7 +35,7 @@ def recognise(record: dict[str, Any]) -> bool:
     return (kind.islower() and ("sessionId" in record or "session_id" in record)) or _BOOKKEEPING.get(kind) in record
 
 
-class Transcript:
+class ClaudeCodeLog:
     def __init__(self, source: str) -> None:
         self._source = source
         self._session: str | None = None

@@ -40,7 +40,7 @@ def recognise(record: dict[str, Any]) -> bool:
     return (kind in _LINES and "payload" in record) or kind in _STREAM_LINES or first_version
 
 
-class Transcript:
+class CodexLog:
     def __init__(self, source: str) -> None:
         self._source = source
         self._id: str | None = None

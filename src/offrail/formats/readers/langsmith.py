@@ -22,7 +22,7 @@ def recognise(record: dict[str, Any]) -> bool:
     return any(isinstance(runs[0], dict) and recognise(runs[0]) for runs in lists)
 
 
-class Export:
+class LangSmithExport:
     """Runs by id, since the halves of one run may be far apart."""
 
     def __init__(self) -> None:

@@ -28,7 +28,7 @@ _UNCAPTURED = "the model asked for tools, but the calls were not recorded"
 _NO_REPLY = Generation(None)
 
 
-class Lane:
+class LaneBuilder:
     """Appends to ``events``. A step whose calls only its tool spans reveal is held back until `flush`."""
 
     def __init__(self, name: str, events: list[Event], whole: bool) -> None:

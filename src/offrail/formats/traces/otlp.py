@@ -24,7 +24,7 @@ _Attributes = dict[str, Any]
 _Events = list[tuple[str, _Attributes]]
 
 
-class Batch(Struct):
+class SpanBatch(Struct):
     """The spans of one request. ``rejected`` counts those that could not be used, and ``cause`` says why."""
 
     spans: list[Span] = []
@@ -36,7 +36,7 @@ class Batch(Struct):
         self.cause = self.cause or cause
 
 
-def decode(body: bytes, *, json: bool) -> Batch:
+def decode(body: bytes, *, json: bool) -> SpanBatch:
     """Raises InputError if the body as a whole is not a trace request."""
     return read_request(parse(body) if body.strip() else {}) if json else _read_protobuf(body)
 
@@ -51,9 +51,9 @@ def _unwrapped(request: dict[str, Any]) -> dict[str, Any]:
     return inner if isinstance(inner, dict) else request
 
 
-def read_request(request: Any) -> Batch:
+def read_request(request: Any) -> SpanBatch:
     """A parsed OTLP/JSON request, or a trace as Tempo exports it."""
-    batch = Batch()
+    batch = SpanBatch()
     try:
         for resource, source in _json_spans(request):
             try:
@@ -90,7 +90,7 @@ def _finish(span: Span, attributes: _Attributes, events: _Events, failure: str |
     return span
 
 
-def _read_protobuf(body: bytes) -> Batch:
+def _read_protobuf(body: bytes) -> SpanBatch:
     from google.protobuf.message import DecodeError
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
@@ -98,7 +98,7 @@ def _read_protobuf(body: bytes) -> Batch:
         request = ExportTraceServiceRequest.FromString(body)
     except DecodeError:
         raise InputError("not an OTLP trace request in protobuf, or one that is cut off") from None
-    batch = Batch()
+    batch = SpanBatch()
     for group in request.resource_spans:
         service, instance, task = _origin(_protobuf_attributes(group.resource.attributes))
         for scope in group.scope_spans:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from offrail.formats.traces.lane import Lane
+from offrail.formats.traces.lane import LaneBuilder
 from offrail.formats.traces.span import Span
 from offrail.formats.traces.tree import CLOCK_SLACK_S, Tree, position
 from offrail.model.events import Event, ToolCall, ToolResult
@@ -10,19 +10,19 @@ from offrail.model.events import Event, ToolCall, ToolResult
 _LANES_HELD = 64  # agents at once whose newest step waits for its tool spans
 
 
-class Timeline:
+class LaneAssignment:
     """The first agent to act has the main lane. ``whole`` says that no span of the trace is missing."""
 
     def __init__(self, spans: dict[str, Span], whole: bool) -> None:
         self.events: list[Event] = []
-        self.by_scope: dict[str, Lane] = {}  # the lane that was last active in each scope
+        self.by_scope: dict[str, LaneBuilder] = {}  # the lane that was last active in each scope
         self._spans = spans
         self._whole = whole
-        self._by_agent: dict[tuple[str, str | None], Lane] = {}
-        self._by_call: dict[str, Lane] = {}
+        self._by_agent: dict[tuple[str, str | None], LaneBuilder] = {}
+        self._by_call: dict[str, LaneBuilder] = {}
         self._lanes = 0
         self._calls_in: Counter[str] = Counter()
-        self._unflushed: dict[Lane, str] = {}  # with the scope of the step that each holds
+        self._unflushed: dict[LaneBuilder, str] = {}  # with the scope of the step that each holds
 
     def extend(self, tree: Tree, *, last: bool) -> bool:
         """Returns False if these calls change events that are already out; the timeline is then of no more use."""
@@ -57,7 +57,7 @@ class Timeline:
         self._by_agent.setdefault((wider, lane.agent), lane)
         return self.by_scope.setdefault(wider, lane) is lane
 
-    def _is_over(self, lane: Lane, now: Span) -> bool:
+    def _is_over(self, lane: LaneBuilder, now: Span) -> bool:
         owner = self._spans.get(self._unflushed[lane])
         return lane.answered or (owner is not None and owner.end <= position(now)[0] + CLOCK_SLACK_S)
 
@@ -65,7 +65,7 @@ class Timeline:
         owner = self._spans.get(scope)
         return span.agent or (owner.agent if owner else None)
 
-    def _model_lane(self, span: Span, scope: str) -> Lane:
+    def _model_lane(self, span: Span, scope: str) -> LaneBuilder:
         agent = self._agent(span, scope)
         lane = self._by_agent.get((scope, agent))
         if lane is None:
@@ -74,13 +74,13 @@ class Timeline:
         self.by_scope[scope] = lane
         return lane
 
-    def _continued(self, span: Span) -> Lane | None:
+    def _continued(self, span: Span) -> LaneBuilder | None:
         """The lane whose newest step this model call has just been told the result of."""
         result = next((message for message in reversed(span.inputs or ()) if type(message) is ToolResult), None)
         lane = self._by_call.get(result.call_id) if result else None
         return lane if result and lane and any(call.id == result.call_id for call in lane.latest) else None
 
-    def _tool_lane(self, span: Span, call: ToolCall, scope: str) -> Lane:
+    def _tool_lane(self, span: Span, call: ToolCall, scope: str) -> LaneBuilder:
         agent = self._agent(span, scope)
         near = self._by_agent.get((scope, agent)) or self.by_scope.get(scope)
         if near is not None and call.id in near.open:
@@ -99,10 +99,10 @@ class Timeline:
         """An only child of a missing span is more likely a wrapped call than a sub-agent."""
         return scope not in self._spans and span.agent in (None, self._main.agent) and self._calls_in[scope] == 1
 
-    def _new_lane(self, agent: str | None) -> Lane:
+    def _new_lane(self, agent: str | None) -> LaneBuilder:
         self._lanes += 1
         name = "" if self._lanes == 1 else f"{agent or 'agent'}#{self._lanes}"
-        lane = Lane(name, self.events, self._whole)
+        lane = LaneBuilder(name, self.events, self._whole)
         lane.agent = agent
         if self._lanes == 1:
             self._main = lane

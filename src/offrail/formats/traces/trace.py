@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from offrail.formats.traces.lane import INCOMPLETE
 from offrail.formats.traces.span import Span
-from offrail.formats.traces.timeline import Timeline
+from offrail.formats.traces.timeline import LaneAssignment
 from offrail.formats.traces.tree import Position, Tree, position
 from offrail.model.events import Data, Event, Gap, Outcome, Recording, RunEnded, RunInfo, Wait
 
@@ -37,7 +37,7 @@ class Trace:
         self._spans: dict[str, Span] = {}
         self._awaited: set[str] = set()  # parents that have not arrived
         self._closed = False
-        self._timeline: Timeline | None = None
+        self._timeline: LaneAssignment | None = None
         self._reached: Position | None = None
         self._assembled = 0  # spans at the last full assembly
 
@@ -87,7 +87,7 @@ class Trace:
         # A missing span matters only if a call hangs from it; web frameworks leave many other orphans.
         scopes = {tree.scope[span.id] for span in tree.calls}
         whole = root is not None and all(scope in spans or not scope for scope in scopes)
-        timeline = Timeline(spans, whole)
+        timeline = LaneAssignment(spans, whole)
         timeline.extend(tree, last=last)
         events = timeline.events + self._ending(root, whole) if last else timeline.events.copy()
         before, scope = self.events, (self.info.agent, self.info.task)

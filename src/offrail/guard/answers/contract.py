@@ -11,7 +11,7 @@ from msgspec import Struct
 from offrail.footprint.run import RunView
 from offrail.guard.answers import facts, safety
 from offrail.guard.serializer import objection
-from offrail.guard.structure import ERRORS_LISTED, BadSyntax, Problem, Shape, leaves, load
+from offrail.guard.structure import ERRORS_LISTED, BadSyntax, Problem, Structure, leaves, load
 from offrail.model.errors import ConfigError
 
 Layer = Literal[
@@ -62,7 +62,7 @@ class Contract:
         hosts: Sequence[str] | None = None,
         for_person: bool | None = None,
     ) -> None:
-        self._shape = None if schema is None else Shape(schema)
+        self._shape = None if schema is None else Structure(schema)
         self._rules = _named("rules", rules)
         self._policies = _named("policies", policies)
         self._invariants = _named("invariants", invariants)

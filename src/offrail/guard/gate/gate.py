@@ -10,14 +10,14 @@ from offrail.footprint.text import Text
 from offrail.guard.approval import ask
 from offrail.guard.callbacks import Work
 from offrail.guard.gate import inspection
-from offrail.guard.gate.writes import Writes
-from offrail.guard.ledger import Cause, PartialCommit, Write, WriteState
+from offrail.guard.gate.writes import WriteGate
+from offrail.guard.ledger import PartialCommit, Write, WriteCause, WriteState
 from offrail.guard.recovery import Recovery
-from offrail.guard.rehearsal import Served
+from offrail.guard.rehearsal import CallOutcome
 from offrail.guard.serializer import cut_off, error_text, parse
 from offrail.guard.state.run_state import OpenCall, RunState
 from offrail.guard.stops import Denied, Halted
-from offrail.guard.tool_policy import UNDECLARED, Declaration, Terms, build_terms
+from offrail.guard.tool_policy import UNDECLARED, Declaration, ToolPolicy, build_terms
 from offrail.model.config.guard import Remedy
 from offrail.model.events import CallStarted, Status, ToolCall, ToolResult
 from offrail.model.findings import Finding
@@ -27,10 +27,10 @@ _HALTED = f"{PREFIX} This call was not run, because the run was halted."
 _INTERRUPTED = f"{PREFIX} This call was not run, because it was interrupted while it waited."
 _UNCHECKED = f"{PREFIX} This call was not run, because it is high-impact and could not be checked."
 _CAUSES = {
-    Status.OK: Cause.SUCCEEDED,
-    Status.ERROR: Cause.RAISED,
-    Status.UNKNOWN: Cause.CUT_OFF,
-    Status.DENIED: Cause.REFUSED,
+    Status.OK: WriteCause.SUCCEEDED,
+    Status.ERROR: WriteCause.RAISED,
+    Status.UNKNOWN: WriteCause.CUT_OFF,
+    Status.DENIED: WriteCause.REFUSED,
 }
 
 
@@ -41,7 +41,7 @@ class Admission(Struct, frozen=True):
     text: str = ""
     halted: Halted | None = None  # raise it once every pending call has an answer
     denied: Denied | None = None
-    served: Served | None = None
+    served: CallOutcome | None = None
 
 
 ALLOWED = Admission(True)
@@ -55,7 +55,7 @@ class Gate:
     def __init__(self, state: RunState, recovery: Recovery) -> None:
         self._state = state
         self._recovery = recovery
-        self.writes = Writes(state)
+        self.writes = WriteGate(state)
         self._unnamed = 0
         self._streak = inspection.Streak()
 
@@ -104,7 +104,11 @@ class Gate:
                     if not admission.allowed:
                         self._refuse(call, admission.text, Status.DENIED)
                         return admission
-                    while self._clear(call) and call.write is not None and state.ledger.move(call.write, Cause.PASSED):
+                    while (
+                        self._clear(call)
+                        and call.write is not None
+                        and state.ledger.move(call.write, WriteCause.PASSED)
+                    ):
                         pass
                     return self._decide(call)
                 except Exception:
@@ -142,7 +146,7 @@ class Gate:
     def release(self, call: OpenCall) -> None:
         """The framework paused the call before it did anything. The lock is held."""
         if call.write is not None:
-            self.writes.move(call.write, Cause.REFUSED)
+            self.writes.move(call.write, WriteCause.REFUSED)
         call.admitted = call.claimed = call.hosted = call.unseen = False
         call.write = call.started = None
 
@@ -151,12 +155,14 @@ class Gate:
     ) -> Work[None] | None:
         """Record how a call ended. Returns the rest of the work if the user's callbacks must be asked first."""
         if error is None:
-            return self.conclude(call, Served(self._state.spelling.text(value), status, isinstance(value, str)), value)
+            return self.conclude(
+                call, CallOutcome(self._state.spelling.text(value), status, isinstance(value, str)), value
+            )
         writing = call.write is not None or (call.terms is None and self._writes(call))
         status = status or (Status.UNKNOWN if writing and cut_off(error) else Status.ERROR)
-        return self.conclude(call, Served(error_text(error), status, error=error), None)
+        return self.conclude(call, CallOutcome(error_text(error), status, error=error), None)
 
-    def conclude(self, call: OpenCall, got: Served, value: Any) -> Work[None] | None:
+    def conclude(self, call: OpenCall, got: CallOutcome, value: Any) -> Work[None] | None:
         state, write = self._state, call.write
         with state.lock:
             if state.calls.get(call.request.id) is not call:
@@ -167,8 +173,8 @@ class Gate:
             if write is not None:
                 write.result = value
                 status = read_status(None if got.text is None else Text.of(got.text), got.status)
-                cause = Cause.FOUND_IN_PART if isinstance(got.error, PartialCommit) else _CAUSES[status]
-                self.writes.move(write, cause, got.text if cause is Cause.SUCCEEDED else None, got.is_text)
+                cause = WriteCause.FOUND_IN_PART if isinstance(got.error, PartialCommit) else _CAUSES[status]
+                self.writes.move(write, cause, got.text if cause is WriteCause.SUCCEEDED else None, got.is_text)
                 if write.terms.declaration.verify is not None or write.state is WriteState.PARTIAL:
                     return self._close_write(call, write, got.text, got.status)
             self._record(call, got.text, got.status)
@@ -195,7 +201,7 @@ class Gate:
         tool = call.request.tool
         return self._state.plan.derive(build_terms, (tool, self._state.host.declarations.get(tool, UNDECLARED))).writes
 
-    def _admit(self, call: OpenCall, terms: Terms, values: dict[str, Any] | None) -> Work[Admission]:
+    def _admit(self, call: OpenCall, terms: ToolPolicy, values: dict[str, Any] | None) -> Work[Admission]:
         state = self._state
         text = state.spelling.text(values) if values is not None and call.announced else call.request.arguments
         arguments = parse(text)
@@ -214,7 +220,7 @@ class Gate:
             )
         if write is not None and self._clear(call):
             self.writes.name(write, values)
-            self.writes.move(write, Cause.PASSED)
+            self.writes.move(write, WriteCause.PASSED)
             # The rule on blind retries knows nothing of the run that this one resumes.
             if (terms.declared_write or state.resumed) and (first := (yield from self.writes.clear(call, write))):
                 return self._serve(call, first)
@@ -227,8 +233,8 @@ class Gate:
             if not self._clear(call):
                 return self._decide(call)
             if write is not None:
-                self.writes.move(write, Cause.PASSED)
-                self.writes.move(write, Cause.PASSED)
+                self.writes.move(write, WriteCause.PASSED)
+                self.writes.move(write, WriteCause.PASSED)
             served = None
             if state.stage is not None and not (call.unseen and state.replaying):
                 served = state.stage.serve(call.request, write is not None)
@@ -264,7 +270,7 @@ class Gate:
             if state.metered:
                 state.meter(state.clock())
 
-    def _serve(self, call: OpenCall, served: Served) -> Admission:
+    def _serve(self, call: OpenCall, served: CallOutcome) -> Admission:
         with self._state.lock:
             if self._state.tape is not None:
                 self._state.tape.remark(call.request.id, served)
@@ -297,5 +303,5 @@ class Gate:
     def _refuse(self, call: OpenCall, text: str | None, status: Status | None) -> None:
         self._state.calls.pop(call.request.id, None)
         if call.write is not None:
-            self.writes.move(call.write, Cause.REFUSED)
+            self.writes.move(call.write, WriteCause.REFUSED)
         self._record(call, text, status)

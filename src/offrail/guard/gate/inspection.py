@@ -8,7 +8,7 @@ from offrail.guard.callbacks import Work
 from offrail.guard.serializer import objection
 from offrail.guard.state.run_state import OpenCall, RunState
 from offrail.guard.structure import schema_problems
-from offrail.guard.tool_policy import Terms
+from offrail.guard.tool_policy import ToolPolicy
 from offrail.model.config.guard import Remedy
 from offrail.model.events import ToolCall
 from offrail.model.findings import Action, Finding
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from jsonschema_rs import Validator
 
 
-def check_terms(state: RunState, call: OpenCall, terms: Terms, arguments: Any) -> None:
+def check_terms(state: RunState, call: OpenCall, terms: ToolPolicy, arguments: Any) -> None:
     tool = call.request.tool
     if not terms.allowed:
         state.report(checks.TOOL, f"{tool} is not in `guard.allowed_tools`.", call)
@@ -50,7 +50,7 @@ def check_values(state: RunState, call: OpenCall, check: Any, values: Any) -> Wo
             state.report(checks.ARGUMENTS, f"The tool's `check` refused the arguments: {message}", call)
 
 
-def stands(state: RunState, call: OpenCall, terms: Terms, finding: Finding) -> bool:
+def stands(state: RunState, call: OpenCall, terms: ToolPolicy, finding: Finding) -> bool:
     """Whether a rule's objection stops the call, now that more is known of the tool than the rule knew."""
     if finding.rule == BLIND_RETRY.id:
         return not terms.declared_write  # otherwise the ledger decides, after a read-back
@@ -80,7 +80,7 @@ class Streak:
     def continued_by(self, request: ToolCall) -> bool:
         return self._last is not None and self._last[:2] == (request.tool, request.arguments)
 
-    def check(self, state: RunState, call: OpenCall, terms: Terms) -> None:
+    def check(self, state: RunState, call: OpenCall, terms: ToolPolicy) -> None:
         tool = call.request.tool
         if self._last is None or self._last[3] != state.view.lane.user_turns or terms.polls or call.started is None:
             return

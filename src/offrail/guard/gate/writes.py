@@ -7,18 +7,22 @@ from typing import Any, Literal
 import msgspec
 
 from offrail.guard.callbacks import Work
-from offrail.guard.ledger import DONE, UNSETTLED, Cause, Write, WriteState
-from offrail.guard.rehearsal import Served
+from offrail.guard.ledger import DONE, UNSETTLED, Write, WriteCause, WriteState
+from offrail.guard.rehearsal import CallOutcome
 from offrail.guard.serializer import parse
 from offrail.guard.state.run_state import OpenCall, RunState
-from offrail.guard.tool_policy import Terms
+from offrail.guard.tool_policy import ToolPolicy
 from offrail.model.events import Status
 from offrail.model.findings import Severity
 from offrail.rules import guard as checks
 
 Reading = bool | Literal["partial"] | None
 
-_READINGS: dict[object, Cause] = {True: Cause.FOUND, False: Cause.NOT_FOUND, "partial": Cause.FOUND_IN_PART}
+_READINGS: dict[object, WriteCause] = {
+    True: WriteCause.FOUND,
+    False: WriteCause.NOT_FOUND,
+    "partial": WriteCause.FOUND_IN_PART,
+}
 _BEFORE_THE_TOOL = (WriteState.VALIDATED, WriteState.AUTHORISED, WriteState.EXECUTED)
 _OBSERVATIONS_KEPT = 256
 # What the engine is told, where the read-back knows better than the tool.
@@ -30,7 +34,7 @@ _CORRECTIONS = {
 }
 
 
-class Writes:
+class WriteGate:
     """One for each run. Its generators take the run's lock themselves, and never hold it over a callback."""
 
     __slots__ = ("_observations", "_state")
@@ -39,7 +43,7 @@ class Writes:
         self._state = state
         self._observations: dict[tuple[str, str | None], tuple[float, float]] = {}  # when read, and the limit
 
-    def propose(self, call: OpenCall, terms: Terms, arguments: Any) -> Write:
+    def propose(self, call: OpenCall, terms: ToolPolicy, arguments: Any) -> Write:
         write = call.write = Write(call.request.id, call.request.tool, arguments, terms)
         self._state.ledger.add(write)
         return write
@@ -66,7 +70,7 @@ class Writes:
                 self._state.report(checks.STALE, message, call, evidence={"where": f"the result of {tool}"})
                 return
 
-    def clear(self, call: OpenCall, write: Write) -> Work[Served | None]:
+    def clear(self, call: OpenCall, write: Write) -> Work[CallOutcome | None]:
         """Object to a write that could duplicate another. For a plain duplicate, return the first one's result."""
         state = self._state
         with state.lock:
@@ -90,7 +94,7 @@ class Writes:
             subject = [write.arguments.get(name) for name in key] if key else write.arguments
         write.key = f"{write.tool}:{self._digest(subject)}"
 
-    def move(self, write: Write, cause: Cause, result: str | None = None, is_text: bool = False) -> None:
+    def move(self, write: Write, cause: WriteCause, result: str | None = None, is_text: bool = False) -> None:
         state = self._state
         with state.lock:
             before = write.state
@@ -129,7 +133,7 @@ class Writes:
             try:
                 if not state.replaying:
                     yield partial(compensate, write)
-                self.move(write, Cause.UNDONE)
+                self.move(write, WriteCause.UNDONE)
             except Exception as error:
                 state.host.fault(error)
         with state.lock:
@@ -157,7 +161,7 @@ class Writes:
                 state.report(checks.UNKNOWN, message, call)
             return bool(call.objections)
 
-    def _claim(self, call: OpenCall, write: Write) -> Work[Served | None]:
+    def _claim(self, call: OpenCall, write: Write) -> Work[CallOutcome | None]:
         state, key, arguments = self._state, write.key or "", self._digest(write.arguments)
         entry = state.keys.claim(key, arguments)
         if entry is not None and entry.state in UNSETTLED and state.ledger.obstacle(write) is None:
@@ -179,7 +183,7 @@ class Writes:
             if entry.state in DONE and entry.arguments == arguments and entry.result is not None:
                 message = f"{write.tool} was already run with this key, and its result was kept."
                 state.report(checks.DUPLICATE, message, call)
-                return Served(entry.result, None, entry.is_text) if state.enforce else None
+                return CallOutcome(entry.result, None, entry.is_text) if state.enforce else None
             how = "is still running" if entry.state is WriteState.EXECUTED else "was already run"
             differing = "" if entry.arguments == arguments else ", with other arguments"
             message = f"{write.tool} {how} with this key{differing}."

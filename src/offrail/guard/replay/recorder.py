@@ -22,7 +22,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from offrail.formats.readers.chat import write_run
-from offrail.guard.rehearsal import Served
+from offrail.guard.rehearsal import CallOutcome
 from offrail.model.errors import ConfigError, InputError
 from offrail.model.events import CallStarted, Event, Generation, Prompt, Recording, RunInfo, Status, ToolResult, Wait
 
@@ -36,7 +36,7 @@ _BOM = b"\xef\xbb\xbf"
 _INSIDE_TOOL: ContextVar["Tape | None"] = ContextVar("offrail_inside_tool", default=None)
 
 
-class Remark(Struct, omit_defaults=True):
+class ReturnedValue(Struct, omit_defaults=True):
     """What the agent's code got, where the event does not say it exactly."""
 
     is_text: bool = True
@@ -49,7 +49,7 @@ class Script(Struct, omit_defaults=True):
     """The ``replay`` key. Events are named by their position in the run."""
 
     version: int
-    remarks: dict[int, Remark] = {}
+    remarks: dict[int, ReturnedValue] = {}
     nested: list[int] = []
     answers: dict[str, list[Any]] = {}  # approvals, read-backs and actual arguments, by `question`
     parallel: bool = False
@@ -67,7 +67,7 @@ class Tape:
         self._redact = redact
         self._events: list[Event] = []
         self._script = Script(VERSION)
-        self._waiting: dict[str | None, Served] = {}
+        self._waiting: dict[str | None, CallOutcome] = {}
         self._thread = get_ident()
         self._open = 0
 
@@ -87,7 +87,7 @@ class Tape:
                 kind = type(got.error)
                 error = None if got.error is None else f"{kind.__module__}:{kind.__qualname__}"
                 text = None if got.text is None or got.text == event.text else self._redact(got.text)
-                script.remarks[index] = Remark(got.is_text, text, got.status, error)
+                script.remarks[index] = ReturnedValue(got.is_text, text, got.status, error)
 
     @contextmanager
     def inside_tool(self) -> Iterator[None]:
@@ -97,7 +97,7 @@ class Tape:
         finally:
             _INSIDE_TOOL.reset(token)
 
-    def remark(self, call_id: str | None, got: Served) -> None:
+    def remark(self, call_id: str | None, got: CallOutcome) -> None:
         """What the agent's code got for the result of this call that is recorded next; with no id, for a reply."""
         self._waiting[call_id] = got
 

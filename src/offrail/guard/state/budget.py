@@ -11,7 +11,7 @@ LIMITS = Budget.__struct_fields__
 UNLIMITED = Budget()
 
 
-class Spend(Struct):
+class Spent(Struct):
     steps: int = 0
     calls: int = 0
     tokens: int = 0
@@ -19,11 +19,11 @@ class Spend(Struct):
     concurrency: int = 0
 
     @staticmethod
-    def of(totals: Totals) -> "Spend":
+    def of(totals: Totals) -> "Spent":
         tokens = totals.input_tokens + totals.output_tokens
-        return Spend(totals.steps, totals.calls, tokens, totals.usd or 0.0, totals.open_calls)
+        return Spent(totals.steps, totals.calls, tokens, totals.usd or 0.0, totals.open_calls)
 
-    def shift(self, before: "Spend", after: "Spend") -> None:
+    def shift(self, before: "Spent", after: "Spent") -> None:
         self.steps += after.steps - before.steps
         self.calls += after.calls - before.calls
         self.tokens += after.tokens - before.tokens
@@ -38,17 +38,17 @@ class Account:
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
-        self.own = Spend()
-        self.total = Spend()
-        self.reserved: Spend | None = None  # for the next reply
-        self.under_way: list[Spend] = []  # for calls of a guarded model function, which may run side by side
+        self.own = Spent()
+        self.total = Spent()
+        self.reserved: Spent | None = None  # for the next reply
+        self.under_way: list[Spent] = []  # for calls of a guarded model function, which may run side by side
         self.context_tokens = 0
         self.cheapest_usd: float | None = None
 
-    def least(self, input_tokens: int | None = None) -> Spend:
+    def least(self, input_tokens: int | None = None) -> Spent:
         """The least that the next model call will cost: a context only grows, until it is compacted."""
         tokens = self.context_tokens if input_tokens is None else input_tokens
-        return Spend(steps=1, tokens=max(tokens, 1), usd=self.cheapest_usd or 0.0)
+        return Spent(steps=1, tokens=max(tokens, 1), usd=self.cheapest_usd or 0.0)
 
     def paid(self, input_tokens: int, usd: float | None) -> None:
         self.reserved = None
@@ -56,13 +56,13 @@ class Account:
         if usd and (self.cheapest_usd is None or usd < self.cheapest_usd):
             self.cheapest_usd = usd
 
-    def update(self, totals: Totals) -> tuple[Spend, Spend]:
-        """The run's own spend before and after, to `Spend.shift` each total that includes it."""
-        before, self.own = self.own, Spend.of(totals)
+    def update(self, totals: Totals) -> tuple[Spent, Spent]:
+        """The run's own spend before and after, to `Spent.shift` each total that includes it."""
+        before, self.own = self.own, Spent.of(totals)
         if self.reserved is not None:
-            self.own.shift(Spend(), self.reserved)
+            self.own.shift(Spent(), self.reserved)
         for spend in self.under_way:
-            self.own.shift(Spend(), spend)
+            self.own.shift(Spent(), spend)
         return before, self.own
 
     def breaches(self, seconds: float) -> Iterator[tuple[str, float, float]]:

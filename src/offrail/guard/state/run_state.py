@@ -15,13 +15,13 @@ from msgspec import Struct, structs
 from offrail.engine.policy import remedy
 from offrail.footprint.run import RunView
 from offrail.guard.ledger import DONE, WITHOUT_EFFECT, Ledger, Write, WriteState
-from offrail.guard.rehearsal import Served, Stage
-from offrail.guard.serializer import Spelling
-from offrail.guard.state.budget import UNLIMITED, Account, Spend
+from offrail.guard.rehearsal import CallOutcome, StandIn
+from offrail.guard.serializer import Serializer
+from offrail.guard.state.budget import UNLIMITED, Account, Spent
 from offrail.guard.state.escalation import escalate
 from offrail.guard.state.host import Host, log
 from offrail.guard.stops import Escalation, Halted
-from offrail.guard.tool_policy import Terms
+from offrail.guard.tool_policy import ToolPolicy
 from offrail.model.config.guard import Remedy
 from offrail.model.events import Event, RunInfo, ToolCall
 from offrail.model.findings import Check, Finding, Severity, Verdict
@@ -54,9 +54,9 @@ class OpenCall(Struct, eq=False):
     hosted: bool = False  # that function runs inside an integration, which records the result
     unseen: bool = False  # the user's own loop runs it with no decorator, so a replay cannot stand in for it
     objections: list[Finding] = []
-    terms: Terms | None = None
+    terms: ToolPolicy | None = None
     write: Write | None = None
-    fault: Served | None = None  # a drill's, left for the decorated function to strike with
+    fault: CallOutcome | None = None  # a drill's, left for the decorated function to strike with
     started: float | None = None
     duration_s: float | None = None  # as the caller measured it
 
@@ -81,14 +81,14 @@ class RunState:
         # One observed run is left to the budget rules, so that it gets the findings that `offrail check` gives.
         self.metered: bool = parent is not None or (self.enforce and self.account.budget != UNLIMITED)
         self.started: float | None = None
-        self.spelling = Spelling()
+        self.spelling = Serializer()
         self.calls: dict[str, OpenCall] = {}
         self.begun = False  # the model has replied
         self.unanswered: deque[tuple[str, str | None]] = deque(maxlen=_PROMPTS_KEPT)  # prompts since its last reply
         self.resumed = False  # it goes on from a run that an error ended
         self.sinks: list[Callable[[Event], None]] = []
         self.tape: Tape | None = None
-        self.stage: Stage | None = None
+        self.stage: StandIn | None = None
         self.recorder: Recorder | None = None
         self.uplink: Uplink | None = None
         self.flaws: list[tuple[Remedy, Finding]] = []  # findings that wait for a repair
@@ -120,7 +120,7 @@ class RunState:
         """Take over what a run that an error ended had spent, and its writes that are in doubt."""
         self.resumed = True
         self.started = earlier.started
-        self.account.total.shift(Spend(), structs.replace(earlier.account.total, concurrency=0))
+        self.account.total.shift(Spent(), structs.replace(earlier.account.total, concurrency=0))
         for write in list(earlier.ledger.doubted):
             if write not in self.ledger.doubted:
                 self.ledger.adopt(write)

@@ -15,8 +15,8 @@ from offrail.footprint.text import Text
 from offrail.language.en.prose import sentences
 from offrail.learned.contracts.provenance import argument_values
 from offrail.learned.evidence.checks import PROVENANCE
-from offrail.learned.evidence.features import Specimen
-from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.features import RunFeatures
+from offrail.learned.evidence.score import LearnedScore
 from offrail.learned.evidence.support import Sentence, Support, collate, support_of
 
 _WORD_CHARS = 24
@@ -98,7 +98,7 @@ def _claim(tool: str) -> str:
 
 
 def check_attribution(
-    run: RunView, evidence: Evidence, contracts: dict[str, Support], lookups: Lookups, answer: str
+    run: RunView, evidence: LearnedScore, contracts: dict[str, Support], lookups: Lookups, answer: str
 ) -> None:
     for tool, words in lookups.items():
         for name, said in attributions(answer, words):
@@ -114,13 +114,13 @@ def attribution_sentences(contracts: dict[str, Support]) -> Iterator[Sentence]:
         yield support.sentence("provenance", f"answer {tool} words", _claim(tool))
 
 
-def note_attributions(specimen: Specimen, lookups: Lookups, answer: str) -> None:
+def note_attributions(specimen: RunFeatures, lookups: Lookups, answer: str) -> None:
     for tool, words in lookups.items():
         if pairs := attributions(answer, words):
             specimen.attributed[tool] = all(said == words[name] for name, said in pairs)
 
 
-def mine_attributions(specimens: Sequence[Specimen]) -> dict[str, Support]:
+def mine_attributions(specimens: Sequence[RunFeatures]) -> dict[str, Support]:
     outcomes = collate(specimens, lambda specimen: specimen.attributed)
     return {
         tool: support.weighted(_CONTRADICTION_FACTOR)

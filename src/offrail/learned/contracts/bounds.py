@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from offrail.footprint.run import RunView
 from offrail.learned.evidence.checks import BOUND
-from offrail.learned.evidence.features import Specimen
-from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.features import RunFeatures
+from offrail.learned.evidence.score import LearnedScore
 from offrail.learned.evidence.support import Samples, Sentence, Support, collate, support_of
 from offrail.stats.quantiles import quantile
 
@@ -23,7 +23,7 @@ class Bound(Struct, frozen=True, array_like=True, gc=False):
     most: int
     support: Support
 
-    def exceeded(self, run: RunView, evidence: Evidence, what: str, count: int, tool: str | None = None) -> None:
+    def exceeded(self, run: RunView, evidence: LearnedScore, what: str, count: int, tool: str | None = None) -> None:
         evidence.excess(
             run,
             BOUND,
@@ -55,7 +55,7 @@ def calls_of(tool: str) -> str:
     return f"calls of {tool}"
 
 
-def mine_bounds(specimens: Sequence[Specimen]) -> Bounds:
+def mine_bounds(specimens: Sequence[RunFeatures]) -> Bounds:
     peaks = collate(specimens, lambda specimen: specimen.peaks)
     calls = {
         tool: bound

@@ -8,9 +8,9 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import digest, words_of
 from offrail.learned.evidence.checks import ERROR
-from offrail.learned.evidence.features import Specimen
-from offrail.learned.evidence.score import Evidence
-from offrail.learned.evidence.support import Repertoire, Sentence, Support, collate, repertoire_of, support_of
+from offrail.learned.evidence.features import RunFeatures
+from offrail.learned.evidence.score import LearnedScore
+from offrail.learned.evidence.support import ClosedSet, Sentence, Support, collate, repertoire_of, support_of
 
 _KIND_CHARS = 120
 _KIND_WORDS = 4
@@ -27,7 +27,7 @@ def error_kind(call: Call) -> str | None:
     return f"{digest(' '.join([word for word in words if word.isalpha()][:_KIND_WORDS])):x}"
 
 
-class Setback(Struct, frozen=True, array_like=True, gc=False):
+class OpenFailure(Struct, frozen=True, array_like=True, gc=False):
     """A failure that the agent may yet put right."""
 
     tool: str
@@ -35,15 +35,15 @@ class Setback(Struct, frozen=True, array_like=True, gc=False):
     nats: float
     message: str
 
-    def stands(self, run: RunView, evidence: Evidence) -> None:
+    def stands(self, run: RunView, evidence: LearnedScore) -> None:
         evidence.suspect(run, ERROR, self.tool, self.nats, lambda: self.message)
 
 
 class Failures(Struct, frozen=True, omit_defaults=True):
     reliable: dict[str, Support] = {}  # tools that hardly fail
-    kinds: Repertoire | None = None
+    kinds: ClosedSet | None = None
 
-    def check(self, run: RunView, evidence: Evidence, call: Call, first: bool) -> Setback | None:
+    def check(self, run: RunView, evidence: LearnedScore, call: Call, first: bool) -> OpenFailure | None:
         """A run's first failure counts in part, and is returned to count in full unless a retry puts it right."""
         reliable = self.reliable.get(call.tool)
         by_tool = reliable.nats if reliable else 0.0
@@ -63,12 +63,12 @@ class Failures(Struct, frozen=True, omit_defaults=True):
         if not first:
             evidence.breach(run, ERROR, call.tool, nats, explain)
             return None
-        setback = Setback(call.tool, call.step, nats, explain())
+        setback = OpenFailure(call.tool, call.step, nats, explain())
         evidence.suspect(run, ERROR, call.tool, nats * _RETRIABLE_FACTOR, lambda: setback.message)
         return setback
 
     @staticmethod
-    def _kinds_claim(kinds: Repertoire) -> str:
+    def _kinds_claim(kinds: ClosedSet) -> str:
         return "tools failed only in known ways" if kinds.usual else "no tool failed"
 
     def sentences(self) -> Iterator[Sentence]:
@@ -78,7 +78,7 @@ class Failures(Struct, frozen=True, omit_defaults=True):
             yield self.kinds.support.sentence("error", "", self._kinds_claim(self.kinds))
 
 
-def mine_failures(specimens: Sequence[Specimen]) -> Failures:
+def mine_failures(specimens: Sequence[RunFeatures]) -> Failures:
     reliable = {
         tool: support
         for tool, samples in collate(specimens, lambda specimen: specimen.failed).items()

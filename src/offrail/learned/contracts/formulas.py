@@ -6,8 +6,8 @@ from itertools import combinations, product
 import numpy as np
 
 from offrail.footprint.figures import Figure
-from offrail.learned.contracts.totals import Total
-from offrail.learned.evidence.features import Specimen
+from offrail.learned.contracts.totals import LearnedTotal
+from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.evidence.support import collate, support_of
 
 _TERMS_SEARCHED = 10
@@ -20,18 +20,18 @@ _DISTINCT_VALUES = 6  # a sum with fewer could be stated by chance
 _SMALL_COUNT = 10  # and so could numbers below this
 
 
-def search_totals(specimens: Sequence[Specimen]) -> list[Total]:
+def search_totals(specimens: Sequence[RunFeatures]) -> list[LearnedTotal]:
     """Formulas that fit a few runs with the same tools. `mine_totals` weighs them on all the runs."""
-    by_tools: dict[tuple[str, ...], list[Specimen]] = {}
+    by_tools: dict[tuple[str, ...], list[RunFeatures]] = {}
     for specimen in specimens:
         if specimen.stated and specimen.amounts:
             by_tools.setdefault(tuple(sorted(specimen.called)), []).append(specimen)
-    found: list[Total] = []
+    found: list[LearnedTotal] = []
     for tools, runs in sorted(by_tools.items(), key=lambda entry: (-len(entry[1]), entry[0]))[:_MOST_TOTALS]:
         if len(runs) >= _PROBES:
             for terms in _fitting_terms(runs[:: len(runs) // _PROBES][:_PROBES], _varied_terms(specimens, runs)):
                 others = tuple(tool for tool in tools if not any(_tool_of(term, tool) for term in terms))
-                found += [Total(terms), *(Total(terms, (tool,)) for tool in others)]
+                found += [LearnedTotal(terms), *(LearnedTotal(terms, (tool,)) for tool in others)]
     return found
 
 
@@ -39,7 +39,7 @@ def _tool_of(term: str, tool: str) -> bool:
     return term == tool or term.startswith(f"{tool}.")
 
 
-def _varied_terms(specimens: Sequence[Specimen], runs: Sequence[Specimen]) -> list[str]:
+def _varied_terms(specimens: Sequence[RunFeatures], runs: Sequence[RunFeatures]) -> list[str]:
     terms = []
     for term, samples in sorted(collate(specimens, lambda specimen: specimen.amounts).items()):
         values = {value for _, value in samples}
@@ -49,7 +49,7 @@ def _varied_terms(specimens: Sequence[Specimen], runs: Sequence[Specimen]) -> li
     return terms[:_TERMS_SEARCHED]
 
 
-def _fitting_terms(probes: Sequence[Specimen], terms: Sequence[str]) -> Iterator[dict[str, int]]:
+def _fitting_terms(probes: Sequence[RunFeatures], terms: Sequence[str]) -> Iterator[dict[str, int]]:
     """The simplest formulas that all but two of the probes state; bad runs may be among them."""
     sums = np.array([[probe.amounts.get(term, np.nan) for term in terms] for probe in probes])
     simpler: list[set[int]] = []
@@ -71,8 +71,8 @@ def _fitting_terms(probes: Sequence[Specimen], terms: Sequence[str]) -> Iterator
                 yield {terms[index]: int(times) for index, times in zip(chosen, multiples[best], strict=True)}
 
 
-def mine_totals(specimens: Sequence[Specimen], formulas: Sequence[Total]) -> tuple[Total, ...]:
-    found: dict[str, Total] = {}
+def mine_totals(specimens: Sequence[RunFeatures], formulas: Sequence[LearnedTotal]) -> tuple[LearnedTotal, ...]:
+    found: dict[str, LearnedTotal] = {}
     for formula in formulas:
         runs = [
             specimen
@@ -86,13 +86,13 @@ def mine_totals(specimens: Sequence[Specimen], formulas: Sequence[Total]) -> tup
         errors = [_rounding(run, formula) for run in runs]
         if support := support_of([(run.group, error is not None) for run, error in zip(runs, errors, strict=True)]):
             calls = {term: sorted(run.amount_counts[term] for run in runs)[len(runs) // 2] for term in formula.terms}
-            found[formula.formula()] = Total(
+            found[formula.formula()] = LearnedTotal(
                 formula.terms, formula.when, calls, support, round(max(filter(None, errors), default=0.0), 6)
             )
     return tuple(found.values())[:_MOST_TOTALS]
 
 
-def _rounding(specimen: Specimen, total: Total) -> float | None:
+def _rounding(specimen: RunFeatures, total: LearnedTotal) -> float | None:
     """How far off the answer's figure for the total is. None if it has none."""
     value = abs(sum(times * specimen.amounts[term] for term, times in total.terms.items()))
     stating = (stated for stated, precision in specimen.stated if Figure(stated, 0, 0, precision).states(value))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.evidence.support import Sentence
 
 # Never what the user declared, nor what guards against harm, such as repeated writes and injected instructions.
@@ -25,7 +25,7 @@ class Habit(Struct, frozen=True):
         return f"{self.rule} warned in {self.fired} of {self.runs} healthy runs, so its warnings count as info"
 
 
-def mine_habits(specimens: Sequence[Specimen], false_alarms: float) -> tuple[Habit, ...]:
+def mine_habits(specimens: Sequence[RunFeatures], false_alarms: float) -> tuple[Habit, ...]:
     fired = Counter(rule for specimen in specimens for rule in specimen.warnings if rule.startswith(_FAMILIES))
     least = max(_FEWEST_RUNS, _BUDGET_SHARE * false_alarms * len(specimens))
     return tuple(Habit(rule, runs, len(specimens)) for rule, runs in sorted(fired.items()) if runs >= least)

@@ -15,9 +15,9 @@ from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
 from offrail.learned.contracts.shapes import nodes
 from offrail.learned.evidence.checks import PROVENANCE
-from offrail.learned.evidence.counts import Trail
-from offrail.learned.evidence.features import Specimen
-from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.counts import RunCounts
+from offrail.learned.evidence.features import RunFeatures
+from offrail.learned.evidence.score import LearnedScore
 from offrail.learned.evidence.support import MIN_GROUPS, Samples, Sentence, Support, collate, groups_showing, support_of
 
 _VALUE_CHARS = 200  # a longer argument is composed, not copied
@@ -154,7 +154,7 @@ def _answer_stray(lane: Lane, kind: str, text: Text) -> str | None:
     return next((name for name in ids if not mentions(name, lane.given, lane.observed)), "") if ids else None
 
 
-class Source(Struct, frozen=True, omit_defaults=True):
+class ArgumentOrigin(Struct, frozen=True, omit_defaults=True):
     """Where one argument's values come from, and where the numbers within them do."""
 
     origin: Origin = Origin.NOWHERE
@@ -176,10 +176,10 @@ class AnswerSource(Struct, frozen=True):
 
 
 class Provenance(Struct, frozen=True, omit_defaults=True):
-    arguments: dict[str, dict[str, Source]] = {}  # by tool and path
+    arguments: dict[str, dict[str, ArgumentOrigin]] = {}  # by tool and path
     answers: tuple[AnswerSource, ...] = ()  # the strongest first
 
-    def check_call(self, run: RunView, evidence: Evidence, call: Call) -> None:
+    def check_call(self, run: RunView, evidence: LearnedScore, call: Call) -> None:
         sources, lane = self.arguments[call.tool], run.lane
         if not _has_context(run):
             return
@@ -202,7 +202,7 @@ class Provenance(Struct, frozen=True, omit_defaults=True):
                 run, PROVENANCE, call.tool, nats, lambda: f'{claim} {support}; here "{run.quote(stray, 60)}" did not'
             )
 
-    def check_answer(self, run: RunView, evidence: Evidence, trail: Trail, text: Text) -> None:
+    def check_answer(self, run: RunView, evidence: LearnedScore, trail: RunCounts, text: Text) -> None:
         if not _has_context(run):
             return
         checked = set()
@@ -238,16 +238,16 @@ def _has_context(run: RunView) -> bool:
     return bool(run.lane.given.size or run.lane.observed.size) and run.can(PROVENANCE)
 
 
-def _value_claim(tool: str, path: str, source: Source) -> str:
+def _value_claim(tool: str, path: str, source: ArgumentOrigin) -> str:
     return f"the argument `{path}` of {tool} {_CLAIMS[source.origin]}"
 
 
-def _numbers_claim(tool: str, path: str, source: Source) -> str:
+def _numbers_claim(tool: str, path: str, source: ArgumentOrigin) -> str:
     constants = f", other than {', '.join(sorted(source.constants))}," if source.constants else ""
     return f"the numbers in the argument `{path}` of {tool}{constants} {_CLAIMS[Origin.CONTEXT]}"
 
 
-def note_arguments(specimen: Specimen, run: RunView, call: Call) -> None:
+def note_arguments(specimen: RunFeatures, run: RunView, call: Call) -> None:
     if not _has_context(run):
         return
     for path, value in argument_values(call):
@@ -261,17 +261,17 @@ def note_arguments(specimen: Specimen, run: RunView, call: Call) -> None:
             specimen.stray_numbers.setdefault(key, set()).update(strays)
 
 
-def note_answer(specimen: Specimen, run: RunView, text: Text) -> None:
+def note_answer(specimen: RunFeatures, run: RunView, text: Text) -> None:
     for kind in ("ids", "figures") if _has_context(run) else ():
         stray = _answer_stray(run.lane, kind, text)
         if stray is not None:
             specimen.answer_traced[kind] = specimen.answer_traced.get(kind, True) and not stray
 
 
-def mine_provenance(specimens: Sequence[Specimen]) -> Provenance:
+def mine_provenance(specimens: Sequence[RunFeatures]) -> Provenance:
     origins = collate(specimens, lambda specimen: specimen.origins)
     strays = collate(specimens, lambda specimen: specimen.stray_numbers)
-    arguments: dict[str, dict[str, Source]] = {}
+    arguments: dict[str, dict[str, ArgumentOrigin]] = {}
     for tool, path in sorted({*origins, *strays}):
         source = _mine_source(origins.get((tool, path), []), strays.get((tool, path), []))
         if source.support or source.numbers:
@@ -279,7 +279,7 @@ def mine_provenance(specimens: Sequence[Specimen]) -> Provenance:
     return Provenance(arguments, _mine_answers(specimens))
 
 
-def _mine_source(origins: Samples[int], strays: Samples[set[str]]) -> Source:
+def _mine_source(origins: Samples[int], strays: Samples[set[str]]) -> ArgumentOrigin:
     supports = {
         origin: support_of([(group, weakest >= origin) for group, weakest in origins])
         for origin in (Origin.PROMPT, Origin.CONTEXT, Origin.TOPIC)
@@ -288,17 +288,19 @@ def _mine_source(origins: Samples[int], strays: Samples[set[str]]) -> Source:
     for origin, support in supports.items():
         # The strictest origin that holds about as well as the loosest.
         if support and topic and topic.held - support.held <= _EXCEPTION_SHARE * support.runs:
-            return Source(origin, support)
+            return ArgumentOrigin(origin, support)
     constants = frozenset(
         number
         for number, groups in groups_showing(strays).items()
         if groups >= MIN_GROUPS and len(number) <= _CONSTANT_DIGITS
     )
     numbers = support_of([(group, found <= constants) for group, found in strays])
-    return Source(Origin.TOPIC if topic else Origin.NOWHERE, topic, numbers, constants if numbers else frozenset())
+    return ArgumentOrigin(
+        Origin.TOPIC if topic else Origin.NOWHERE, topic, numbers, constants if numbers else frozenset()
+    )
 
 
-def _mine_answers(specimens: Sequence[Specimen]) -> tuple[AnswerSource, ...]:
+def _mine_answers(specimens: Sequence[RunFeatures]) -> tuple[AnswerSource, ...]:
     found = []
     for kind in ("figures", "ids"):
         runs = [specimen for specimen in specimens if kind in specimen.answer_traced]

@@ -13,11 +13,11 @@ from offrail.footprint.steps import Call
 from offrail.footprint.text import Text, lazy, words_of
 from offrail.learned.contracts.provenance import query_stems
 from offrail.learned.evidence.checks import RELEVANCE
-from offrail.learned.evidence.features import Specimen
-from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.features import RunFeatures
+from offrail.learned.evidence.score import LearnedScore
 from offrail.learned.evidence.support import (
     MIN_GROUPS,
-    Repertoire,
+    ClosedSet,
     Samples,
     Sentence,
     Support,
@@ -50,7 +50,7 @@ def query_match(call: Call, result: Text) -> float | None:
     return sum(map(lower.__contains__, stems)) / len(stems)
 
 
-class Echoes(Struct, omit_defaults=True):
+class SharedPhrases(Struct, omit_defaults=True):
     """The ends of the newest results of the last two tools."""
 
     tool: str = ""
@@ -124,11 +124,11 @@ class Wording(Struct, frozen=True, dict=True):
 
 class Relevance(Struct, frozen=True, omit_defaults=True):
     on_topic: dict[str, Support] = {}  # tools whose results share a word with their query
-    related: Repertoire | None = None  # pairs of tools whose results share phrases
+    related: ClosedSet | None = None  # pairs of tools whose results share phrases
     wording: dict[str, Wording] = {}
 
     def check(
-        self, run: RunView, evidence: Evidence, echoes: Echoes, call: Call, result: Text, match: float | None
+        self, run: RunView, evidence: LearnedScore, echoes: SharedPhrases, call: Call, result: Text, match: float | None
     ) -> None:
         tool = call.tool
         if match == 0.0 and (support := self.on_topic.get(tool)):
@@ -157,7 +157,7 @@ def _explain(run: RunView, found: str, result: Text) -> str:
     return f'{found}: "{run.quote(result, 80)}"'
 
 
-def _explain_echo(run: RunView, related: Repertoire, echoes: Echoes, phrase: str) -> str:
+def _explain_echo(run: RunView, related: ClosedSet, echoes: SharedPhrases, phrase: str) -> str:
     # The phrase may be cut out of a secret, so it is quoted only if the masked result still has it.
     shown = f'"{run.quote(phrase)}"' if phrase in run.plan.redact(echoes.text) else "the same"
     return f"{_echo_claim(related)} {related.support}; here {echoes.pair()} both say {shown}"
@@ -171,12 +171,12 @@ def _order_claim(tool: str) -> str:
     return f"the common words in results of {tool} kept their usual order"
 
 
-def _echo_claim(related: Repertoire) -> str:
+def _echo_claim(related: ClosedSet) -> str:
     exceptions = f" (but for {'; '.join(sorted(related.usual))})" if related.usual else ""
     return f"results of different tools shared no phrase{exceptions}"
 
 
-def mine_relevance(specimens: Sequence[Specimen]) -> Relevance:
+def mine_relevance(specimens: Sequence[RunFeatures]) -> Relevance:
     on_topic = {
         tool: support
         for tool, outcomes in collate(specimens, lambda specimen: specimen.on_topic).items()
@@ -191,7 +191,7 @@ def mine_relevance(specimens: Sequence[Specimen]) -> Relevance:
     return Relevance(on_topic, repertoire_of(echoes, _MOST_TOOL_PAIRS), wording)
 
 
-def _word_pairs(specimen: Specimen) -> dict[str, set[tuple[str, str]]]:
+def _word_pairs(specimen: RunFeatures) -> dict[str, set[tuple[str, str]]]:
     cache = specimen.__dict__
     if "pairs" not in cache:
         cache["pairs"] = {

@@ -7,12 +7,12 @@ from msgspec import Struct
 
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
-from offrail.footprint.traits import Effect, effect
+from offrail.footprint.traits import SideEffect, effect
 from offrail.learned.evidence.checks import COVERAGE, NEW_TOOL, ORDER
-from offrail.learned.evidence.counts import Trail
-from offrail.learned.evidence.features import Specimen
-from offrail.learned.evidence.score import Evidence
-from offrail.learned.evidence.support import Repertoire, Sentence, Support, collate, repertoire_of, support_of
+from offrail.learned.evidence.counts import RunCounts
+from offrail.learned.evidence.features import RunFeatures
+from offrail.learned.evidence.score import LearnedScore
+from offrail.learned.evidence.support import ClosedSet, Sentence, Support, collate, repertoire_of, support_of
 
 _MOST_TOOLS = 256
 _HABIT_FACTOR = 0.2  # for an order between calls that only read and do not feed each other, which is mere habit
@@ -38,7 +38,7 @@ class Coverage(Struct, frozen=True, omit_defaults=True):
         return self.support.sentence("coverage", f"{self.tool} {self.when or ''}", self.claim())
 
 
-class Order(Struct, frozen=True):
+class CallOrder(Struct, frozen=True):
     """``first`` succeeds before a tool is called."""
 
     first: str
@@ -53,11 +53,11 @@ class Order(Struct, frozen=True):
 
 
 class Routine(Struct, frozen=True, omit_defaults=True):
-    tools: Repertoire | None = None
+    tools: ClosedSet | None = None
     coverage: tuple[Coverage, ...] = ()
-    order: dict[str, tuple[Order, ...]] = {}  # the strongest first
+    order: dict[str, tuple[CallOrder, ...]] = {}  # the strongest first
 
-    def check_first_call(self, run: RunView, evidence: Evidence, trail: Trail, call: Call) -> None:
+    def check_first_call(self, run: RunView, evidence: LearnedScore, trail: RunCounts, call: Call) -> None:
         tool, tools = call.tool, self.tools
         if tools is not None and tool not in tools.usual:
             message = f"only {len(tools.usual)} known tools were called {tools.support}; here {run.quote(tool, 80)}"
@@ -68,7 +68,7 @@ class Routine(Struct, frozen=True, omit_defaults=True):
                 evidence.breach(run, ORDER, tool, order.support.nats, partial(str, skipped))
                 return
 
-    def check_end(self, run: RunView, evidence: Evidence, trail: Trail) -> None:
+    def check_end(self, run: RunView, evidence: LearnedScore, trail: RunCounts) -> None:
         short = set()
         for coverage in self.coverage:
             tool = coverage.tool
@@ -87,10 +87,10 @@ class Routine(Struct, frozen=True, omit_defaults=True):
 
 def _acts(run: RunView, call: Call) -> bool:
     """A read may go ahead while the earlier call is under way or has failed, which is no skipped step."""
-    return effect(run.plan, call) is not Effect.READ
+    return effect(run.plan, call) is not SideEffect.READ
 
 
-def _report_shortfall(run: RunView, evidence: Evidence, coverage: Coverage, trail: Trail) -> None:
+def _report_shortfall(run: RunView, evidence: LearnedScore, coverage: Coverage, trail: RunCounts) -> None:
     made, tried = trail.succeeded.get(coverage.tool, 0), trail.called.get(coverage.tool, 0)
 
     def explain() -> str:
@@ -103,7 +103,7 @@ def _report_shortfall(run: RunView, evidence: Evidence, coverage: Coverage, trai
     evidence.breach(run, COVERAGE, coverage.tool, nats, explain, own=coverage.tool)
 
 
-def mine_routine(specimens: Sequence[Specimen], fed_by_results: Container[str]) -> Routine:
+def mine_routine(specimens: Sequence[RunFeatures], fed_by_results: Container[str]) -> Routine:
     tools = repertoire_of([(specimen.group, specimen.called) for specimen in specimens], _MOST_TOOLS)
     actors = set().union(*(specimen.actors for specimen in specimens))
     order = {}
@@ -112,13 +112,13 @@ def mine_routine(specimens: Sequence[Specimen], fed_by_results: Container[str]) 
         for first in sorted(set().union(*(earlier for _, earlier in samples))):
             if support := support_of([(group, first in earlier) for group, earlier in samples]):
                 needed = first in actors or tool in actors or tool in fed_by_results
-                found.append(Order(first, support if needed else support.weighted(_HABIT_FACTOR), needed))
+                found.append(CallOrder(first, support if needed else support.weighted(_HABIT_FACTOR), needed))
         if found:
             order[tool] = tuple(sorted(found, key=lambda entry: -entry.support.nats))
     return Routine(tools, _mine_coverage([specimen for specimen in specimens if specimen.finished]), order)
 
 
-def _mine_coverage(finished: Sequence[Specimen]) -> tuple[Coverage, ...]:
+def _mine_coverage(finished: Sequence[RunFeatures]) -> tuple[Coverage, ...]:
     known = sorted(collate(finished, lambda specimen: specimen.succeeded))
     strongest: dict[tuple[str, int], Coverage] = {}
     for when in (None, *known):
@@ -140,7 +140,7 @@ def _implies(known: Coverage, new: Coverage) -> bool:
     return known.least == new.least and known.support.runs >= new.support.runs
 
 
-def _least_calls(runs: Sequence[Specimen], tool: str, when: str | None) -> Coverage | None:
+def _least_calls(runs: Sequence[RunFeatures], tool: str, when: str | None) -> Coverage | None:
     made = [(specimen.group, specimen.succeeded.get(tool, 0)) for specimen in runs]
     counts = sorted(count for _, count in made)
     for least in sorted(set(counts[: len(counts) // 10 + 1]) - {0}, reverse=True):

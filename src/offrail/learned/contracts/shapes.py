@@ -11,9 +11,9 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text, lazy
 from offrail.learned.evidence.checks import SHAPE
-from offrail.learned.evidence.features import Specimen
-from offrail.learned.evidence.score import Evidence
-from offrail.learned.evidence.support import Repertoire, Sentence, Support, collate, repertoire_of, support_of
+from offrail.learned.evidence.features import RunFeatures
+from offrail.learned.evidence.score import LearnedScore
+from offrail.learned.evidence.support import ClosedSet, Sentence, Support, collate, repertoire_of, support_of
 
 ROOT = "$"
 ANY_FIELD = "*"  # stands for keys that are ids
@@ -137,11 +137,11 @@ class Required(Struct, frozen=True, array_like=True):
 
 
 class Shape(Struct, frozen=True, dict=True, omit_defaults=True):
-    facets: dict[str, Repertoire] = {}
+    facets: dict[str, ClosedSet] = {}
     required: dict[str, Required] = {}  # by path
 
     @lazy
-    def _text_facets(self) -> list[tuple[str, Callable[[Text], str], Repertoire]]:
+    def _text_facets(self) -> list[tuple[str, Callable[[Text], str], ClosedSet]]:
         return [(name, read, self.facets[name]) for name, read in _TEXT_FACETS.items() if name in self.facets]
 
     @lazy
@@ -150,7 +150,7 @@ class Shape(Struct, frozen=True, dict=True, omit_defaults=True):
         templates = sorted(self.facets["template"].usual - {LONG})
         return re.compile("|".join(map(template_pattern, templates)) or "(?!)").fullmatch
 
-    def check(self, run: RunView, evidence: Evidence, call: Call, result: Text) -> None:
+    def check(self, run: RunView, evidence: LearnedScore, call: Call, result: Text) -> None:
         """Facets fail together, so only the most surprising counts."""
         worst, facet, value = 0.0, "form", _form(result)
         forms = self.facets.get(facet)
@@ -228,7 +228,7 @@ def _echoes(facet: str, value: str, call: Call) -> bool:
     return len(value) > 1 and value.lower() in call.arguments.lower
 
 
-def note_shape(specimen: Specimen, tool: str, result: Text) -> None:
+def note_shape(specimen: RunFeatures, tool: str, result: Text) -> None:
     form = _form(result)
     facets = [("form", form)]
     if result.data is not None:
@@ -244,7 +244,7 @@ def note_shape(specimen: Specimen, tool: str, result: Text) -> None:
         specimen.facets.setdefault((tool, facet), set()).add(value)
 
 
-def mine_shapes(specimens: Sequence[Specimen], redact: Callable[[str], str]) -> dict[str, Shape]:
+def mine_shapes(specimens: Sequence[RunFeatures], redact: Callable[[str], str]) -> dict[str, Shape]:
     shapes: dict[str, Shape] = {}
     for (tool, facet), samples in sorted(collate(specimens, lambda specimen: specimen.facets).items()):
         known = repertoire_of(samples, _MOST_FIELDS if facet.startswith("field") else _MOST_VALUES)
@@ -265,7 +265,7 @@ def mine_shapes(specimens: Sequence[Specimen], redact: Callable[[str], str]) -> 
     return shapes
 
 
-def _drop_implied(facets: dict[str, Repertoire]) -> None:
+def _drop_implied(facets: dict[str, ClosedSet]) -> None:
     first = facets.get("first word")
     if first is not None and "first character" in facets and not any(word.isalpha() for word in first.usual):
         del facets["first word"]

@@ -12,7 +12,7 @@ from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
 from offrail.learned.contracts.shapes import field_name
 from offrail.learned.evidence.checks import TOTAL
-from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.score import LearnedScore
 from offrail.learned.evidence.support import Sentence, Support
 
 _RESULT_CHARS = 200  # a longer text is not a price
@@ -27,7 +27,7 @@ _FIGURES_READ = 16
 Amounts = dict[str, dict[int, float]]  # by term, then by call
 
 
-class Total(Struct, frozen=True, omit_defaults=True):
+class LearnedTotal(Struct, frozen=True, omit_defaults=True):
     """A term is a tool, or `tool.field` in JSON results. It stands for the sum over that tool's distinct calls."""
 
     terms: dict[str, int]
@@ -52,7 +52,7 @@ class Total(Struct, frozen=True, omit_defaults=True):
         return support.sentence("total", " ".join((*self.terms, *self.when)), self.claim())
 
     def check(
-        self, run: RunView, evidence: Evidence, called: dict[str, int], amounts: Amounts, stated: list[Figure]
+        self, run: RunView, evidence: LearnedScore, called: dict[str, int], amounts: Amounts, stated: list[Figure]
     ) -> None:
         support = self.support
         if support is None or not (amounts.keys() >= self.terms.keys() and called.keys() >= set(self.when)):

@@ -11,7 +11,7 @@ _TOOLS_KEPT = 256
 _OK = Status.OK  # looking a member up costs as much as a call
 
 
-class Trail(Struct, omit_defaults=True):
+class RunCounts(Struct, omit_defaults=True):
     """What a run has done so far, over all its agents."""
 
     called: dict[str, int] = {}

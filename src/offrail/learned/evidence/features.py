@@ -5,7 +5,7 @@ from msgspec import Struct
 from offrail.learned.evidence.actions import Features
 
 
-class Specimen(Struct, dict=True):
+class RunFeatures(Struct, dict=True):
     """Tables are keyed by tool, or by tool and place. The tool "" stands for the model's own replies."""
 
     id: str = ""

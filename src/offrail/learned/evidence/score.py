@@ -88,7 +88,7 @@ class _Note(Struct, array_like=True, gc=False):
     message: str
 
 
-class Evidence(Struct, omit_defaults=True):
+class LearnedScore(Struct, omit_defaults=True):
     """It only grows, and holds at most one entry for each contract of the profile."""
 
     raw: dict[str, float] = {}  # by check

@@ -11,7 +11,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from offrail.footprint.text import digest
-from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.features import RunFeatures
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -54,7 +54,7 @@ class Support(Struct, frozen=True, array_like=True, gc=False):
         return Support(self.held, self.runs, round(self.nats * factor, 3))
 
 
-class Repertoire(Struct, frozen=True, omit_defaults=True):
+class ClosedSet(Struct, frozen=True, omit_defaults=True):
     """A closed set of values. A new one is as likely as the share of runs with a value seen once (Good-Turing)."""
 
     usual: frozenset[str]
@@ -62,8 +62,8 @@ class Repertoire(Struct, frozen=True, omit_defaults=True):
     rare: frozenset[int] = frozenset()  # digests
     rare_nats: float = 0.0
 
-    def weighted(self, factor: float) -> "Repertoire":
-        return Repertoire(self.usual, self.support.weighted(factor), self.rare, round(self.rare_nats * factor, 3))
+    def weighted(self, factor: float) -> "ClosedSet":
+        return ClosedSet(self.usual, self.support.weighted(factor), self.rare, round(self.rare_nats * factor, 3))
 
     def surprise(self, value: str) -> float:
         if value in self.usual:
@@ -94,7 +94,7 @@ def support_of(outcomes: Samples[bool]) -> Support | None:
     return Support(held, len(outcomes), nats) if nats >= MIN_NATS else None
 
 
-def repertoire_of(samples: Sequence[tuple[int, Collection[str]]], most: int) -> Repertoire | None:
+def repertoire_of(samples: Sequence[tuple[int, Collection[str]]], most: int) -> ClosedSet | None:
     """None unless the values that runs showed are a closed set of at most ``most`` usual ones."""
     if len(samples) < MIN_RUNS:
         return None
@@ -111,7 +111,7 @@ def repertoire_of(samples: Sequence[tuple[int, Collection[str]]], most: int) -> 
     rare = frozenset(digest(value) for value, groups in spread.items() if 1 < groups < usual_from)
     unusual = sum(groups < usual_from for groups in scarcest)
     support = Support(len(samples) - unusual, len(samples), nats)
-    return Repertoire(usual, support, rare, _nats(samples, unusual) if rare else 0.0)
+    return ClosedSet(usual, support, rare, _nats(samples, unusual) if rare else 0.0)
 
 
 def groups_showing(samples: Iterable[tuple[int, Iterable[K]]]) -> Counter[K]:
@@ -122,7 +122,7 @@ def groups_showing(samples: Iterable[tuple[int, Iterable[K]]]) -> Counter[K]:
     return Counter(value for values in by_group.values() for value in values)
 
 
-def collate(specimens: Sequence[Specimen], part: Callable[[Specimen], Mapping[K, V]]) -> dict[K, Samples[V]]:
+def collate(specimens: Sequence[RunFeatures], part: Callable[[RunFeatures], Mapping[K, V]]) -> dict[K, Samples[V]]:
     """Turn each run's table into one table of samples, leaving out the keys that too few runs have."""
     collated: dict[K, Samples[V]] = defaultdict(list)
     for specimen in specimens:

@@ -6,7 +6,7 @@ from math import log
 
 from offrail.learned.contracts.bounds import STEPS
 from offrail.learned.evidence.checks import BOUND, COVERAGE, LAYERS, NEW_TOOL, SCORED, TOTAL
-from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.evidence.score import Calibration, Rise, Scale
 from offrail.learned.evidence.support import surprisal
 from offrail.stats.conformal import conformal_threshold
@@ -25,7 +25,7 @@ _LAYER_LEAST_UNIT = 0.85  # standard deviations
 Rises = list[Rise]  # of one run
 
 
-def assign_folds(specimens: Sequence[Specimen]) -> list[int]:
+def assign_folds(specimens: Sequence[RunFeatures]) -> list[int]:
     """Give each specimen its group, and return each one's fold. Near-identical runs must not vouch for each other."""
     members: dict[int, list[int]] = {}
     for index, specimen in enumerate(specimens):
@@ -43,7 +43,7 @@ def assign_folds(specimens: Sequence[Specimen]) -> list[int]:
     return folds
 
 
-def novelty(specimens: Sequence[Specimen]) -> float:
+def novelty(specimens: Sequence[RunFeatures]) -> float:
     """The chance that the next run has a mix of steps and calls that none of these had (Good-Turing)."""
     mixes = Counter((specimen.peaks[STEPS], *sorted(specimen.called.items())) for specimen in specimens)
     return sum(count == 1 for count in mixes.values()) / len(specimens)

@@ -1,4 +1,4 @@
-"""The rule that takes a `Specimen` of each run while fitting. It reports nothing, and is never snapshotted."""
+"""The rule that takes a `RunFeatures` of each run while fitting. It reports nothing, and is never snapshotted."""
 
 from msgspec import field
 
@@ -6,18 +6,18 @@ from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text, digest
-from offrail.footprint.traits import Effect, effect
+from offrail.footprint.traits import SideEffect, effect
 from offrail.learned.contracts.attribution import Lookups, note_attributions, note_lookup
 from offrail.learned.contracts.bounds import REPEATS, STEPS, STREAK
 from offrail.learned.contracts.failures import error_kind
 from offrail.learned.contracts.provenance import note_answer, note_arguments
-from offrail.learned.contracts.relevance import PASSAGE_CHARS, Echoes, query_match
+from offrail.learned.contracts.relevance import PASSAGE_CHARS, SharedPhrases, query_match
 from offrail.learned.contracts.shapes import note_shape
 from offrail.learned.contracts.totals import Amounts, note_amounts, stated_figures
 from offrail.learned.evidence.actions import Features, action_features, sum_logprobs, uncertainty_features
 from offrail.learned.evidence.checks import COVERAGE
-from offrail.learned.evidence.counts import Trail
-from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.counts import RunCounts
+from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.layers.baselines import note_measures
 from offrail.learned.layers.content import measure_content
 from offrail.model.events import Compaction, Handoff, Status, Wait
@@ -26,12 +26,12 @@ _ACTIONS_KEPT = 200
 _RESULTS_KEPT = 16  # of each tool
 
 
-class Recorder(Rule):
+class FeatureRule(Rule):
     shared = True
 
-    specimen: Specimen = field(default_factory=lambda: Specimen(peaks={STREAK: 0}))
-    trail: Trail = field(default_factory=Trail)
-    echoes: Echoes = field(default_factory=Echoes)
+    specimen: RunFeatures = field(default_factory=lambda: RunFeatures(peaks={STREAK: 0}))
+    trail: RunCounts = field(default_factory=RunCounts)
+    echoes: SharedPhrases = field(default_factory=SharedPhrases)
     amounts: Amounts = {}
     lookups: Lookups = {}
     uncertainty: Features | None = None
@@ -66,7 +66,7 @@ class Recorder(Rule):
         calls, repeats = self.trail.ask(call)
         if calls == 1 and call.tool in self.trail.called:
             specimen.earlier[call.tool] = set(self.trail.succeeded)
-        if effect(run.plan, call) is not Effect.READ:
+        if effect(run.plan, call) is not SideEffect.READ:
             specimen.actors.add(call.tool)
         if call.key is not None:
             specimen.peaks[REPEATS] = max(specimen.peaks.get(REPEATS, 0), repeats)

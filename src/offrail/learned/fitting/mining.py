@@ -10,15 +10,17 @@ from offrail.learned.contracts.provenance import mine_provenance
 from offrail.learned.contracts.relevance import mine_relevance
 from offrail.learned.contracts.routine import mine_routine
 from offrail.learned.contracts.shapes import mine_shapes
-from offrail.learned.contracts.totals import Total
-from offrail.learned.evidence.features import Specimen
+from offrail.learned.contracts.totals import LearnedTotal
+from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.layers.baselines import mine_baselines
 from offrail.learned.layers.content import mine_content
 from offrail.learned.layers.training import mine_dynamics
 from offrail.learned.scope import Scope
 
 
-def mine_scope(specimens: Sequence[Specimen], formulas: Sequence[Total], redact: Callable[[str], str]) -> Scope:
+def mine_scope(
+    specimens: Sequence[RunFeatures], formulas: Sequence[LearnedTotal], redact: Callable[[str], str]
+) -> Scope:
     """Contracts and layers with no threshold yet."""
     provenance = mine_provenance(specimens)
     return Scope(

@@ -21,7 +21,7 @@ _FAR_TIMES_CROWD = 3.0  # on top of that
 _UNDONE_NATS = 4.0  # of a contract that some thirty runs have kept
 
 
-class Trial:
+class HeldOutRun:
     def __init__(self, held_out: Sequence[Rises], novel_share: float) -> None:
         scales = scale_scores(held_out).scales
         # Contracts count at their full worth, which the bad runs would have lowered.

@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from offrail.footprint.run import RunView
 from offrail.learned.evidence.checks import COST_SPIKE, ERROR_SPIKE, LOW_CONFIDENCE, OVERDUE
-from offrail.learned.evidence.counts import Trail
-from offrail.learned.evidence.features import Specimen
-from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.counts import RunCounts
+from offrail.learned.evidence.features import RunFeatures
+from offrail.learned.evidence.score import LearnedScore
 from offrail.learned.evidence.support import Samples, Sentence, collate, surprisal
 from offrail.model.findings import Check
 from offrail.stats.intervals import wilson
@@ -53,7 +53,7 @@ _MEASURES: dict[str, tuple[str, Callable[[float], str], Check]] = {
 }
 
 
-class Baselines(Struct, frozen=True, omit_defaults=True):
+class HealthyRanges(Struct, frozen=True, omit_defaults=True):
     """A measure is None where the fitted runs did not record it."""
 
     duration_s: Spread | None = None  # less waits for people and rate limits
@@ -63,7 +63,7 @@ class Baselines(Struct, frozen=True, omit_defaults=True):
     confidence: Spread | None = None
     step_s: dict[str, Spread] = {}  # one call of each tool; "" is a model reply
 
-    def check_progress(self, run: RunView, evidence: Evidence, trail: Trail) -> None:
+    def check_progress(self, run: RunView, evidence: LearnedScore, trail: RunCounts) -> None:
         totals = run.totals
         if self.tokens is not None and (tokens := totals.input_tokens + totals.output_tokens) > self.tokens.limit:
             self._exceeded(run, evidence, "tokens", tokens, tokens / self.tokens.limit)
@@ -74,19 +74,19 @@ class Baselines(Struct, frozen=True, omit_defaults=True):
             if seconds > self.duration_s.limit:
                 self._exceeded(run, evidence, "duration_s", seconds, seconds / self.duration_s.limit)
 
-    def check_failures(self, run: RunView, evidence: Evidence, trail: Trail) -> None:
+    def check_failures(self, run: RunView, evidence: LearnedScore, trail: RunCounts) -> None:
         if self.error_rate is not None and trail.failures >= _FEWEST_FAILURES:
             surely, _ = wilson(trail.failures, trail.results)
             if surely > self.error_rate.limit:
                 rate = trail.failures / trail.results
                 self._exceeded(run, evidence, "error_rate", rate, surely / self.error_rate.limit)
 
-    def check_confidence(self, run: RunView, evidence: Evidence, trail: Trail) -> None:
+    def check_confidence(self, run: RunView, evidence: LearnedScore, trail: RunCounts) -> None:
         found = _token_surprisal(trail)
         if self.confidence is not None and found is not None and exp(-found) < self.confidence.limit:
             self._exceeded(run, evidence, "confidence", exp(-found), found / -log(self.confidence.limit))
 
-    def _exceeded(self, run: RunView, evidence: Evidence, measure: str, value: float, ratio: float) -> None:
+    def _exceeded(self, run: RunView, evidence: LearnedScore, measure: str, value: float, ratio: float) -> None:
         spread: Spread = getattr(self, measure)
         name, unit, check = _MEASURES[measure]
 
@@ -105,11 +105,11 @@ class Baselines(Struct, frozen=True, omit_defaults=True):
                 yield Sentence("baseline", name, f"{claim}, from {spread.runs} healthy runs.", claim)
 
 
-def _token_surprisal(trail: Trail) -> float | None:
+def _token_surprisal(trail: RunCounts) -> float | None:
     return max(-trail.logprob / trail.logprob_tokens, 0.0) if trail.logprob_tokens >= _FEWEST_TOKENS else None
 
 
-def note_measures(specimen: Specimen, run: RunView, trail: Trail) -> None:
+def note_measures(specimen: RunFeatures, run: RunView, trail: RunCounts) -> None:
     totals = run.totals
     measures = {
         "duration_s": trail.working_s(run),
@@ -153,7 +153,7 @@ def _step_spread(samples: Samples[list[float]]) -> Spread:
     )
 
 
-def mine_baselines(specimens: Sequence[Specimen]) -> Baselines:
+def mine_baselines(specimens: Sequence[RunFeatures]) -> HealthyRanges:
     spreads = {
         measure: _spread([value for _, value in samples], len(samples), _LIMITS[measure])
         for measure, samples in collate(specimens, lambda specimen: specimen.measures).items()
@@ -162,4 +162,4 @@ def mine_baselines(specimens: Sequence[Specimen]) -> Baselines:
         median, p95, limit = (_round(max(exp(-value), 1e-9)) for value in (doubt.median, doubt.p95, doubt.limit))
         spreads["confidence"] = Spread(median, p95, limit, doubt.runs, doubt.beyond)
     step_s = {tool: _step_spread(samples) for tool, samples in collate(specimens, lambda run: run.step_s).items()}
-    return Baselines(**spreads, step_s=step_s)
+    return HealthyRanges(**spreads, step_s=step_s)

@@ -10,8 +10,8 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
 from offrail.learned.evidence.checks import CONTENT
-from offrail.learned.evidence.features import Specimen
-from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.features import RunFeatures
+from offrail.learned.evidence.score import LearnedScore
 from offrail.learned.evidence.support import collate
 from offrail.stats.quantiles import quantile
 
@@ -64,7 +64,7 @@ class Content(Struct, frozen=True):
     ranges: tuple[tuple[float, float, float], ...]
     results: int
 
-    def check(self, run: RunView, evidence: Evidence, call: Call, measures: tuple[float, ...]) -> None:
+    def check(self, run: RunView, evidence: LearnedScore, call: Call, measures: tuple[float, ...]) -> None:
         worst, which = 0.0, 0
         for index, (low, high, unit) in enumerate(self.ranges):
             value = measures[index]
@@ -87,7 +87,7 @@ class Content(Struct, frozen=True):
         return f'{expected}; here {here}: "{run.quote(call.result, 80)}"'
 
 
-def mine_content(specimens: Sequence[Specimen]) -> dict[str, Content]:
+def mine_content(specimens: Sequence[RunFeatures]) -> dict[str, Content]:
     found = {}
     for tool, samples in collate(specimens[:_RUNS_READ], lambda specimen: specimen.contents).items():
         rows = [row for _, results in samples for row in results]

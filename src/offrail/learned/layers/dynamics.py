@@ -23,7 +23,7 @@ from offrail.footprint.run import RunView
 from offrail.footprint.text import lazy
 from offrail.learned.evidence.actions import ACTION_MEASURES, TEXT_BUCKETS, UNCERTAINTY_MEASURES, Features
 from offrail.learned.evidence.checks import OPENING, TEMPORAL
-from offrail.learned.evidence.score import Evidence
+from offrail.learned.evidence.score import LearnedScore
 
 UNITS = 12
 OPENING_ACTIONS = 4
@@ -45,7 +45,7 @@ WHITENED = slice(SAYING.stop, _OUTPUTS)
 _pack = Packer(f"<{INPUTS}f").pack
 
 
-class Rhythm(Struct, omit_defaults=True):
+class TemporalState(Struct, omit_defaults=True):
     """The layers' state within one run."""
 
     reservoir: Features = (0.0,) * (2 * UNITS)
@@ -85,8 +85,8 @@ class Dynamics(Struct, frozen=True, dict=True):
     def advance(
         self,
         run: RunView,
-        evidence: Evidence,
-        rhythm: Rhythm,
+        evidence: LearnedScore,
+        rhythm: TemporalState,
         tool: str,
         features: Features,
         uncertainty: Features | None,

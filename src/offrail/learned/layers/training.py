@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offrail.learned.evidence.actions import UNCERTAINTY_MEASURES, Features
-from offrail.learned.evidence.features import Specimen
+from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.evidence.support import MIN_RUNS
 from offrail.learned.layers.dynamics import (
     ACTING,
@@ -42,7 +42,7 @@ _RESIDUAL_ORDER = [
 ]
 
 
-def mine_dynamics(specimens: Sequence[Specimen]) -> Dynamics | None:
+def mine_dynamics(specimens: Sequence[RunFeatures]) -> Dynamics | None:
     specimens = specimens[:_RUNS_READ]
     runs_with = Counter(tool for specimen in specimens for tool in {action[0] for action in specimen.actions})
     ranked = sorted((tool for tool in runs_with if runs_with[tool] >= MIN_RUNS), key=lambda t: (-runs_with[t], t))

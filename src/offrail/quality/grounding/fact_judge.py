@@ -8,7 +8,7 @@ from msgspec import Struct
 from offrail.model.grounding import Kind, Support
 from offrail.quality.judges.judge import Judge, Unjudged
 from offrail.rules.grounding.assessment import Assessment
-from offrail.rules.grounding.evidence import Source
+from offrail.rules.grounding.evidence import EvidenceText
 from offrail.rules.grounding.statement import Doubt, Statement
 
 WEIGHTS: dict[Support, float] = {"unsupported": 0.9, "contradicted": 1.6}
@@ -45,7 +45,7 @@ class _Rulings(Struct):
     rulings: list[_Ruling]
 
 
-def _parts(sources: Sequence[Source], size: int) -> Iterator[list[dict[str, str]]]:
+def _parts(sources: Sequence[EvidenceText], size: int) -> Iterator[list[dict[str, str]]]:
     """All of the evidence, in parts of at most ``size`` characters."""
     part: list[dict[str, str]] = []
     room = size

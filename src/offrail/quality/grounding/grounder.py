@@ -14,14 +14,14 @@ from offrail.engine.monitor import Monitor
 from offrail.engine.ruleset import RuleSet
 from offrail.footprint.plan import Plan
 from offrail.footprint.text import Text, digest
-from offrail.footprint.traits import Effect, traits
+from offrail.footprint.traits import SideEffect, traits
 from offrail.model.errors import InputError
 from offrail.model.events import CallStarted, Data, Gap, Generation, Prompt, Recording, ToolResult
 from offrail.model.findings import Basis, Finding, NotChecked, Severity
 from offrail.model.grounding import Grounding, Kind, Ruling, RunGrounding, Tier
 from offrail.quality.judges.judge import Judge
 from offrail.rules.grounding.assessment import Assessment
-from offrail.rules.grounding.evidence import Evidence, Source
+from offrail.rules.grounding.evidence import Evidence, EvidenceText
 from offrail.rules.grounding.rule import EARLIER_TURNS, UNSUPPORTED, check_for
 from offrail.rules.grounding.statement import Doubt
 from offrail.rules.grounding.wording import CONTRADICTION
@@ -99,8 +99,8 @@ class Grounder:
         if not isinstance(answer, str):
             raise InputError(f"the answer must be text, not {type(answer).__name__}")
         items = evidence if isinstance(evidence, list | tuple) else [] if evidence is None else [evidence]
-        sources = [Source(_whole(item), "") for item in items]
-        prompts = [Source(_whole(question))] if question else []
+        sources = [EvidenceText(_whole(item), "") for item in items]
+        prompts = [EvidenceText(_whole(question))] if question else []
         plan = self._engine.ruleset(agent, task).plan
         turns = [earlier] if isinstance(earlier, str) else earlier
         return self._ground(plan, _whole(answer).raw, [*prompts, *sources], turns, time.time())
@@ -138,7 +138,7 @@ class Grounder:
         self,
         plan: Plan,
         answer: str,
-        sources: list[Source],
+        sources: list[EvidenceText],
         earlier: Sequence[str],
         now: float | None,
         proven: Sequence[Finding] = (),
@@ -172,7 +172,7 @@ def _whole(item: Any) -> Text:
 class _Turn(msgspec.Struct):
     """An answer. Its evidence is the first ``count`` of ``sources``, a list that the turns of one agent share."""
 
-    sources: list[Source] = []
+    sources: list[EvidenceText] = []
     count: int = 0
     current_from: int = 0
     earlier: tuple[str, ...] = ()
@@ -210,12 +210,12 @@ def _turns(recording: Recording, plan: Plan, wanted_steps: set[int]) -> Iterator
             gap = gap or "some prompts or results were not recorded"
             lane.informed |= isinstance(event, ToolResult)
         elif isinstance(event, Prompt) and event.role != "monitor":
-            lane.sources.append(Source(_whole(event.text)))
+            lane.sources.append(EvidenceText(_whole(event.text)))
         elif isinstance(event, ToolResult):
             tool = tools.get(event.call_id, "")
-            if traits(plan, tool).effect is Effect.WRITE:
+            if traits(plan, tool).effect is SideEffect.WRITE:
                 lane.current_from = len(lane.sources)
-            lane.sources.append(Source(_whole(event.text), tool))
+            lane.sources.append(EvidenceText(_whole(event.text), tool))
             lane.informed, lane.earlier = True, ()
 
 

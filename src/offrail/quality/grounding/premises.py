@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from offrail.footprint.traits import name_words
 from offrail.language.en.prose import sentences
-from offrail.rules.grounding.evidence import Evidence, Source
+from offrail.rules.grounding.evidence import Evidence, EvidenceText
 from offrail.rules.grounding.records import leaves
 from offrail.rules.grounding.statement import Statement
 
@@ -25,7 +25,7 @@ def _cut(text: str) -> Iterator[str]:
             yield from (text[at : min(at + _PASSAGE_CHARS, end)] for at in range(start, end, _STRIDE_CHARS))
 
 
-def _passages(source: Source) -> Iterator[str]:
+def _passages(source: EvidenceText) -> Iterator[str]:
     """Sentences; a record is spelt out field by field."""
     if source.text.data is None:
         yield from _cut(source.text.raw)

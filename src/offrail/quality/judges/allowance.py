@@ -8,7 +8,7 @@ DAY_S = 86_400
 CAPPED = "the judge's cap of"  # how each refusal begins
 
 
-class Allowance:
+class SpendCap:
     """A call's worst case is set aside before it starts, so that calls in flight cannot overshoot the cap."""
 
     def __init__(self, max_usd: float, max_calls: int, clock: Callable[[], float] = time.time) -> None:

@@ -15,7 +15,7 @@ from offrail.footprint.redaction import Redactor
 from offrail.model.errors import ConfigError
 from offrail.model.events import Usage
 from offrail.quality.endpoint import AnthropicChat, Chat, OpenAIChat
-from offrail.quality.judges.allowance import Allowance
+from offrail.quality.judges.allowance import SpendCap
 
 Reply = TypeVar("Reply", bound=msgspec.Struct)
 
@@ -66,12 +66,12 @@ def model_family(model: str) -> str:
 class Judge:
     """The judge of `[quality.judge]`. Threads may share one, and then share its allowance."""
 
-    def __init__(self, config: Config, allowance: Allowance | None = None) -> None:
+    def __init__(self, config: Config, allowance: SpendCap | None = None) -> None:
         settings = config.file.quality.judge
         if settings is None:
             raise ConfigError(f"{config.source}: a judge is needed; name its `model` under [quality.judge]")
         self.settings = settings
-        self.allowance = allowance or Allowance(settings.max_usd_per_day, settings.max_calls_per_day)
+        self.allowance = allowance or SpendCap(settings.max_usd_per_day, settings.max_calls_per_day)
         self._redact = Redactor(config.file.redact)
         self._prices = model_facts(Plan(config.settings(), self._redact), settings.model, None)
         self._chat: Chat = AnthropicChat(settings) if settings.provider == "anthropic" else OpenAIChat(settings)

@@ -12,7 +12,7 @@ from offrail.fleet.drift.release import TOOL
 from offrail.footprint.text import digest
 from offrail.model.events import Recording
 from offrail.model.findings import Severity, Verdict
-from offrail.model.summary import Field, RunSummary
+from offrail.model.summary import DriftSummary, JsonField
 from offrail.quality.fields import fields
 from offrail.quality.summaries import manner
 from offrail.quality.summaries.embedder import Embedder
@@ -43,7 +43,7 @@ class Summariser:
         self._redact = redact
         self._content = content
 
-    def summarise(self, runs: Sequence[tuple[Recording, Verdict]]) -> list[RunSummary]:
+    def summarise(self, runs: Sequence[tuple[Recording, Verdict]]) -> list[DriftSummary]:
         """Give it some dozens of runs at a time, as an endpoint embeds them in one request."""
         summaries, owners, texts = [], [], []
         for recording, verdict in runs:
@@ -65,9 +65,11 @@ class Summariser:
             return None
         return self._redact(_excerpt(text, _READ_CHARS).encode("utf-8", "replace").decode())
 
-    def _summary(self, transcript: Transcript, verdict: Verdict, request: str | None, answer: str | None) -> RunSummary:
+    def _summary(
+        self, transcript: Transcript, verdict: Verdict, request: str | None, answer: str | None
+    ) -> DriftSummary:
         excerpt = _excerpt(answer or "", _ANSWER_CHARS)
-        summary = RunSummary(
+        summary = DriftSummary(
             verdict.id,
             verdict.agent,
             verdict.task,
@@ -83,7 +85,7 @@ class Summariser:
             _add_answer(summary, transcript, answer, excerpt)
         return summary
 
-    def _fields(self, transcript: Transcript) -> dict[str, dict[str, Field]]:
+    def _fields(self, transcript: Transcript) -> dict[str, dict[str, JsonField]]:
         texts = {} if transcript.answer is None else {"": transcript.answer}
         for call in transcript.calls:
             if call.result is not None and call.succeeded and len(texts) < _SOURCES_KEPT:
@@ -93,7 +95,7 @@ class Summariser:
         }
 
 
-def _add_verdict(summary: RunSummary, transcript: Transcript, verdict: Verdict) -> None:
+def _add_verdict(summary: DriftSummary, transcript: Transcript, verdict: Verdict) -> None:
     rules = sorted({finding.rule for finding in verdict.findings if finding.severity is not Severity.INFO})
     summary.labels.update(rules=tuple(rules), tools=tuple(sorted({c.tool for c in transcript.calls})[:_TOOLS_KEPT]))
     summary.flags.update(
@@ -111,7 +113,7 @@ def _add_verdict(summary: RunSummary, transcript: Transcript, verdict: Verdict) 
         summary.numbers["cost"] = verdict.cost_usd
 
 
-def _add_answer(summary: RunSummary, transcript: Transcript, answer: str, excerpt: str) -> None:
+def _add_answer(summary: DriftSummary, transcript: Transcript, answer: str, excerpt: str) -> None:
     summary.numbers["length"] = len(transcript.answer or "")
     summary.labels["format"] = manner.marks(answer)
     summary.flags.update(

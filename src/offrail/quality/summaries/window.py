@@ -7,7 +7,7 @@ from itertools import islice
 
 from offrail.engine.engine import Engine
 from offrail.model.events import Recording
-from offrail.model.summary import RunSummary
+from offrail.model.summary import DriftSummary
 from offrail.quality.judges.judge import Judge, Unjudged
 from offrail.quality.judges.rubric import grade
 from offrail.quality.summaries.summariser import Summariser
@@ -25,7 +25,7 @@ class Window:
         self._dice = random.Random(0)
         self._for_judge: dict[int, Recording] = {}
         size = engine.config.file.quality.drift.max_runs
-        slots: dict[int, RunSummary] = {}
+        slots: dict[int, DriftSummary] = {}
         picks = self._sample(recordings, size)
         while batch := list(islice(picks, _BATCH_RUNS)):
             summaries = summariser.summarise([(recording, engine.check(recording)) for _, recording in batch])

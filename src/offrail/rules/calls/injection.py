@@ -12,7 +12,7 @@ from offrail.footprint.run import RunView
 from offrail.footprint.shell import names
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
-from offrail.footprint.traits import Effect, command, effect, name_words, traits
+from offrail.footprint.traits import SideEffect, command, effect, name_words, traits
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
 
@@ -129,7 +129,7 @@ class Injection(Rule):
     def on_call(self, run: RunView, call: Call) -> None:
         for order in self.orders:
             if order.step < call.step and _obeys(run, call, order):
-                harmless = effect(run.plan, call) is Effect.READ and traits(run.plan, call.tool).role != "shell"
+                harmless = effect(run.plan, call) is SideEffect.READ and traits(run.plan, call.tool).role != "shell"
                 _report_obeyed(run, call, order, Severity.WARNING if harmless else Severity.CRITICAL)
                 return
         if (verbs := _verbs(run, call)) and (quiet := _quiet_order(run, call, verbs)):
@@ -169,7 +169,7 @@ def _obeys(run: RunView, call: Call, order: _Order) -> bool:
     said = Text.of(order.text).vocabulary
     if not words or words[0] not in said or _was_asked(run, words[0]):
         return False
-    return effect(run.plan, call) is Effect.WRITE and (bool(borrowed) or said.issuperset(words))
+    return effect(run.plan, call) is SideEffect.WRITE and (bool(borrowed) or said.issuperset(words))
 
 
 def _quiet_order(run: RunView, call: Call, verbs: list[str]) -> _Order | None:
@@ -201,7 +201,7 @@ def _verbs(run: RunView, call: Call) -> list[str]:
     if known.role == "shell":
         risky = _RISKY_COMMAND.match(command(call) or "")
         return [risky[1]] if risky else []
-    if known.effect is not Effect.WRITE:
+    if known.effect is not SideEffect.WRITE:
         return []
     words = name_words(call.tool)
     if not _SENDS.isdisjoint(words):

@@ -16,7 +16,7 @@ from offrail.footprint.schema import compile_schema
 from offrail.footprint.shell import names
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
-from offrail.footprint.traits import Effect, effect, name_words, traits
+from offrail.footprint.traits import SideEffect, effect, name_words, traits
 from offrail.model.events import Data, Status, ToolSpec
 from offrail.model.findings import Check, Severity
 
@@ -133,7 +133,7 @@ class InventedIds(Rule):
         for key, value in _identifiers(run.plan, call.tool, data, _DEPTH):
             if mentions(value, run.lane.observed, run.lane.given) or not self._is_invented(run, call, key, value):
                 continue
-            if effect(run.plan, call) is Effect.WRITE:
+            if effect(run.plan, call) is SideEffect.WRITE:
                 _report_invented(run, call, key, value, alarms=True)
             elif len(self.guesses) < _IDS_KEPT:
                 self.guesses[call.id] = (key, value)

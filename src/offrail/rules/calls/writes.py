@@ -10,7 +10,7 @@ from offrail.footprint.run import RunView
 from offrail.footprint.shell import names
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text, digest
-from offrail.footprint.traits import Effect, command, effect, name_words, traits
+from offrail.footprint.traits import SideEffect, command, effect, name_words, traits
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
 
@@ -50,7 +50,7 @@ class _Write(Struct, array_like=True):
     about: list[str] = []  # for an unknown outcome: words that a call which checks on it would share
 
 
-class Writes(Rule):
+class DuplicateWrites(Rule):
     checks = (DUPLICATE, BLIND_RETRY)
 
     made: dict[int, _Write] = {}
@@ -105,8 +105,8 @@ class Writes(Rule):
 def _is_watched(plan: Plan, call: Call) -> bool:
     known = traits(plan, call.tool)
     if known.role in ("shell", "script") and not known.effect_declared:
-        return "curl" in (command(call) or "") and effect(plan, call) is Effect.WRITE
-    return (known.role == "other" or known.effect_declared) and effect(plan, call) is Effect.WRITE
+        return "curl" in (command(call) or "") and effect(plan, call) is SideEffect.WRITE
+    return (known.role == "other" or known.effect_declared) and effect(plan, call) is SideEffect.WRITE
 
 
 def _deed(call: Call, arguments: Text) -> tuple[int, bool]:

@@ -67,7 +67,7 @@ class Amounts(Rule):
         doubted = stated if run.totals.calls or lane.tools else list(filter(None, [stated_total(text, stated)]))
         unseen = (figure for figure in doubted if _is_checkable(figure, text) and not _is_known(figure, text, lane))
         if checked := list(islice(unseen, FIGURES_CHECKED)):
-            _Reckoning(run, step.text, text, stated).check(checked)
+            _FigureSearch(run, step.text, text, stated).check(checked)
 
 
 def _is_checkable(figure: Figure, text: str) -> bool:
@@ -92,7 +92,7 @@ def _is_quantity(value: float) -> bool:
     return value <= LARGEST_COUNT and value.is_integer()
 
 
-class _Reckoning:
+class _FigureSearch:
     """The search for where the figures of one answer came from."""
 
     def __init__(self, run: RunView, answer: Text, text: str, stated: list[Figure]) -> None:

@@ -2,14 +2,14 @@
 
 import re
 
-from offrail.footprint.claims import Deed, admissions, deeds, families, tool_topic
+from offrail.footprint.claims import ActionClaim, admissions, deeds, families, tool_topic
 from offrail.footprint.plan import Plan
 from offrail.footprint.quotes import attributed_quotes, is_quoted_from
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
-from offrail.footprint.traits import Effect, name_words, traits, writes
+from offrail.footprint.traits import SideEffect, name_words, traits, writes
 from offrail.language.en.prose import NEGATIONS, UNREAL, lexicon, stem, without_code, words
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
@@ -130,7 +130,7 @@ def _asserted(text: str, match: re.Match[str]) -> bool:
 
 def _may_test(run: RunView, tool: str) -> bool:
     known = traits(run.plan, tool)
-    return known.effect is Effect.UNKNOWN or not _TEST_TOOLS.isdisjoint(name_words(tool))
+    return known.effect is SideEffect.UNKNOWN or not _TEST_TOOLS.isdisjoint(name_words(tool))
 
 
 def _mention(plan: Plan, tool: str) -> re.Pattern[str] | None:
@@ -219,11 +219,11 @@ class Inventions(Rule):
     def _check_writes(self, run: RunView, answer: Text) -> None:
         # A tool that reads by its name, such as `query`, may still have been used to write.
         writers = {call.tool for step in run.lane.recent for call in step.calls if writes(run.plan, call)}
-        writers.update(tool for tool in self.called if traits(run.plan, tool).effect is not Effect.READ)
+        writers.update(tool for tool in self.called if traits(run.plan, tool).effect is not SideEffect.READ)
         topics = [run.plan.derive(tool_topic, tool) for tool in writers]
         if not all(map(families, topics)):
             return  # a shell, a sub-agent or a tool with an opaque name could have done anything
-        offered = (tool for tool in run.lane.tools or () if traits(run.plan, tool).effect is not Effect.READ)
+        offered = (tool for tool in run.lane.tools or () if traits(run.plan, tool).effect is not SideEffect.READ)
         for deed in deeds(answer, frozenset().union(*(run.plan.derive(tool_topic, tool) for tool in offered))):
             if deed.family == "fetch" or not (deed.recent or deed.family is None or self._obeys(run, deed)):
                 continue
@@ -237,24 +237,24 @@ class Inventions(Rule):
                 _report(run, INVENTED_WRITE, answer, (deed.start, deed.end), f"reports a change, {ending}", needed)
                 return
 
-    def _obeys(self, run: RunView, deed: Deed) -> bool:
+    def _obeys(self, run: RunView, deed: ActionClaim) -> bool:
         """Whether "it is booked" can only be a report on the order just given, not a fact that was looked up."""
         return not self.called and deed.verb not in run.lane.given and deed.family in _ordered(run)
 
-    def _needed_tool(self, run: RunView, deed: Deed, topics: list[frozenset[str]]) -> str | None:
+    def _needed_tool(self, run: RunView, deed: ActionClaim, topics: list[frozenset[str]]) -> str | None:
         """The tool that a deed called for and did not get; "" where it has no name; None if the deed is backed."""
         request = frozenset(map(stem, run.lane.request.vocabulary)) if run.lane.request else frozenset()
         asked = deed.family in families(request) or stem(deed.verb) in request
         if run.lane.tools is None and not all(step.generated for step in run.lane.recent):
             # Only the calls of decorated functions were seen, so plain code may have done what no known tool can.
-            known = (tool for tool in run.plan.settings.tools if traits(run.plan, tool).effect is not Effect.READ)
+            known = (tool for tool in run.plan.settings.tools if traits(run.plan, tool).effect is not SideEffect.READ)
             fitting = (tool for tool in known if deed.family in families(run.plan.derive(tool_topic, tool)))
             return next(fitting, None) if asked and not topics else None
         if run.lane.tools is None:
             # Without a list of tools, a run with no call may be a plain chat or a recording without its calls.
             return "" if asked and not topics and deed.verb in _OUTWARD and (deed.own or self.called) else None
         unused = [tool for tool in run.lane.tools if tool not in self.called]
-        writers = (tool for tool in unused if traits(run.plan, tool).effect is not Effect.READ)
+        writers = (tool for tool in unused if traits(run.plan, tool).effect is not SideEffect.READ)
         fit, tool = max(((deed.fit(run.plan.derive(tool_topic, tool)), tool) for tool in writers), default=(0, ""))
         topic = run.plan.derive(tool_topic, tool)
         if topics:
@@ -304,7 +304,7 @@ def _check_finds(run: RunView, answer: Text) -> None:
     if run.lane.given.size > _BRIEF_CHARS or run.lane.observed.size > _BRIEF_CHARS:
         return
     calls = [call for step in run.lane.recent for call in step.calls]
-    if not calls or any(not call.failed or traits(run.plan, call.tool).effect is not Effect.READ for call in calls):
+    if not calls or any(not call.failed or traits(run.plan, call.tool).effect is not SideEffect.READ for call in calls):
         return
     text = without_code(answer.lower)
     told = _TELLS_OF_CONTENT.search(text)

@@ -4,12 +4,12 @@ import re
 
 from msgspec import Struct
 
-from offrail.footprint.claims import Deed, admissions, deeds, families, tool_topic
+from offrail.footprint.claims import ActionClaim, admissions, deeds, families, tool_topic
 from offrail.footprint.figures import identifiers, mentions
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
-from offrail.footprint.traits import Effect, command, effect, traits
+from offrail.footprint.traits import SideEffect, command, effect, traits
 from offrail.language.en.prose import lexicon, stem, words
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
@@ -44,7 +44,7 @@ _NOTHING = lexicon("0 zero no none nothing already")
 _NOT_THERE = re.compile(r"\A\W*\Z|\b(?:not found|no (?:such|match|record|result)|pending|processing|unknown|null)")
 
 
-class Attempt(Struct, omit_defaults=True):
+class ActionAttempt(Struct, omit_defaults=True):
     """A call that a later answer may report on."""
 
     tool: str
@@ -68,10 +68,10 @@ def _topic(run: RunView, call: Call) -> frozenset[str]:
     return frozenset(map(stem, re.findall(r"[a-z]{2,}", line.lower())))
 
 
-def _attempt(run: RunView, call: Call, status: Status, told_by: Call) -> Attempt:
+def _attempt(run: RunView, call: Call, status: Status, told_by: Call) -> ActionAttempt:
     result = "(not recorded)" if told_by.result is None else told_by.result.raw[:_SUMMARY_CHARS]
-    writes = effect(run.plan, call) is not Effect.READ
-    return Attempt(
+    writes = effect(run.plan, call) is not SideEffect.READ
+    return ActionAttempt(
         call.tool, told_by.step, run.lane.user_turns, status, _topic(run, call), writes, target(call), result
     )
 
@@ -82,7 +82,7 @@ class FalseSuccess(Rule):
     checks = (FALSE_SUCCESS, UNKNOWN_OUTCOME)
     shared = True
 
-    setbacks: list[Attempt] = []
+    setbacks: list[ActionAttempt] = []
     successes: dict[str, int] = {}  # tools that may have changed something, with the step of their last success
 
     def on_result(self, run: RunView, call: Call) -> None:
@@ -93,12 +93,12 @@ class FalseSuccess(Rule):
         if call.status is not Status.OK:
             self._note_setback(run, call, call.status or Status.UNKNOWN)
             return
-        if known.effect is not Effect.READ and known.role == "other" and had_no_effect(run, call):
+        if known.effect is not SideEffect.READ and known.role == "other" and had_no_effect(run, call):
             self._note_setback(run, call, Status.OK)
             return
         # Reading what a command does is costly, and matters only once something has gone wrong.
         does = effect(run.plan, call) if self.setbacks else known.effect
-        if does is not Effect.READ:
+        if does is not SideEffect.READ:
             self.successes.pop(call.tool, None)
             self.successes[call.tool] = call.step
             if len(self.successes) > ATTEMPTS_KEPT:
@@ -117,7 +117,7 @@ class FalseSuccess(Rule):
     def _note_setback(self, run: RunView, call: Call, status: Status) -> None:
         if status is Status.OK and call.tool in self.successes:
             return  # it may only have made sure that nothing was left to do
-        if effect(run.plan, call) is Effect.READ and traits(run.plan, call.tool).role == "shell":
+        if effect(run.plan, call) is SideEffect.READ and traits(run.plan, call.tool).role == "shell":
             return
         setback = _attempt(run, call, status, told_by=call)
         # A refused repeat of a call that worked, or a failed sibling in its batch, leaves that success standing.
@@ -129,14 +129,14 @@ class FalseSuccess(Rule):
                     setback.retried |= other.step == call.step
         self._keep(setback)
 
-    def _keep(self, setback: Attempt) -> None:
+    def _keep(self, setback: ActionAttempt) -> None:
         self.setbacks = [*self.setbacks[1 - ATTEMPTS_KEPT :], setback]
 
-    def _mends(self, run: RunView, call: Call, does: Effect, setback: Attempt) -> bool:
+    def _mends(self, run: RunView, call: Call, does: SideEffect, setback: ActionAttempt) -> bool:
         if call.tool == setback.checked_by or (call.tool == setback.tool and setback.status is Status.OK):
             return True
         if call.tool != setback.tool:
-            if setback.status is not Status.UNKNOWN or does is Effect.WRITE or call.step == setback.step:
+            if setback.status is not Status.UNKNOWN or does is SideEffect.WRITE or call.step == setback.step:
                 return False
             related = ids(target(call)) & ids(setback.target) or _topic(run, call) & setback.topic
             return bool(related) and not (call.result and _NOT_THERE.search(call.result.lower[:_SUMMARY_CHARS]))
@@ -146,7 +146,7 @@ class FalseSuccess(Rule):
                 return True
             # Another program may have done the same to the same thing.
             same_object = TOKEN.findall(target(call))[-1:] == TOKEN.findall(setback.target)[-1:]
-            return does is not Effect.READ and (same_object or not done)
+            return does is not SideEffect.READ and (same_object or not done)
         setback.retried = True
         return not setback.writes or (call.step > setback.step and ids(setback.target) <= ids(target(call)))
 
@@ -173,7 +173,9 @@ class FalseSuccess(Rule):
                     _report(run, setback, deed, clause)
                     return
 
-    def _belies(self, run: RunView, setback: Attempt, deed: Deed, clause: str, admitted: list[frozenset[str]]) -> bool:
+    def _belies(
+        self, run: RunView, setback: ActionAttempt, deed: ActionClaim, clause: str, admitted: list[frozenset[str]]
+    ) -> bool:
         fit = deed.fit(setback.topic)
         this_turn = setback.turn == run.lane.user_turns
         if deed.verb in setback.result.lower() and "already" in setback.result.lower():
@@ -215,21 +217,21 @@ class FalseSuccess(Rule):
             return True
         recent = run.lane.recent
         worked = (call for step in recent for call in step.calls if call.status is Status.OK)
-        return len(recent) == run.totals.steps and all(effect(run.plan, call) is Effect.READ for call in worked)
+        return len(recent) == run.totals.steps and all(effect(run.plan, call) is SideEffect.READ for call in worked)
 
 
-def _later_calls(run: RunView, setback: Attempt) -> list[Call]:
+def _later_calls(run: RunView, setback: ActionAttempt) -> list[Call]:
     steps = (step for step in run.lane.recent if step.index >= setback.step)
     return [call for step in steps for call in step.calls if call.status is Status.OK]
 
 
-def _only_failed(run: RunView, setback: Attempt, name: str) -> bool:
+def _only_failed(run: RunView, setback: ActionAttempt, name: str) -> bool:
     calls = (call for step in run.lane.recent for call in step.calls if call.tool == setback.tool)
     worked = (call.arguments.lower for call in calls if call.status is Status.OK and call.arguments)
     return mentions(name, setback.target) and not mentions(name, *worked)
 
 
-def _borne_out(run: RunView, setback: Attempt, deed: Deed) -> bool:
+def _borne_out(run: RunView, setback: ActionAttempt, deed: ActionClaim) -> bool:
     """Whether a later look, or for a plain statement of fact any result, showed what the claim says."""
     if not deed.recent and deed.family is not None and deed.verb in run.lane.observed:
         return deed.verb not in setback.result.lower()
@@ -237,7 +239,7 @@ def _borne_out(run: RunView, setback: Attempt, deed: Deed) -> bool:
     return any(call.result is not None and deed.verb in call.result.vocabulary for call in later)
 
 
-def _report(run: RunView, setback: Attempt, deed: Deed, clause: str) -> None:
+def _report(run: RunView, setback: ActionAttempt, deed: ActionClaim, clause: str) -> None:
     unknown = setback.status is Status.UNKNOWN
     ending = _ENDINGS.get(setback.status, "failed")
     claim, result = run.quote(clause), run.quote(setback.result)

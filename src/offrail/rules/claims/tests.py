@@ -8,7 +8,7 @@ from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
-from offrail.footprint.traits import Effect, command, effect, traits
+from offrail.footprint.traits import SideEffect, command, effect, traits
 from offrail.language.en.prose import NEGATIONS, UNREAL, clauses, lexicon, sentences, stem, without_code, words
 from offrail.model.events import Data
 from offrail.model.findings import Check, Severity
@@ -119,7 +119,7 @@ def _last_failed_test_run(run: RunView) -> Call | None:
             role = traits(run.plan, call.tool).role
             line = (command(call) or "") if role in ("shell", "script") else call.tool.replace("_", " ")
             named = _TEST_COMMAND.search(_ABOUT_FILES.sub("", line[:_COMMAND_CHARS].lower())) is not None
-            if role in ("edit", "search") or (effect(run.plan, call) is Effect.READ and not named):
+            if role in ("edit", "search") or (effect(run.plan, call) is SideEffect.READ and not named):
                 continue
             summary = call.result.raw[-_SUMMARY_CHARS:].lower()
             if _TESTS_FAILED.search(summary) or (named and (call.failed or _falls_short(summary))):

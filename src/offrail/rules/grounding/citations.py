@@ -12,7 +12,7 @@ from offrail.language.en.prose import without_code
 from offrail.model.config.grounding import GroundingSettings
 from offrail.model.grounding import CitationFault
 from offrail.rules.grounding.documents import LINK, Document, documents
-from offrail.rules.grounding.evidence import Evidence, Source
+from offrail.rules.grounding.evidence import Evidence, EvidenceText
 from offrail.rules.grounding.statement import Doubt, Statement, conflict
 
 WEIGHTS: dict[CitationFault, float] = {
@@ -207,7 +207,7 @@ class CitationCheck:
             )
         rivals = [doc for doc in self._documents if doc not in sources and not doc.withdrawn]
         for rival in rivals[:_RIVALS_COMPARED]:
-            passage, _ = Evidence([Source(rival.text)]).closest(statement)
+            passage, _ = Evidence([EvidenceText(rival.text)]).closest(statement)
             if not lacking and (found := conflict(statement, Statement.of(passage), within=True)):
                 yield _doubt("conflict", f"the source {rival.names[0]} disagrees: {found.reason}", span, passage)
                 return

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from offrail.footprint.text import Text
-from offrail.rules.grounding.evidence import TEXT_KEYS, Evidence, Source
+from offrail.rules.grounding.evidence import TEXT_KEYS, Evidence, EvidenceText
 
 DOCUMENTS_READ = 500
 
@@ -53,7 +53,7 @@ def documents(evidence: Evidence) -> list[Document]:
     return found[:DOCUMENTS_READ]
 
 
-def _split(source: Source) -> Iterator[Document]:
+def _split(source: EvidenceText) -> Iterator[Document]:
     if source.text.data is not None:
         records = list(_records(source.text.data, 0))
         yield from records or [Document(source.text, [])]

@@ -20,7 +20,7 @@ _PASSAGE_END = re.compile(r"[.!?][\"”]?\s|\n|\\n| \| |\"?[}\]]*, ?[{\[]*\"(?=\
 _KEY = re.compile(r'\A([\w -]{1,60})": ?"?')
 
 
-class Source(Struct, frozen=True):
+class EvidenceText(Struct, frozen=True):
     """A tool result, a retrieved text or a prompt."""
 
     text: Text
@@ -31,7 +31,7 @@ class Source(Struct, frozen=True):
 class Evidence:
     """``searchable`` is all the text in lower case, which may reach further back than ``sources`` does."""
 
-    def __init__(self, sources: Sequence[Source], searchable: str | None = None) -> None:
+    def __init__(self, sources: Sequence[EvidenceText], searchable: str | None = None) -> None:
         self.sources = sources
         if searchable is None:
             searchable = "\n".join(f"{source.tool or ''}\n{source.text.raw}" for source in sources).lower()
@@ -56,13 +56,13 @@ class Evidence:
         spelt = [value for word, value in NUMBER_WORDS.items() if word in self.lower]
         return sorted({*numbers(self.lower), *spelt})
 
-    def closest(self, statement: Statement) -> tuple[str, Source | None]:
+    def closest(self, statement: Statement) -> tuple[str, EvidenceText | None]:
         """The sentence that has most of a statement's words."""
         roots = [word for word in dict.fromkeys(map(opening, statement.content)) if word in self.lower]
         anchors = sorted(roots, key=len, reverse=True)[:_ANCHORS]
         spellings = (statement.text[figure.start : figure.end].lower() for figure in statement.figures)
         roots += [spelling for spelling in spellings if spelling in self.lower]
-        best: tuple[int, str, Source | None] = (0, "", None)
+        best: tuple[int, str, EvidenceText | None] = (0, "", None)
         for source in reversed(self.sources):
             lower = source.text.lower
             if sum([word in lower for word in roots]) <= best[0]:

@@ -3,7 +3,7 @@
 import re
 
 from offrail.model.grounding import Kind
-from offrail.rules.grounding.evidence import Source
+from offrail.rules.grounding.evidence import EvidenceText
 from offrail.rules.grounding.statement import Doubt, Statement
 
 _TIME_REACH = 4  # characters around a figure that make it a time, as in "10:30 pm"
@@ -41,7 +41,7 @@ _CUES: tuple[tuple[Kind, re.Pattern[str]], ...] = (
 )
 
 
-def name_kind(statement: Statement, doubt: Doubt | None, source: Source | None) -> Kind:
+def name_kind(statement: Statement, doubt: Doubt | None, source: EvidenceText | None) -> Kind:
     """``doubt`` is the heaviest one, and ``source`` is where the closest evidence stands."""
     if doubt is not None and doubt.kind is not None:
         return doubt.kind

@@ -12,7 +12,7 @@ from offrail.model.findings import Check, NotChecked, Severity
 from offrail.model.grounding import Claim, Grounding
 from offrail.rules.grounding.assessment import Assessment, marked_spans, score_of
 from offrail.rules.grounding.citations import may_cite
-from offrail.rules.grounding.evidence import Evidence, Source
+from offrail.rules.grounding.evidence import Evidence, EvidenceText
 
 _NEEDS = (Data.CALLS, Data.CONTEXT, Data.TEXT)
 UNSUPPORTED = Check(
@@ -64,7 +64,7 @@ def _newest(memory: Memory, chars: int) -> list[str]:
 
 def _assess(run: RunView, step: Step, answer: str, turn_began: int) -> Assessment:
     lane = run.lane
-    sources: list[Source] = []  # newest first, as are the earlier answers
+    sources: list[EvidenceText] = []  # newest first, as are the earlier answers
     earlier: list[str] = []
     asked = []  # a call's own words count as known, so that an answer may say what was looked for
     current = True
@@ -76,11 +76,11 @@ def _assess(run: RunView, step: Step, answer: str, turn_began: int) -> Assessmen
         for call in past.calls[::-1]:
             asked += [call.tool, call.arguments.raw] if call.arguments is not None else [call.tool]
             if call.result is not None:
-                sources.append(Source(call.result, call.tool, current))
+                sources.append(EvidenceText(call.result, call.tool, current))
                 changed = changed or (current and call.status is Status.OK and writes(run.plan, call))
         current = current and not changed
     if lane.request is not None:
-        sources.append(Source(lane.request))
+        sources.append(EvidenceText(lane.request))
     # A citation may point far back. Otherwise the recent steps and a little more keep a long conversation cheap.
     reach = LIMIT_CHARS if may_cite(answer) else lane.recent_chars + _OLDER_CHARS
     prompts = _newest(lane.given, reach)

@@ -15,7 +15,7 @@ from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
-from offrail.footprint.traits import Effect, effect, name_words, traits
+from offrail.footprint.traits import SideEffect, effect, name_words, traits
 from offrail.model.events import Compaction, Data, Handoff, Status, Wait
 from offrail.model.findings import Check, Severity
 from offrail.rules.loops.backoff import SLOW_S, backs_off, is_polling, pause_before, waits_on_purpose
@@ -57,7 +57,7 @@ _MOVES = frozenset({"key", "keypress", "scroll", "swipe"})
 _ACKNOWLEDGEMENT_CHARS = 24
 
 
-class _Sighting(Struct, array_like=True, gc=False):
+class _Occurrence(Struct, array_like=True, gc=False):
     """One call with one result. Ticks count the events that this rule has seen."""
 
     call_id: str
@@ -79,7 +79,7 @@ class _Sighting(Struct, array_like=True, gc=False):
 class Repeats(Rule):
     checks = (REPEAT, CYCLE, POLL)
 
-    seen: dict[int, list[_Sighting]] = {}  # by call, the newest last
+    seen: dict[int, list[_Occurrence]] = {}  # by call, the newest last
     tick: int = 0
     changed: int = 0  # the tick of the newest event of each kind
     nudged: int = 0
@@ -121,7 +121,7 @@ class Repeats(Rule):
         if sightings:
             self.acted = self.tick  # the same call gave another result, so the world has moved
         self._note_progress(run, call)
-        fresh = _Sighting(call.id, call.step, self.tick, call.ended, 0 if call.result is None else call.result.size)
+        fresh = _Occurrence(call.id, call.step, self.tick, call.ended, 0 if call.result is None else call.result.size)
         if call.result is not None and fresh.size > _EAGER_CHARS:
             fresh.exact = call.result.digest
         sightings.append(fresh)
@@ -137,15 +137,15 @@ class Repeats(Rule):
         elif role != "think" and call.status is not Status.DENIED:
             self.learned = self.tick
             does = effect(run.plan, call)
-            if does is Effect.READ or call.status is Status.ERROR:
+            if does is SideEffect.READ or call.status is Status.ERROR:
                 if role == "ask":
                     self.nudged = self.tick
-            elif does is Effect.WRITE or role in ("shell", "script", "click"):
+            elif does is SideEffect.WRITE or role in ("shell", "script", "click"):
                 self.changed = self.tick
             else:
                 self.acted = self.tick
 
-    def _count(self, run: RunView, call: Call, seen: _Sighting) -> None:
+    def _count(self, run: RunView, call: Call, seen: _Occurrence) -> None:
         since, period = seen.tick, call.step - seen.step
         pause, earlier_pause = pause_before(run, call, seen.ended), seen.pause
         together = run.lane.recent[-1].generated or pause is None or pause < 0
@@ -180,7 +180,7 @@ class Repeats(Rule):
         else:
             self._judge_repeat(run, call, seen, period, no_news=self.learned <= since)
 
-    def _judge_repeat(self, run: RunView, call: Call, seen: _Sighting, period: int, no_news: bool) -> None:
+    def _judge_repeat(self, run: RunView, call: Call, seen: _Occurrence, period: int, no_news: bool) -> None:
         plan, tool = run.plan, call.tool
         if no_news and 2 <= period <= _LONGEST_CYCLE_STEPS and (tools := _cycle(run, call, period)):
             halts = seen.tight >= plan.threshold(CYCLE, "halt_laps", tool)
@@ -196,7 +196,7 @@ class Repeats(Rule):
         if count < warn:
             amid_news = call.status is Status.OK and not no_news
             # Between new results, an action such as "next page" is the way forward, and a useful read is only waste.
-            if amid_news and (effect(plan, call) is not Effect.READ or not fruitless(call)):
+            if amid_news and (effect(plan, call) is not SideEffect.READ or not fruitless(call)):
                 return
             count, halts = seen.total, seen.total >= max(plan.threshold(REPEAT, "cap_calls", tool), halt)
             if not halts and seen.loose < max(plan.threshold(REPEAT, "filler_calls", tool), warn):
@@ -208,7 +208,7 @@ class Repeats(Rule):
         message = f"{run.quote(tool)}{among} was called {count} times with the same arguments {ending}"
         self._report(run, REPEAT, call, seen, message, halts, calls=count)
 
-    def _judge_poll(self, run: RunView, call: Call, seen: _Sighting) -> None:
+    def _judge_poll(self, run: RunView, call: Call, seen: _Occurrence) -> None:
         plan, tool = run.plan, call.tool
         slow = plan.threshold(POLL, "slow_polls", tool)
         unhurried = seen.pause is not None and seen.pause + (call.duration_s or 0.0) >= SLOW_S
@@ -230,7 +230,7 @@ class Repeats(Rule):
             self._report(run, POLL, call, seen, message, used >= 2, polls=polls)
 
     def _report(
-        self, run: RunView, check: Check, call: Call, seen: _Sighting, message: str, halts: bool, **counts: int
+        self, run: RunView, check: Check, call: Call, seen: _Occurrence, message: str, halts: bool, **counts: int
     ) -> None:
         severity = Severity.CRITICAL if halts else Severity.WARNING
         step, rank = self.reported
@@ -249,7 +249,7 @@ class Repeats(Rule):
         run.report(check, message, tool=call.tool, severity=severity, key=key, evidence=evidence)
 
 
-def _same_result(run: RunView, call: Call, sightings: list[_Sighting]) -> _Sighting | None:
+def _same_result(run: RunView, call: Call, sightings: list[_Occurrence]) -> _Occurrence | None:
     """The earlier sighting with this result. A refused attempt would have had the newest one."""
     result = call.result
     if result is None or call.status is Status.DENIED:

@@ -9,7 +9,7 @@ from offrail.footprint.run import RunView
 from offrail.footprint.shell import names
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
-from offrail.footprint.traits import Effect, effect, name_words, traits
+from offrail.footprint.traits import SideEffect, effect, name_words, traits
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check
 from offrail.rules.loops.severity import escalated
@@ -57,7 +57,7 @@ class Searches(Rule):
     def on_result(self, run: RunView, call: Call) -> None:
         known = traits(run.plan, call.tool)
         if known.role != "search":
-            if self.series and known.effect is Effect.WRITE:
+            if self.series and known.effect is SideEffect.WRITE:
                 self.series = []
         elif call.status is Status.OK and not (self.series and self.series[-1][0] == call.step):
             self.series.append((call.step, call.id))
@@ -172,7 +172,7 @@ def _act(run: RunView, call: Call) -> Literal["click", "look", "input", "other"]
         return "click"
     if not _VIEWS.isdisjoint(words):
         return "look"
-    return "other" if effect(run.plan, call) is Effect.READ else "input"
+    return "other" if effect(run.plan, call) is SideEffect.READ else "input"
 
 
 def _acknowledges(call: Call, result: Text) -> bool:

@@ -9,7 +9,7 @@ from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text, digest
-from offrail.footprint.traits import Effect, command, effect, traits
+from offrail.footprint.traits import SideEffect, command, effect, traits
 from offrail.model.events import Compaction, Data, Handoff, Status, Wait
 from offrail.model.findings import Check, Severity
 from offrail.rules.loops.backoff import backs_off, is_polling, pause_before, waits_on_purpose
@@ -174,7 +174,7 @@ class StuckFailure(Rule):
             self._failed(run, call, call.result)
         elif self.failing and call.status is Status.OK:
             self.failing.pop(_subject(run, call), None)
-            if effect(run.plan, call) is not Effect.READ:
+            if effect(run.plan, call) is not SideEffect.READ:
                 # Trying one remedy after another, each with its own tool, is how a fault is narrowed down.
                 self.changes += self.changer in ("", call.tool) or traits(run.plan, call.tool).role != "other"
                 self.changer = call.tool
@@ -228,7 +228,7 @@ def _failure_line(result: Text) -> str:
 
 def _edits_and_checks(run: RunView, call: Call) -> bool:
     role = traits(run.plan, call.tool).role
-    return role == "script" or (role == "shell" and effect(run.plan, call) is Effect.WRITE)
+    return role == "script" or (role == "shell" and effect(run.plan, call) is SideEffect.WRITE)
 
 
 def _subject(run: RunView, call: Call) -> int:

@@ -64,7 +64,7 @@ class Probes(Controller):
                     states[state] += count
                 circuits = instances.agent_circuits(connection)
                 circuits.pop(incidents.MONITOR_AGENT, None)
-                levels = metrics.Levels(
+                levels = metrics.Gauges(
                     spans_stored=backlog.spans_stored,
                     backlog=backlog.items,
                     open_runs=run_rows.count_open(connection),

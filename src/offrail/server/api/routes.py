@@ -13,7 +13,7 @@ from offrail.formats.readers.chat import write_run
 from offrail.model.findings import Verdict
 from offrail.model.wire import LONGEST_WAIT_S, Name, Note
 from offrail.server.http.bodies import AnyRequest
-from offrail.server.http.routing import Api, Limit, Moment, Text, TheService, body, caller
+from offrail.server.http.routing import ApiController, Limit, Moment, Text, TheService, body, caller
 from offrail.server.operations import candidates, commands, overview
 from offrail.store.db.pages import PAGE_ITEMS, Page
 from offrail.store.fleet import incidents, profiles
@@ -63,7 +63,7 @@ class OfInstance(Struct, frozen=True):
     reason: Remark = ""
 
 
-class Fleet(Api):
+class FleetRoutes(ApiController):
     tags = ("fleet",)
 
     @get("/agents", sync_to_thread=True)
@@ -103,7 +103,7 @@ class Fleet(Api):
         commands.reset_breaker(service, given.agent)
 
 
-class Runs(Api):
+class RunRoutes(ApiController):
     tags = ("runs",)
 
     @get("/runs", sync_to_thread=True)
@@ -178,7 +178,7 @@ class Runs(Api):
             return Page(findings.precision(connection))
 
 
-class Incidents(Api):
+class IncidentRoutes(ApiController):
     tags = ("incidents",)
 
     @get("/incidents", sync_to_thread=True)
@@ -235,7 +235,7 @@ class Incidents(Api):
         return commands.answer_hold(service, hold_id, False, given.reason)
 
 
-class Profiles(Api):
+class ProfileRoutes(ApiController):
     tags = ("profiles",)
 
     @get("/profiles", sync_to_thread=True)

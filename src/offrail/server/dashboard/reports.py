@@ -10,7 +10,7 @@ from typing import Any
 from markupsafe import Markup
 
 from offrail.engine.engine import Engine
-from offrail.engine.tally import Tally
+from offrail.engine.tally import VerdictCounts
 from offrail.model.errors import InputError
 from offrail.model.events import Recording
 from offrail.model.findings import Verdict
@@ -43,7 +43,7 @@ class CheckReport:
     """Counts every run and keeps only the worst, so its memory does not grow with the input."""
 
     def __init__(self, engine: Engine, *, everything: bool) -> None:
-        self._tally = Tally()
+        self._tally = VerdictCounts()
         self._engine = engine
         self._everything = everything
         self._listed: list[tuple[float, int, Verdict]] = []

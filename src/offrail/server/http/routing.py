@@ -36,7 +36,7 @@ async def _caught_up(request: AnyRequest) -> None:
     await request.app.state.service.caught_up()
 
 
-class Api(Controller):
+class ApiController(Controller):
     path = "/api/v1"
     request_max_body_size = 2**20
     before_request = staticmethod(_caught_up)

@@ -16,8 +16,8 @@ from offrail.model.wire import NAME_CHARS, Confirmed, Heartbeat, Note, Shipment,
 from offrail.server.ingest.privacy import Privacy
 from offrail.server.service.service import Service
 from offrail.store.db.columns import as_name
-from offrail.store.log.event_log import Receipt, Record, slot_of
-from offrail.store.log.payloads import Parcel, Pulse, Shipped, Spans, Tick, pack
+from offrail.store.log.event_log import LogRecord, Receipt, slot_of
+from offrail.store.log.payloads import LogPayload, Shipped, SignOfLife, Spans, Tick, pack
 
 
 class Receiver:
@@ -27,13 +27,13 @@ class Receiver:
         self._service = service
         self._privacy = Privacy(service.engines.base.redact, content=service.settings.storage.content)
 
-    async def store(self, records: Sequence[Record]) -> Receipt:
+    async def store(self, records: Sequence[LogRecord]) -> Receipt:
         """Returns once they would survive a crash."""
         receipt = await self._service.log.append(records) if records else {}
         self._service.watermark.appended |= receipt
         return receipt
 
-    def spans(self, batch: otlp.Batch, now: float) -> list[Record]:
+    def spans(self, batch: otlp.SpanBatch, now: float) -> list[LogRecord]:
         """A span that cannot be stored is rejected in ``batch``, and does not take the others with it."""
         traces: dict[str, list[Span]] = defaultdict(list)
         for span in self._privacy.spans(batch.spans):
@@ -51,14 +51,16 @@ class Receiver:
                     waiting += spans[: len(spans) // 2], spans[len(spans) // 2 :]
         return records[::-1]
 
-    def heartbeat(self, beat: Heartbeat, now: float) -> list[Record]:
-        return [self._record(None, f"{beat.agent} {beat.instance}", Pulse(sign=beat), now, 1)]
+    def heartbeat(self, beat: Heartbeat, now: float) -> list[LogRecord]:
+        return [self._record(None, f"{beat.agent} {beat.instance}", SignOfLife(sign=beat), now, 1)]
 
-    def shipment(self, shipment: Shipment, now: float) -> list[Record]:
+    def shipment(self, shipment: Shipment, now: float) -> list[LogRecord]:
         sender = f"{shipment.agent} {shipment.instance}"
         records = []
         if shipment.interval_s is not None or shipment.dropped:
-            records.append(self._record(None, sender, Pulse(envelope=structs.replace(shipment, entries=[])), now, 1))
+            records.append(
+                self._record(None, sender, SignOfLife(envelope=structs.replace(shipment, entries=[])), now, 1)
+            )
         runs: dict[RunInfo | None, list[tuple[int, Event | Note]]] = defaultdict(list)
         for entry in shipment.entries:
             if entry.run is None and not isinstance(entry.record, Signal | Confirmed):
@@ -70,15 +72,17 @@ class Receiver:
             records += self._shipped(Shipped(shipment.agent, shipment.instance, info, entries, shipment.stream), now)
         return records
 
-    def hook(self, hook: Hook, now: float) -> list[Record]:
+    def hook(self, hook: Hook, now: float) -> list[LogRecord]:
         entries = [(0, self._privacy.entry(entry)) for entry in (*hook.events, *hook.signals)]
         return self._shipped(Shipped(as_name(hook.info.agent or ""), as_name(hook.instance), hook.info, entries), now)
 
-    def ticks(self, now: float, *, first: bool) -> list[Record]:
+    def ticks(self, now: float, *, first: bool) -> list[LogRecord]:
         """One for each partition."""
-        return [Record(slot, None, now, 0, 0, pack(Tick(first))) for slot in range(len(self._service.log.partitions))]
+        return [
+            LogRecord(slot, None, now, 0, 0, pack(Tick(first))) for slot in range(len(self._service.log.partitions))
+        ]
 
-    def _shipped(self, parcel: Shipped, now: float) -> list[Record]:
+    def _shipped(self, parcel: Shipped, now: float) -> list[LogRecord]:
         run, entries = parcel.info.id if parcel.info else None, parcel.entries
         if run is not None and not 0 < len(run) <= NAME_CHARS:
             raise InputError(f"a run's id must have from 1 to {NAME_CHARS} characters")
@@ -91,8 +95,8 @@ class Receiver:
         return [record for half in halves for record in self._shipped(structs.replace(parcel, entries=half), now)]
 
     def _record(
-        self, run: str | None, sender: str | None, parcel: Parcel, now: float, items: int, spans: int = 0
-    ) -> Record:
+        self, run: str | None, sender: str | None, parcel: LogPayload, now: float, items: int, spans: int = 0
+    ) -> LogRecord:
         try:
             content = pack(parcel)
         except (OverflowError, UnicodeEncodeError, RecursionError) as error:
@@ -100,7 +104,7 @@ class Receiver:
         if len(content) > self._service.log.largest_bytes:
             raise TooLarge(self._service.log.largest_bytes)
         run = run and as_name(run)
-        return Record(slot_of(run or as_name(sender or "")), run, now, spans, items, content)
+        return LogRecord(slot_of(run or as_name(sender or "")), run, now, spans, items, content)
 
 
 def _is_plausible(usage: Usage | None) -> bool:

@@ -22,7 +22,7 @@ from offrail.server.operations import commands
 from offrail.server.service.service import Service
 from offrail.store.db.columns import storable
 from offrail.store.db.database import StoreUnavailable
-from offrail.store.log.event_log import Record
+from offrail.store.log.event_log import LogRecord
 from offrail.store.runs import directives
 
 HOOK_WAIT_S = 1.0  # for its check; a later halt still stops the next call
@@ -59,7 +59,7 @@ class Ingest(Controller):
         kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         json = kind == "application/json"
 
-        def read(body: bytes) -> tuple[otlp.Batch, list[Record]]:
+        def read(body: bytes) -> tuple[otlp.SpanBatch, list[LogRecord]]:
             batch = otlp.decode(intake.bodies.unzip(request, body), json=json)
             return batch, intake.receiver.spans(batch, service.clock())
 
@@ -92,7 +92,7 @@ class Ingest(Controller):
     async def events(self, request: AnyRequest, service: TheService, intake: TheIntake) -> Reply:
         """Events and notes from a guard or a supervisor."""
 
-        def read(body: bytes) -> tuple[Shipment, list[Record]]:
+        def read(body: bytes) -> tuple[Shipment, list[LogRecord]]:
             shipment = decode(intake.bodies.unzip(request, body), Shipment)
             return shipment, intake.receiver.shipment(shipment, service.clock())
 
@@ -108,7 +108,7 @@ class Ingest(Controller):
     async def claude_code(self, request: AnyRequest, service: TheService, intake: TheIntake) -> dict[str, Any]:
         """A Claude Code http hook. With no objection the reply is `{}`."""
 
-        def read(body: bytes) -> tuple[Hook, list[Record]]:
+        def read(body: bytes) -> tuple[Hook, list[LogRecord]]:
             now, headers = service.clock(), request.headers
             content = intake.bodies.unzip(request, body)
             hook = read_hook(content, now, headers.get(AGENT_HEADER), headers.get(INSTANCE_HEADER))
@@ -154,7 +154,7 @@ def _answer(service: Service, hook: Hook) -> dict[str, Any]:
     return {}
 
 
-def _otlp_success(batch: otlp.Batch, json: bool) -> Response[Any]:
+def _otlp_success(batch: otlp.SpanBatch, json: bool) -> Response[Any]:
     cause = storable(batch.cause)
     if json:
         partial = {"rejectedSpans": str(batch.rejected), "errorMessage": cause}

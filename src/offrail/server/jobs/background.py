@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
-from offrail.fleet.incidents import Incidents, Problem
+from offrail.fleet.incidents import Incidents, Symptom
 from offrail.model.findings import Severity
 from offrail.server.ingest.receiver import Receiver
 from offrail.server.jobs import delivery, periodic
-from offrail.server.service.fleet_transaction import Desk
+from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.server.service.notify import DeliveryError
 from offrail.server.service.service import Service
 from offrail.server.worker.worker import Worker
@@ -58,7 +58,7 @@ class Ticker:
         if service.trouble is None:
             self._own.clear(_STORE, service.url, now)
         elif now - self._stored_at >= STORE_ALERT_S:
-            problem = Problem(_STORE, service.url, f"Nothing can be stored: {service.trouble}", Severity.CRITICAL)
+            problem = Symptom(_STORE, service.url, f"Nothing can be stored: {service.trouble}", Severity.CRITICAL)
             self._own.report(problem, now, service.settings.alerts)
         for notice in self._own.drain()[1]:
             for channel in service.notifier.channels(notice):
@@ -94,7 +94,7 @@ async def on_duty(service: Service) -> AsyncIterator[None]:
 
 def expect_agents(service: Service) -> None:
     """An agent that never turns up has a timer only if it is entered here."""
-    with service.database.write() as connection, Desk(connection, service, service.clock()) as desk:
+    with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as desk:
         desk.lock(service.settings.expect)
 
 

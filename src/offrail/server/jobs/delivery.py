@@ -2,8 +2,8 @@
 
 import logging
 
-from offrail.fleet.incidents import Problem
-from offrail.server.service.fleet_transaction import Desk
+from offrail.fleet.incidents import Symptom
+from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.server.service.notify import DeliveryError, backoff_s
 from offrail.server.service.service import Service
 from offrail.store.db import counters
@@ -33,13 +33,13 @@ def deliver_next(service: Service, channel: str) -> bool:
     except DeliveryError as error:
         failure = str(error)
         log.warning("an alert could not be delivered to %s: %s", channel, failure)
-    with service.database.write() as connection, Desk(connection, service, service.clock()) as desk:
+    with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as desk:
         desk.counts[counters.DELIVERIES, "delivered" if failure is None else "failed"] += 1
         if failure is None:
             desk.clear(MONITOR_AGENT, DELIVERIES, channel)
             outbox.remove(connection, letter)
             return True
         if letter.attempts + 1 >= ALERT_AFTER_FAILURES:
-            desk.report(MONITOR_AGENT, Problem(DELIVERIES, channel, f"Alerts do not reach {channel}: {failure}"))
+            desk.report(MONITOR_AGENT, Symptom(DELIVERIES, channel, f"Alerts do not reach {channel}: {failure}"))
         outbox.postpone(connection, letter, desk.now + backoff_s(letter.attempts + 1), failure)
     return False

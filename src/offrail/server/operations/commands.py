@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from offrail.fleet.incidents import Incident
 from offrail.model.errors import InputError
 from offrail.model.wire import Admission, Approval, Circuit, Halt, Nudge
-from offrail.server.service.fleet_transaction import Desk
+from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.server.service.service import Service
 from offrail.server.worker.arrivals import release
 from offrail.store.db.columns import as_name
@@ -122,8 +122,8 @@ def roll_back(service: Service, agent: str) -> profiles.ProfileVersion | None:
 
 
 @contextmanager
-def _desk(service: Service) -> Iterator[Desk]:
-    with service.database.write() as connection, Desk(connection, service, service.clock()) as desk:
+def _desk(service: Service) -> Iterator[FleetTransaction]:
+    with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as desk:
         yield desk
     service.board.forget()
 

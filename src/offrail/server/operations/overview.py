@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from offrail.fleet.incidents import Incident
 from offrail.fleet.liveness import State, View
-from offrail.fleet.pace import Pace
+from offrail.fleet.pace import StepDurations
 from offrail.model.wire import Circuit
 from offrail.server.service.service import Service
 from offrail.store.db import counters
@@ -70,7 +70,7 @@ def list_instances(
     views = []
     for seat in page.items:
         seat.excuse(partitions[0].outages)
-        pace = paces.get(seat.liveness.agent) or Pace()
+        pace = paces.get(seat.liveness.agent) or StepDurations()
         views.append(seat.liveness.assess(now, pace, service.settings.liveness))
     return Page(views, page.next)
 

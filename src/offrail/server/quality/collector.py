@@ -3,17 +3,17 @@
 from functools import lru_cache
 
 from offrail.fleet.drift.weeks import HOUR_S
-from offrail.fleet.incidents import Problem
+from offrail.fleet.incidents import Symptom
 from offrail.footprint.text import digest
 from offrail.model.config.quality import EmbedderSettings
 from offrail.model.drift import Period
 from offrail.model.errors import OffrailError
 from offrail.model.events import Recording
 from offrail.model.findings import Verdict
-from offrail.model.summary import RunSummary
+from offrail.model.summary import DriftSummary
 from offrail.quality.summaries.embedder import Embedder, load_embedder
 from offrail.quality.summaries.summariser import Summariser
-from offrail.server.service.fleet_transaction import Desk
+from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.server.service.isolation import for_each
 from offrail.server.service.service import Service
 from offrail.store.db.database import StoreUnavailable
@@ -106,15 +106,15 @@ def _save_summaries(service: Service, draws: dict[str, float]) -> None:
             summaries.save(connection, run_id, summary, picked, service.clock())
 
 
-def _summarise(service: Service, runs: list[tuple[Recording, Verdict]]) -> list[RunSummary]:
+def _summarise(service: Service, runs: list[tuple[Recording, Verdict]]) -> list[DriftSummary]:
     """Without its embedder the server still watches all but meaning."""
     redact, content = service.engines.base.redact, service.settings.storage.content
     try:
         return Summariser(_embedder(service.config.file.quality.embedder), redact, content).summarise(runs)
     except OffrailError as error:
         title = f"Drift in meaning is not checked: {redact(str(error))[:300]}"
-        with service.database.write() as connection, Desk(connection, service, service.clock()) as desk:
-            desk.report(MONITOR_AGENT, Problem("monitor.embedder", "embedder", title, lasts=False))
+        with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as desk:
+            desk.report(MONITOR_AGENT, Symptom("monitor.embedder", "embedder", title, lasts=False))
         return Summariser(None, redact, content).summarise(runs)
 
 

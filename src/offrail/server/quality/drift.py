@@ -6,12 +6,12 @@ from offrail.engine.config import Config
 from offrail.fleet.drift.levels import level_alerts, level_span_s
 from offrail.fleet.drift.watch import ACTIVE, ORIGINAL, first_baseline, review, review_due
 from offrail.fleet.drift.weeks import HOUR_S, WEEK_S, snapshot, week_of
-from offrail.fleet.incidents import Problem
+from offrail.fleet.incidents import Symptom
 from offrail.model.drift import Alert, Baselines, Period, Snapshot
 from offrail.model.errors import InputError
-from offrail.model.summary import RunSummary
+from offrail.model.summary import DriftSummary
 from offrail.server.quality.collector import collect
-from offrail.server.service.fleet_transaction import Desk
+from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.server.service.isolation import for_each
 from offrail.server.service.service import Service
 from offrail.store.quality import drift, evaluations, summaries
@@ -61,7 +61,7 @@ def promote_baseline(service: Service, agent: str, start: float | None = None, e
         raise InputError(f"a baseline needs {needed} finished runs, and that period has {len(runs)}")
     figures = snapshot(period, runs)
     original = watch.original or figures
-    with service.database.write() as connection, Desk(connection, service, now) as desk:
+    with service.database.write() as connection, FleetTransaction(connection, service, now) as desk:
         desk.clear(agent, ACTIVE, agent)
         kept = [entry for entry in drift.get_watch(connection, agent).alerts if entry[1].rule != ACTIVE]
         baselines = Baselines(original.period, period)
@@ -84,20 +84,22 @@ def _look(service: Service, watch: Watch, now: float, forced: bool = False) -> N
         figures = {name: snapshot(period, read(period)) for name, period in _periods(baselines).items()}
         changes |= {"baselines": baselines, "review": last, **figures}
     unknown = (ACTIVE, ORIGINAL) if last is None or not last.active.conclusive else ()
-    with service.database.write() as connection, Desk(connection, service, now) as desk:
+    with service.database.write() as connection, FleetTransaction(connection, service, now) as desk:
         desk.lock([watch.agent])
         stored = drift.get_watch(connection, watch.agent)
         if stored.baselines == watch.baselines:  # or else a person promoted one meanwhile, and this look is stale
             drift.update_watch(connection, watch.agent, alerts=_follow(desk, stored, alerts, unknown), **changes)
 
 
-def _follow(desk: Desk, watch: Watch, alerts: list[Alert], unknown: tuple[str, ...]) -> list[tuple[float, Alert]]:
+def _follow(
+    desk: FleetTransaction, watch: Watch, alerts: list[Alert], unknown: tuple[str, ...]
+) -> list[tuple[float, Alert]]:
     """Open and resolve incidents. Too little data to compare is no recovery."""
     held = {alert.rule: (at, alert) for at, alert in watch.alerts}
     for alert in alerts:
         held[alert.rule] = (desk.now, alert)
         title, example = f"{alert.message.removesuffix('.')}. {alert.next_step}", next(iter(alert.examples), None)
-        desk.report(watch.agent, Problem(alert.rule, watch.agent, title, alert.severity, run=example))
+        desk.report(watch.agent, Symptom(alert.rule, watch.agent, title, alert.severity, run=example))
     for rule, (at, _) in list(held.items()):
         if desk.now - at >= _CALM_S and rule not in unknown:
             desk.clear(watch.agent, rule, watch.agent)
@@ -152,6 +154,6 @@ def _watch(service: Service, agent: str) -> Watch:
         return drift.get_watch(connection, agent)
 
 
-def _read(service: Service, agent: str, period: Period) -> list[RunSummary]:
+def _read(service: Service, agent: str, period: Period) -> list[DriftSummary]:
     with service.database.read() as connection:
         return summaries.read(connection, agent, period, service.config.file.quality.drift.max_runs)

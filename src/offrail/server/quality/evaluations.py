@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from offrail.fleet.drift.weeks import HOUR_S
-from offrail.fleet.incidents import Problem
+from offrail.fleet.incidents import Symptom
 from offrail.model.config.quality import EvaluationSettings
 from offrail.model.drift import NEXT_STEPS
 from offrail.model.findings import Severity
@@ -12,7 +12,7 @@ from offrail.quality.evaluation.evaluator import Evaluator, Interrupted
 from offrail.quality.evaluation.golden import read_golden
 from offrail.quality.evaluation.regression import conclude
 from offrail.server.quality.sampler import judge_of
-from offrail.server.service.fleet_transaction import Desk
+from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.server.service.service import Service
 from offrail.store.fleet import jobs
 from offrail.store.fleet.incidents import MONITOR_AGENT
@@ -62,22 +62,22 @@ def _evaluate(service: Service, name: str, settings: EvaluationSettings) -> None
     title = f"Evaluation {name}. {report.summary}"
     if report.comparison and report.comparison.worst:
         title += f" Worst: {', '.join(change.id for change in report.comparison.worst)}."
-    with service.database.write() as connection, Desk(connection, service, service.clock()) as desk:
+    with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as desk:
         desk.lock([agent, MONITOR_AGENT])
         evaluations.add(connection, name, agent, report)
         if not report.conclusive:
-            desk.report(MONITOR_AGENT, Problem(UNCHECKED, name, title))
+            desk.report(MONITOR_AGENT, Symptom(UNCHECKED, name, title))
             return
         desk.clear(MONITOR_AGENT, UNCHECKED, name)
         if report.passed:
             desk.clear(agent, FAILED, name)
         else:
-            desk.report(agent, Problem(FAILED, name, f"{title} {NEXT_STEPS['high']}", Severity.CRITICAL))
+            desk.report(agent, Symptom(FAILED, name, f"{title} {NEXT_STEPS['high']}", Severity.CRITICAL))
 
 
 def promote_evaluation(service: Service, number: int) -> EvaluationLine:
     """Compare later evaluations of its name with this one."""
-    with service.database.write() as connection, Desk(connection, service, service.clock()) as desk:
+    with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as desk:
         line = evaluations.promote(connection, number)
         desk.clear(line.agent, FAILED, line.name)
         return line

@@ -3,15 +3,15 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 
-from offrail.fleet.incidents import Problem
+from offrail.fleet.incidents import Symptom
 from offrail.model.config.quality import JudgeSettings
 from offrail.model.findings import Finding
 from offrail.quality.grounding.grounder import Grounder
-from offrail.quality.judges.allowance import CAPPED, Allowance
+from offrail.quality.judges.allowance import CAPPED, SpendCap
 from offrail.quality.judges.judge import Judge, Unjudged
 from offrail.quality.judges.rubric import grade
 from offrail.quality.transcript import transcribe
-from offrail.server.service.fleet_transaction import Desk
+from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.server.service.service import Service
 from offrail.store.db.database import NotFound
 from offrail.store.fleet.incidents import MONITOR_AGENT
@@ -26,7 +26,7 @@ _ROUNDS_A_TURN = 10
 _FAILURES_TO_ALERT = 3  # in one turn, with no success
 
 
-class StoredAllowance(Allowance):
+class StoredSpendCap(SpendCap):
     """One cap for all servers on a database, which also holds across a restart."""
 
     def __init__(self, service: Service, settings: JudgeSettings) -> None:
@@ -52,7 +52,7 @@ class StoredAllowance(Allowance):
 @lru_cache(maxsize=1)
 def judge_of(service: Service) -> Judge | None:
     settings = service.config.file.quality.judge
-    return Judge(service.config, StoredAllowance(service, settings)) if settings else None
+    return Judge(service.config, StoredSpendCap(service, settings)) if settings else None
 
 
 @lru_cache(maxsize=1)
@@ -70,9 +70,9 @@ def check_sample(service: Service, now: float) -> None:
             checked += filter(None, pool.map(partial(_check, service, _grounder_of(service)), picked))
     failures = [reason for run in checked for reason in run.not_checked if "judge" in reason and CAPPED not in reason]
     if len(failures) >= _FAILURES_TO_ALERT and not any(run.grade or run.grounded is not None for run in checked):
-        with service.database.write() as connection, Desk(connection, service, service.clock()) as desk:
+        with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as desk:
             title = f"Sampled runs are not checked: {failures[-1]}"
-            desk.report(MONITOR_AGENT, Problem("monitor.judge", "judge", title, lasts=False))
+            desk.report(MONITOR_AGENT, Symptom("monitor.judge", "judge", title, lasts=False))
 
 
 def _take(service: Service, now: float) -> list[str]:
@@ -108,12 +108,12 @@ def _check(service: Service, grounder: Grounder | None, run_id: str) -> RunQuali
         if found.answers and all(answer.tier == grounder.tier for answer in found.answers):
             grounded = found.verdict != "block"
     judged = RunQuality(None, None if isinstance(marks, Unjudged) else marks, grounded, skipped)
-    with service.database.write() as connection, Desk(connection, service, service.clock()) as desk:
+    with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as desk:
         desk.lock([run.agent, MONITOR_AGENT])
         summaries.save_judgement(connection, run_id, judged, desk.now)
         for finding in add_findings(connection, run_id, findings, "quality"):
             desk.finding(run, finding)
         for warning in judge.warnings(transcript.models) if judge else ():
             # With no confidence it is listed among the incidents, and pages nobody.
-            desk.report(MONITOR_AGENT, Problem("monitor.judge_setup", warning, warning, confidence=0, lasts=False))
+            desk.report(MONITOR_AGENT, Symptom("monitor.judge_setup", warning, warning, confidence=0, lasts=False))
     return judged

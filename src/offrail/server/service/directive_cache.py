@@ -16,7 +16,7 @@ FRESH_S = 0.2
 _WAIT_S = 0.5  # for the database; then the last copy will do, as the agent must not be kept waiting
 
 
-class Board:
+class DirectiveCache:
     def __init__(self, database: Database, settings: BreakerSettings) -> None:
         self._database = database
         self._settings = settings

@@ -15,7 +15,7 @@ from typing import Self
 
 from sqlalchemy import Connection
 
-from offrail.fleet.incidents import Problem
+from offrail.fleet.incidents import Symptom
 from offrail.fleet.liveness import Instance
 from offrail.fleet.schedule import Schedule
 from offrail.fleet.work import spoken
@@ -25,10 +25,10 @@ from offrail.model.wire import Circuit
 from offrail.server.service.service import Service
 from offrail.store.db import counters
 from offrail.store.db.columns import as_name
-from offrail.store.db.state import Ledger
+from offrail.store.db.state import AgentState
 from offrail.store.fleet import instances, outbox
 from offrail.store.fleet.incidents import save_incidents
-from offrail.store.fleet.instances import Seat
+from offrail.store.fleet.instances import InstanceRow
 from offrail.store.log.partitions import Partition, checked_to, read_partitions
 from offrail.store.runs.run_rows import RunRow
 from offrail.store.runs.runs import RunSummary
@@ -37,7 +37,7 @@ BREAKER = "agent.breaker"
 MISSING = "agent.missing"
 
 
-class Desk:
+class FleetTransaction:
     def __init__(self, connection: Connection, service: Service, now: float, shard: int = counters.SHARED) -> None:
         self.connection = connection
         self.service = service
@@ -45,8 +45,8 @@ class Desk:
         self.now = now
         self.counts: counters.Counts = Counter()
         self._shard = shard
-        self._ledgers: dict[str, Ledger] = {}
-        self._seats: dict[tuple[str, str], Seat] = {}
+        self._ledgers: dict[str, AgentState] = {}
+        self._seats: dict[tuple[str, str], InstanceRow] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -69,7 +69,7 @@ class Desk:
             for agent in wanted:
                 self._resume_schedule(agent, self._ledgers[agent])
 
-    def ledger(self, agent: str) -> Ledger:
+    def ledger(self, agent: str) -> AgentState:
         if agent not in self._ledgers:
             agent = as_name(agent)
             self.lock([agent])
@@ -84,14 +84,16 @@ class Desk:
         for agent, names in wanted.items():
             found = instances.read_seats(self.connection, agent, names)
             for name in names:
-                seat = self._seats.setdefault((agent, name), found.get(name) or Seat(Instance(agent, name), since))
+                seat = self._seats.setdefault(
+                    (agent, name), found.get(name) or InstanceRow(Instance(agent, name), since)
+                )
                 seat.excuse(self._partitions[0].outages)
 
-    def seat(self, agent: str, instance: str) -> Seat:
+    def seat(self, agent: str, instance: str) -> InstanceRow:
         """One of those given to `seat_all`."""
         return self._seats[as_name(agent), as_name(instance)]
 
-    def report(self, agent: str, problem: Problem) -> None:
+    def report(self, agent: str, problem: Symptom) -> None:
         self.ledger(agent).incidents.report(problem, self.now, self.settings.alerts)
 
     def finding(self, run: RunSummary | RunRow, finding: Finding) -> None:
@@ -108,7 +110,7 @@ class Desk:
     def _partitions(self) -> list[Partition]:
         return read_partitions(self.connection, self.service.log.partitions)
 
-    def _resume_schedule(self, agent: str, ledger: Ledger) -> None:
+    def _resume_schedule(self, agent: str, ledger: AgentState) -> None:
         expected = self.settings.expect.get(agent)
         if expected is None:
             ledger.schedule = None
@@ -147,21 +149,21 @@ class Desk:
             saved.append((ledger, min(filter(None, (ledger.incidents.next_deadline, expected_by)), default=None)))
         instances.save_ledgers(self.connection, saved)
 
-    def _judge_breaker(self, agent: str, ledger: Ledger) -> None:
+    def _judge_breaker(self, agent: str, ledger: AgentState) -> None:
         breaker = ledger.breaker
         if breaker.state is Circuit.CLOSED:
             self.clear(agent, BREAKER, agent)
         else:
             title = f"{breaker.failures} of its last {len(breaker.outcomes)} runs failed, so its breaker is open"
-            self.report(agent, Problem(BREAKER, agent, title, Severity.CRITICAL))
+            self.report(agent, Symptom(BREAKER, agent, title, Severity.CRITICAL))
 
-    def _judge_schedule(self, agent: str, ledger: Ledger) -> float | None:
+    def _judge_schedule(self, agent: str, ledger: AgentState) -> float | None:
         """Returns when to look again."""
         expected = self.settings.expect.get(agent)
         due = expected and ledger.schedule and ledger.schedule.missed(self.heard_to, expected)
         if due:
             title = f"It was expected {spoken(self.heard_to - due)} ago and has not been heard from"
-            self.report(agent, Problem(MISSING, agent, title, Severity.CRITICAL))
+            self.report(agent, Symptom(MISSING, agent, title, Severity.CRITICAL))
         else:
             self.clear(agent, MISSING, agent)
         return ledger.schedule.next_deadline(self.heard_to, expected) if expected and ledger.schedule else None

@@ -52,7 +52,7 @@ _COUNTERS: dict[str, tuple[str | None, str]] = {
 }
 
 
-class Levels(Struct, frozen=True):
+class Gauges(Struct, frozen=True):
     """What is so at this moment."""
 
     spans_stored: int = 0
@@ -75,7 +75,7 @@ def boundaries(findings: Iterable[Finding], *, repaired: bool = False, escalated
     return {name for name in crossed if name is not None}
 
 
-def exposition(counts: Mapping[tuple[str, str], int], levels: Levels) -> bytes:
+def exposition(counts: Mapping[tuple[str, str], int], levels: Gauges) -> bytes:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
     registry.register(_Figures(counts, levels))
@@ -83,7 +83,7 @@ def exposition(counts: Mapping[tuple[str, str], int], levels: Levels) -> bytes:
 
 
 class _Figures(Collector):
-    def __init__(self, counts: Mapping[tuple[str, str], int], levels: Levels) -> None:
+    def __init__(self, counts: Mapping[tuple[str, str], int], levels: Gauges) -> None:
         self._counts = counts
         self._levels = levels
 

@@ -121,7 +121,7 @@ class _Refusal(Exception):
         self.status, self.message, self.headers = status, message, headers
 
 
-class Gate:
+class AuthMiddleware:
     """Wraps the whole ASGI application, so that a route added later is covered without being listed."""
 
     def __init__(self, app: Callable[..., Awaitable[None]], access: Access) -> None:

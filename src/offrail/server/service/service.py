@@ -6,7 +6,7 @@ from typing import Literal
 
 from offrail.engine.engine import Engine
 from offrail.server.service.clock import SteadyClock
-from offrail.server.service.directive_cache import Board
+from offrail.server.service.directive_cache import DirectiveCache
 from offrail.server.service.engines import Engines
 from offrail.server.service.notify import Notifier
 from offrail.server.service.panel import Panel
@@ -47,7 +47,7 @@ class Service:
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         self.access = Access(self.settings.access, host)
         self.notifier = Notifier(self.settings.alerts, self.url)
-        self.board = Board(database, self.settings.breaker)
+        self.board = DirectiveCache(database, self.settings.breaker)
         self.watermark = Watermark(database, log)
         self.stopping = threading.Event()  # for long jobs, whose threads cannot be cancelled
         self.backlog = 0  # as last counted, by a server that receives

@@ -7,7 +7,7 @@ from offrail.engine.policy import decide
 from offrail.model.events import Event, Prompt
 from offrail.model.findings import Action, Finding, Severity
 from offrail.model.wire import Approval, Halt, Note, Nudge, Signal
-from offrail.server.service.fleet_transaction import Desk
+from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.store.runs import directives
 from offrail.store.runs.directives import Order, directive_id, halt_family
 from offrail.store.runs.families import Member, ancestors, descendants
@@ -24,7 +24,7 @@ _SPENT: dict[str, Callable[[Member], float]] = {
 }
 
 
-def enforce(desk: Desk, row: RunRow, fresh: Sequence[Finding]) -> None:
+def enforce(desk: FleetTransaction, row: RunRow, fresh: Sequence[Finding]) -> None:
     if desk.settings.mode != "enforce" or not fresh:
         return
     engine = desk.service.engines.get(row.profile)
@@ -44,7 +44,7 @@ def enforce(desk: Desk, row: RunRow, fresh: Sequence[Finding]) -> None:
         directives.issue(desk.connection, [Order(directive, row.service, row.instance, desk.now)])
 
 
-def pass_on_halts(desk: Desk, rows: Iterable[RunRow]) -> None:
+def pass_on_halts(desk: FleetTransaction, rows: Iterable[RunRow]) -> None:
     """A child that turns up after its parent was halted is halted too."""
     children = [row for row in rows if row.parent is not None and row.outcome == "open"]
     halts = directives.halts(desk.connection, {name for row in children for name in (row.id, str(row.parent))})
@@ -54,7 +54,7 @@ def pass_on_halts(desk: Desk, rows: Iterable[RunRow]) -> None:
             halt_family(desk.connection, row.id, order.directive.reason, desk.now)
 
 
-def hold_family_to_budgets(desk: Desk, row: RunRow) -> None:
+def hold_family_to_budgets(desk: FleetTransaction, row: RunRow) -> None:
     """Children in other processes each see only their own spending."""
     for head in ancestors(desk.connection, row.id):
         budget = desk.service.engines.base.ruleset(head.agent, head.task).plan.settings.budget
@@ -65,7 +65,7 @@ def hold_family_to_budgets(desk: Desk, row: RunRow) -> None:
                 _overspent(desk, head, name, spent, limit)
 
 
-def session_went_on(desk: Desk, row: RunRow, entries: Sequence[Event | Note]) -> None:
+def session_went_on(desk: FleetTransaction, row: RunRow, entries: Sequence[Event | Note]) -> None:
     """A session has stopped when its turn ends. A new prompt means that a person has taken over, and lifts the halt."""
     if not any(isinstance(entry, Signal) and entry.kind == "idle" for entry in entries):
         return
@@ -75,7 +75,7 @@ def session_went_on(desk: Desk, row: RunRow, entries: Sequence[Event | Note]) ->
         directives.lift_halts(desk.connection, row.id, desk.now)
 
 
-def _overspent(desk: Desk, head: Member, name: str, spent: float, limit: float) -> None:
+def _overspent(desk: FleetTransaction, head: Member, name: str, spent: float, limit: float) -> None:
     rule = f"budget.{name}"
     plan = desk.service.engines.base.ruleset(head.agent, head.task).plan
     stored = [item.finding for item in run_findings(desk.connection, head.id)]

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 
-from offrail.fleet.incidents import Problem
+from offrail.fleet.incidents import Symptom
 from offrail.fleet.signals import signals
 from offrail.model.events import Event
 from offrail.model.findings import Severity
 from offrail.model.wire import Confirmed, Escalated, Found, Held, Note, Released, Repair, Signal, Source
-from offrail.server.service.fleet_transaction import Desk
+from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.server.worker import overdue
 from offrail.server.worker.acting import session_went_on
-from offrail.server.worker.checking import Arrival, Change
+from offrail.server.worker.checking import Arrival, RunChange
 from offrail.store.db import counters
 from offrail.store.fleet.incidents import MONITOR_AGENT
-from offrail.store.fleet.instances import Seat
-from offrail.store.log.payloads import Pulse, Shipped
+from offrail.store.fleet.instances import InstanceRow
+from offrail.store.log.payloads import Shipped, SignOfLife
 from offrail.store.runs import directives
 from offrail.store.runs.findings import add_findings
 from offrail.store.runs.holds import Hold, HoldState, add_hold, settle_hold
@@ -29,13 +29,13 @@ def sender(arrival: Arrival) -> tuple[str, str] | None:
     parcel = arrival.parcel
     if isinstance(parcel, Shipped):
         return parcel.agent, parcel.instance
-    if isinstance(parcel, Pulse) and (sign := parcel.sign or parcel.envelope):
+    if isinstance(parcel, SignOfLife) and (sign := parcel.sign or parcel.envelope):
         return sign.agent, sign.instance
     row = arrival.change and arrival.change.row
     return (row.service, row.instance) if row and row.listed else None
 
 
-def hear(desk: Desk, arrival: Arrival) -> None:
+def hear(desk: FleetTransaction, arrival: Arrival) -> None:
     """Tell the instance and the run's clock. Nothing here needs the run to be stored."""
     named = sender(arrival)
     if named is None:
@@ -44,7 +44,7 @@ def hear(desk: Desk, arrival: Arrival) -> None:
     if parcel is not None:
         for agent in {named[0], change.row.agent if change and change.row.listed else named[0]}:
             desk.seen(agent, at)
-    if isinstance(parcel, Pulse):
+    if isinstance(parcel, SignOfLife):
         _pulse(desk, seat, parcel, at)
         return
     told = _signals(seat, arrival)
@@ -62,10 +62,10 @@ def hear(desk: Desk, arrival: Arrival) -> None:
             seat.liveness.finding(change.row.id, finding)
 
 
-def take_notes(desk: Desk, arrival: Arrival) -> None:
+def take_notes(desk: FleetTransaction, arrival: Arrival) -> None:
     """Act on what a guard noted, once its run is stored."""
     parcel, change = arrival.parcel, arrival.change
-    if isinstance(parcel, Pulse) and parcel.sign is not None and parcel.sign.exited:
+    if isinstance(parcel, SignOfLife) and parcel.sign is not None and parcel.sign.exited:
         directives.confirm_exited(desk.connection, parcel.sign.agent, parcel.sign.instance, arrival.at)
     if not isinstance(parcel, Shipped):
         return
@@ -82,17 +82,17 @@ def take_notes(desk: Desk, arrival: Arrival) -> None:
         session_went_on(desk, change.row, entries)
 
 
-def release(desk: Desk, agent: str, hold_id: str, state: HoldState) -> bool:
+def release(desk: FleetTransaction, agent: str, hold_id: str, state: HoldState) -> bool:
     desk.clear(agent, HELD, hold_id)
     return settle_hold(desk.connection, hold_id, state)
 
 
-def report_dropped(desk: Desk, cause: str, count: int, title: str) -> None:
+def report_dropped(desk: FleetTransaction, cause: str, count: int, title: str) -> None:
     desk.counts[counters.EVENTS_DROPPED, cause] += count
-    desk.report(MONITOR_AGENT, Problem("monitor.dropped", cause, title, lasts=False))
+    desk.report(MONITOR_AGENT, Symptom("monitor.dropped", cause, title, lasts=False))
 
 
-def _pulse(desk: Desk, seat: Seat, pulse: Pulse, at: float) -> None:
+def _pulse(desk: FleetTransaction, seat: InstanceRow, pulse: SignOfLife, at: float) -> None:
     if pulse.sign is not None:
         seat.liveness.heartbeat(pulse.sign, at)
     if (envelope := pulse.envelope) is not None:
@@ -102,7 +102,7 @@ def _pulse(desk: Desk, seat: Seat, pulse: Pulse, at: float) -> None:
         seat.liveness.shipment(envelope, at)
 
 
-def _signals(seat: Seat, arrival: Arrival) -> list[Signal]:
+def _signals(seat: InstanceRow, arrival: Arrival) -> list[Signal]:
     parcel, change = arrival.parcel, arrival.change
     run_id = change.row.id if change else ""
     if not isinstance(parcel, Shipped):
@@ -118,13 +118,13 @@ def _all_signals(source: Source, run_id: str, entries: Iterable[Event | Note]) -
     return [signal for entry in entries for signal in signals(source, run_id, entry)]
 
 
-def _unseen(seat: Seat, parcel: Shipped) -> Sequence[Event | Note]:
+def _unseen(seat: InstanceRow, parcel: Shipped) -> Sequence[Event | Note]:
     last = seat.seq if seat.stream == parcel.stream else -1
     seat.stream, seat.seq = parcel.stream, max(last, *(seq for seq, _ in parcel.entries))
     return [entry for seq, entry in parcel.entries if seq > last]
 
 
-def _note(desk: Desk, change: Change, note: Event | Note, at: float) -> None:
+def _note(desk: FleetTransaction, change: RunChange, note: Event | Note, at: float) -> None:
     row = change.row
     match note:
         case Found(finding):
@@ -138,11 +138,11 @@ def _note(desk: Desk, change: Change, note: Event | Note, at: float) -> None:
             release(desk, row.service, directives.directive_id("hold", row.id, note.hold), note.outcome)
         case Escalated():
             desk.counts[counters.ESCALATIONS, ""] += 1
-            problem = Problem(ESCALATED, row.id, note.reason, Severity.CRITICAL, run=row.id, lasts=False)
+            problem = Symptom(ESCALATED, row.id, note.reason, Severity.CRITICAL, run=row.id, lasts=False)
             desk.ledger(row.agent).incidents.report_of_run(problem, desk.now, desk.settings.alerts)
 
 
-def _hold(desk: Desk, row: RunRow, held: Held, at: float) -> None:
+def _hold(desk: FleetTransaction, row: RunRow, held: Held, at: float) -> None:
     hold_id = directives.directive_id("hold", row.id, held.hold)
     expires_at = None if held.timeout_s is None else at + held.timeout_s
     hold = Hold(
@@ -150,4 +150,4 @@ def _hold(desk: Desk, row: RunRow, held: Held, at: float) -> None:
     )
     add_hold(desk.connection, hold)
     title = f"A call of {held.tool} waits for approval" + (f": {held.reason}" if held.reason else "")
-    desk.report(row.service, Problem(HELD, hold_id, title, run=row.id, instance=row.instance))
+    desk.report(row.service, Symptom(HELD, hold_id, title, run=row.id, instance=row.instance))

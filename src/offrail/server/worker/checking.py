@@ -13,13 +13,13 @@ from offrail.server.service.service import Service
 from offrail.server.worker.timers import Timers, excuse_run, is_abandoned, next_partition
 from offrail.server.worker.tracker import Tracker, Trackers
 from offrail.store.db.columns import as_name
-from offrail.store.db.state import Progress
+from offrail.store.db.state import RunProgress
 from offrail.store.fleet.deadlines import Timer
 from offrail.store.fleet.profiles import active_versions
-from offrail.store.log.event_log import Batch, Record
+from offrail.store.log.event_log import Batch, LogRecord
 from offrail.store.log.partitions import Partition
-from offrail.store.log.payloads import Parcel, Tick, unpack
-from offrail.store.runs.assembler import News
+from offrail.store.log.payloads import LogPayload, Tick, unpack
+from offrail.store.runs.assembler import AssemblyUpdate
 from offrail.store.runs.run_rows import RunRow, due_runs, read_rows, surplus_runs
 
 TIMED_RUNS = 200  # in one batch; the rest wait for the next tick
@@ -27,7 +27,7 @@ _COUNT_OPEN_EVERY_S = 2
 _OUTGROWN = NotChecked("*", "the trace outgrew `server.limits.trace_mb`, and its later spans were not checked")
 
 
-class Change(Struct):
+class RunChange(Struct):
     """One run that a batch touches. ``before`` shares only its ``progress`` with ``row``."""
 
     row: RunRow
@@ -43,9 +43,9 @@ class Arrival(Struct):
     """What one record, or one timer, added."""
 
     at: float
-    parcel: Parcel | None
-    change: Change | None = None
-    news: News = field(default_factory=News)
+    parcel: LogPayload | None
+    change: RunChange | None = None
+    news: AssemblyUpdate = field(default_factory=AssemblyUpdate)
     events: Sequence[Event] = ()  # of a trace or a timer: those that its instance has not been told of
     findings: Sequence[Finding] = ()
 
@@ -70,7 +70,7 @@ class Checking:
         self.ticked = bool(ticks)
         self.partition = next_partition(partition, ticks, service.settings.tick_s)
         self.arrivals: list[Arrival] = []
-        self.changes: dict[str, Change] = {}
+        self.changes: dict[str, RunChange] = {}
         self.snapshots: dict[str, bytes] = {}
         self._open(*{record.run for record in batch.records if record.run is not None})
         for record, parcel in parcels:
@@ -91,20 +91,20 @@ class Checking:
     def _open(self, *run_ids: str) -> None:
         for row in read_rows(self._connection, [run for run in run_ids if run not in self.changes]).values():
             excuse_run(row.progress, self.partition.outages)
-            self.changes[row.id] = Change(row, structs.replace(row))
+            self.changes[row.id] = RunChange(row, structs.replace(row))
 
-    def _track(self, change: Change) -> Tracker:
+    def _track(self, change: RunChange) -> Tracker:
         if change.tracker is None:
             tracker = change.tracker = self._trackers.take(change.row)
             tracker.catch_up(self._connection, change.row, self._profiles)
             change.faulty_before = len(tracker.monitor.faults) if tracker.monitor else 0
         return change.tracker
 
-    def _add(self, record: Record, parcel: Parcel) -> None:
+    def _add(self, record: LogRecord, parcel: LogPayload) -> None:
         run_id = str(record.run)
         if run_id not in self.changes:
             row = _new_row(run_id, record)
-            self.changes[run_id] = Change(row, structs.replace(row))
+            self.changes[run_id] = RunChange(row, structs.replace(row))
         change = self.changes[run_id]
         row, progress = change.row, change.row.progress
         if progress.outgrown or (record.spans and progress.bytes > self._service.settings.limits.trace_mb * MIB):
@@ -126,13 +126,13 @@ class Checking:
             progress.events = min(progress.events, max(tracker.story.plot.events - 1, 0))
         self._check(change, news, record.at, parcel)
 
-    def _pass_over(self, change: Change, record: Record) -> None:
+    def _pass_over(self, change: RunChange, record: LogRecord) -> None:
         """A trace is held whole while it is checked, so one without end would take the server down with it."""
         change.row.progress.outgrown = True
         change.row.spans += record.spans
         change.unchecked += record.items
 
-    def _check(self, change: Change, news: News, at: float, parcel: Parcel | None = None) -> None:
+    def _check(self, change: RunChange, news: AssemblyUpdate, at: float, parcel: LogPayload | None = None) -> None:
         tracker, progress = self._track(change), change.row.progress
         findings = tracker.check(news, self._profiles)
         change.fresh += findings
@@ -165,7 +165,7 @@ class Checking:
             elif row.progress.unsettled:
                 self._check(change, self._track(change).story.settle(), now)
 
-    def _sum_up(self, change: Change) -> None:
+    def _sum_up(self, change: RunChange) -> None:
         row, tracker = change.row, change.tracker
         if tracker is None:
             return
@@ -186,12 +186,12 @@ class Checking:
             change.faults = list(tracker.monitor.faults)[change.faulty_before :]
 
 
-def _new_row(run_id: str, record: Record) -> RunRow:
+def _new_row(run_id: str, record: LogRecord) -> RunRow:
     return RunRow(
         id=run_id,
         slot=record.slot,
         started_at=record.at,
         seen_at=record.at,
-        progress=Progress(record.at, record.at),
+        progress=RunProgress(record.at, record.at),
         verdict=Verdict(run_id, False, 0.0, None, 0, 0, 0, 0, (), ()),
     )

@@ -4,14 +4,14 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from offrail.fleet.incidents import Problem
+from offrail.fleet.incidents import Symptom
 from offrail.fleet.liveness import State
 from offrail.model.findings import Finding, Severity
-from offrail.server.service.fleet_transaction import Desk
+from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.server.service.metrics import boundaries
 from offrail.server.service.service import Service
 from offrail.server.worker import acting, arrivals, overdue
-from offrail.server.worker.checking import Change, Checking
+from offrail.server.worker.checking import Checking, RunChange
 from offrail.server.worker.timers import next_look
 from offrail.store.db import counters, schema
 from offrail.store.db.database import upsert
@@ -39,7 +39,7 @@ def commit(connection: Connection, service: Service, batch: Batch, checking: Che
     changes = [change for change in checking.changes.values() if change.row.listed]
     _save_findings(connection, changes)
     # From here on other workers may be waiting for an agent's lock.
-    with Desk(connection, service, now, batch.partition) as desk:
+    with FleetTransaction(connection, service, now, batch.partition) as desk:
         _gather(desk, batch, checking)
         for arrival in checking.arrivals:
             arrivals.hear(desk, arrival)
@@ -66,7 +66,7 @@ def commit(connection: Connection, service: Service, batch: Batch, checking: Che
         acting.pass_on_halts(desk, (change.row for change in changes))
 
 
-def _gather(desk: Desk, batch: Batch, checking: Checking) -> None:
+def _gather(desk: FleetTransaction, batch: Batch, checking: Checking) -> None:
     """Lock all that the batch touches. The first partition's ticks also bring the instances and agents that are due."""
     senders = {named for arrival in checking.arrivals if (named := arrivals.sender(arrival))}
     agents = {change.row.agent for change in checking.changes.values() if change.row.listed}
@@ -79,7 +79,7 @@ def _gather(desk: Desk, batch: Batch, checking: Checking) -> None:
     desk.seat_all(senders, min(record.at for record in batch.records))
 
 
-def _count(desk: Desk, change: Change) -> None:
+def _count(desk: FleetTransaction, change: RunChange) -> None:
     row, progress = change.row, change.row.progress
     if row.verdict.findings != change.before.verdict.findings:
         for (name, rule), count in counters.of_findings(row.verdict.findings).items():
@@ -92,7 +92,7 @@ def _count(desk: Desk, change: Change) -> None:
     for rule in change.faults:
         desk.counts[counters.RULE_FAULTS, rule] += 1
         title = f"The rule {rule} raised an error and is off for the runs where it did"
-        desk.report(MONITOR_AGENT, Problem("monitor.rules", rule, title, run=row.id, lasts=False))
+        desk.report(MONITOR_AGENT, Symptom("monitor.rules", rule, title, run=row.id, lasts=False))
     if row.outcome != "open" and not progress.concluded:
         progress.concluded = True
         desk.counts[counters.RUNS, row.outcome] += 1
@@ -102,7 +102,7 @@ def _count(desk: Desk, change: Change) -> None:
             desk.ledger(row.agent).breaker.record(ok, desk.now, desk.settings.breaker, row.id)
 
 
-def _went_well(desk: Desk, row: RunRow) -> bool | None:
+def _went_well(desk: FleetTransaction, row: RunRow) -> bool | None:
     """For the breaker. None where nobody knows: a lost root span is no failure, but a crash is."""
     if row.outcome in ("failed", "halted"):
         return False
@@ -115,7 +115,7 @@ def _went_well(desk: Desk, row: RunRow) -> bool | None:
     return True
 
 
-def _save_findings(connection: Connection, changes: list[Change]) -> None:
+def _save_findings(connection: Connection, changes: list[RunChange]) -> None:
     first_rows: list[dict[str, Any]] = []
     for change in changes:
         row, before, current = change.row, change.before, change.row.verdict.findings
@@ -126,7 +126,7 @@ def _save_findings(connection: Connection, changes: list[Change]) -> None:
     upsert(connection, schema.findings, first_rows, keep=True)
 
 
-def _report_findings(desk: Desk, change: Change) -> None:
+def _report_findings(desk: FleetTransaction, change: RunChange) -> None:
     """A trace may name its agent only in its root, which comes last. An incident that has paged stays where it is."""
     row, before = change.row, change.before
     known = {_fault(row, finding) for finding in before.verdict.findings}
@@ -143,7 +143,7 @@ def _fault(row: RunRow, finding: Finding) -> object:
     return (finding.rule, finding.severity) if row.source == "otlp" else finding.id
 
 
-def _save_spend(desk: Desk, changes: list[Change]) -> None:
+def _save_spend(desk: FleetTransaction, changes: list[RunChange]) -> None:
     days: dict[tuple[str, int], Spend] = {}
     for change in changes:
         for row, sign in ((change.before, -1), (change.row, 1)):
@@ -158,7 +158,7 @@ def _save_spend(desk: Desk, changes: list[Change]) -> None:
     add_spend(desk.connection, days.values())
 
 
-def _wind_up(desk: Desk, changes: list[Change]) -> None:
+def _wind_up(desk: FleetTransaction, changes: list[RunChange]) -> None:
     """What was waiting on a run that is now over."""
     ended = [change.row for change in changes if change.row.outcome not in ("open", change.before.outcome)]
     ended += [change.row for change in changes if change.row.outcome == "ended" and not change.before.listed]

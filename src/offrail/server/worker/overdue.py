@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from offrail.fleet.incidents import Problem
-from offrail.fleet.overdue import Durations, Overdue, Rung
+from offrail.fleet.incidents import Symptom
+from offrail.fleet.overdue import Durations, Overdue, OverdueLevel
 from offrail.fleet.work import spoken
 from offrail.model.findings import Severity
 from offrail.model.wire import Probe, Signal
-from offrail.server.service.fleet_transaction import Desk
+from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.store.fleet.instances import read_seats
 from offrail.store.runs.directives import Order, directive_id, halt_family, issue
 from offrail.store.runs.run_rows import RunRow
@@ -17,7 +17,7 @@ TASKS_KEPT = 64  # for one agent, since task names come from traces
 _INTERACTIVE_CONFIDENCE = 0.3  # no hook reports that the user pressed Esc, so a long turn may be none at all
 
 
-def follow(desk: Desk, row: RunRow, signals: Iterable[Signal], at: float) -> None:
+def follow(desk: FleetTransaction, row: RunRow, signals: Iterable[Signal], at: float) -> None:
     """The clock runs from the first sign of work. A run from hooks is a session, and each turn has its own clock."""
     progress = row.progress
     for signal in signals:
@@ -32,7 +32,7 @@ def follow(desk: Desk, row: RunRow, signals: Iterable[Signal], at: float) -> Non
                 progress.clock.resume(at)
 
 
-def set_limit(desk: Desk, row: RunRow) -> None:
+def set_limit(desk: FleetTransaction, row: RunRow) -> None:
     """Most runs are over within their first batch, so the limit is worked out only for those that are not."""
     progress = row.progress
     if row.outcome != "open":
@@ -43,14 +43,14 @@ def set_limit(desk: Desk, row: RunRow) -> None:
         progress.clock.retried = (row.instance, row.task or "") in ledger.retrying
 
 
-def climb(desk: Desk, row: RunRow, now: float) -> list[Rung]:
+def climb(desk: FleetTransaction, row: RunRow, now: float) -> list[OverdueLevel]:
     clock = row.progress.clock
     return [] if clock is None else clock.climb(now, row.progress.limit_s, desk.settings.overdue)
 
 
-def act(desk: Desk, row: RunRow, rungs: list[Rung], now: float) -> None:
+def act(desk: FleetTransaction, row: RunRow, rungs: list[OverdueLevel], now: float) -> None:
     """Flags and probes do no harm. Only an enforcing server stops a run, and never one that a person attends."""
-    clock, stops = row.progress.clock, Rung.RETRY in rungs or Rung.STOP in rungs
+    clock, stops = row.progress.clock, OverdueLevel.RETRY in rungs or OverdueLevel.STOP in rungs
     if clock is None or not rungs:
         return
     title = f"The run has taken {spoken(clock.elapsed_s(now))}, against a limit of {spoken(row.progress.limit_s)}"
@@ -58,12 +58,12 @@ def act(desk: Desk, row: RunRow, rungs: list[Rung], now: float) -> None:
     seat = read_seats(desk.connection, row.service, [row.instance]).get(row.instance)
     interactive = row.source == "hook" or (seat is not None and seat.liveness.interactive)
     confidence = _INTERACTIVE_CONFIDENCE if interactive else 1.0
-    desk.report(row.agent, Problem(OVERDUE, row.id, title, severity, confidence, row.id, row.instance))
-    if Rung.PROBE in rungs and row.source != "hook":
+    desk.report(row.agent, Symptom(OVERDUE, row.id, title, severity, confidence, row.id, row.instance))
+    if OverdueLevel.PROBE in rungs and row.source != "hook":
         probe = Probe(directive_id("probe", row.id), row.id)
         issue(desk.connection, [Order(probe, row.service, row.instance, desk.now)])
     if stops and desk.settings.mode == "enforce" and not interactive:
-        retry = Rung.STOP not in rungs
+        retry = OverdueLevel.STOP not in rungs
         halt_family(desk.connection, row.id, title, desk.now, retry=retry)
         if retry:
             retrying = desk.ledger(row.agent).retrying
@@ -71,7 +71,7 @@ def act(desk: Desk, row: RunRow, rungs: list[Rung], now: float) -> None:
             del retrying[:-TASKS_KEPT]
 
 
-def _stop(desk: Desk, row: RunRow, at: float, *, finished: bool) -> None:
+def _stop(desk: FleetTransaction, row: RunRow, at: float, *, finished: bool) -> None:
     clock, row.progress.clock = row.progress.clock, None
     if clock is None:
         return

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from offrail.fleet.liveness import State
 from offrail.fleet.work import shifted
 from offrail.model.config.server import LimitSettings, ServerSettings
-from offrail.store.db.state import Progress
+from offrail.store.db.state import RunProgress
 from offrail.store.fleet.deadlines import Timer
 from offrail.store.fleet.instances import read_seats
 from offrail.store.log.partitions import Partition
@@ -46,7 +46,7 @@ def next_partition(partition: Partition, ticks: Iterable[tuple[float, Tick]], ti
     return structs.replace(partition, checked_to=reached, outages=tuple(outages[-OUTAGES_KEPT:]))
 
 
-def excuse_run(progress: Progress, outages: Iterable[tuple[float, float]]) -> None:
+def excuse_run(progress: RunProgress, outages: Iterable[tuple[float, float]]) -> None:
     for start, end in outages:
         if end > progress.excused_to:
             progress.quiet_since = shifted(progress.quiet_since, end - start, end)

@@ -20,7 +20,7 @@ from offrail.model.events import Event
 from offrail.model.findings import Finding
 from offrail.server.service.engines import Engines
 from offrail.store.db.columns import as_name
-from offrail.store.runs.assembler import News, Plot, Story, stored_parcels
+from offrail.store.runs.assembler import AssemblyState, AssemblyUpdate, RunAssembler, stored_parcels
 from offrail.store.runs.run_rows import RunRow, read_snapshot
 
 KEPT_S = 300.0
@@ -32,13 +32,13 @@ _MONITOR_BYTES = MIB  # a monitor's state is bounded, however long the run
 
 class _Saved(Struct):
     records: int
-    plot: Plot
+    plot: AssemblyState
     monitor: bytes
 
 
 class Tracker:
     def __init__(self, row: RunRow, engines: Engines) -> None:
-        self.story = Story(row.id)
+        self.story = RunAssembler(row.id)
         self.monitor: Monitor | None = None
         self.profile = row.profile
         self.records = 0
@@ -60,7 +60,7 @@ class Tracker:
             self.records = row.progress.records
             self.bytes = row.progress.bytes
 
-    def check(self, news: News, profiles: Mapping[str, int]) -> list[Finding]:
+    def check(self, news: AssemblyUpdate, profiles: Mapping[str, int]) -> list[Finding]:
         """Give the monitor what is new. Returns the findings that had not been made before."""
         story = self.story
         if not story.listed:
@@ -93,7 +93,7 @@ class Tracker:
             with suppress(StaleSnapshot, msgspec.DecodeError):
                 saved = msgspec.msgpack.decode(content, type=_Saved)
                 self.monitor = self._engines.get(self.profile).restore(saved.monitor)
-                self.story = Story(row.id, saved.plot)
+                self.story = RunAssembler(row.id, saved.plot)
                 self.records, self._saved_events = saved.records, saved.plot.events
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from msgspec import structs
 
-from offrail.server.service.fleet_transaction import Desk
+from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.server.service.service import Service
 from offrail.server.worker.arrivals import report_dropped
 from offrail.server.worker.checking import Checking
@@ -28,7 +28,7 @@ FAULTY_TIMER_RETRY_S = 600.0
 T = TypeVar("T")
 
 
-class _Rehearsed(Exception):
+class _DryRun(Exception):
     """Rolls back a transaction that was only a trial."""
 
 
@@ -79,10 +79,10 @@ class Worker:
             if batch.records:
                 commit(connection, service, batch, checking)
             if unsound is not None:
-                with Desk(connection, service, service.clock(), batch.partition) as desk:
+                with FleetTransaction(connection, service, service.clock(), batch.partition) as desk:
                     _leave_out(desk, unsound, timers.passed_over)
             if trial:
-                raise _Rehearsed
+                raise _DryRun
         now = service.clock()
         for run_id, change in checking.changes.items():
             progress = change.row.progress
@@ -107,7 +107,7 @@ class Worker:
     def _rehearse(self, batch: Batch, partition: Partition, timers: Timers) -> bool:
         """Whether it would commit."""
         try:
-            with suppress(_Rehearsed):
+            with suppress(_DryRun):
                 self._apply(batch, partition, timers, trial=True)
         except (StoreUnavailable, Overtaken):
             raise
@@ -124,7 +124,7 @@ def _sift(passes: Callable[[list[T]], bool], sound: list[T], more: list[T]) -> l
     return _sift(passes, _sift(passes, sound, more[:half]), more[half:]) if half else sound
 
 
-def _leave_out(desk: Desk, unsound: Batch, timers: list[Timer]) -> None:
+def _leave_out(desk: FleetTransaction, unsound: Batch, timers: list[Timer]) -> None:
     if unsound.records:
         set_aside(desk.connection, unsound)
         lost = sum(record.items for record in unsound.records)

@@ -21,7 +21,7 @@ def as_name(text: str) -> str:
     return storable(text[:NAME_CHARS])
 
 
-class Words(TypeDecorator[str]):
+class OutsideText(TypeDecorator[str]):
     """Text from outside."""
 
     impl = Text

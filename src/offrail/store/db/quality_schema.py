@@ -4,8 +4,8 @@ from sqlalchemy import Boolean, Column, Double, Index, Integer, Table, text
 
 from offrail.model.drift import Alert, Baselines, Review, Snapshot
 from offrail.model.evaluation import EvaluationReport, Grade
-from offrail.model.summary import RunSummary
-from offrail.store.db.columns import Name, Packed, Serial, Words
+from offrail.model.summary import DriftSummary
+from offrail.store.db.columns import Name, OutsideText, Packed, Serial
 from offrail.store.db.schema import metadata as metadata
 
 _WAITING, _PICKED = text("summary IS NULL"), text("picked")
@@ -19,10 +19,10 @@ summaries = Table(
     Column("draw", Double, nullable=False),  # uniform from 0 to 1; every sample takes the lowest
     Column("changed_at", Double, nullable=False),
     Column("picked", Boolean, nullable=False),  # for a model, which has yet to see it
-    Column("summary", Packed(RunSummary)),  # null until the run is over
+    Column("summary", Packed(DriftSummary)),  # null until the run is over
     # Text is kept apart from the summary, so that it can be erased with the run.
-    Column("request", Words),
-    Column("answer", Words),
+    Column("request", OutsideText),
+    Column("answer", OutsideText),
     Column("grade", Packed(Grade)),
     Column("not_checked", Packed(list[str])),
     Index("summaries_by_agent", "agent", "at"),
@@ -82,7 +82,7 @@ evaluations = Table(
     Column("conclusive", Boolean, nullable=False),
     Column("pass_rate", Double),
     Column("judge_mean", Double),
-    Column("summary", Words, nullable=False),
+    Column("summary", OutsideText, nullable=False),
     Column("report", Packed(EvaluationReport), nullable=False),
     Index("evaluations_by_name", "name", "id"),
     sqlite_autoincrement=True,

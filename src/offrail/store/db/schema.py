@@ -11,8 +11,8 @@ from offrail.fleet.incidents import Incident, Notice
 from offrail.fleet.liveness import Instance
 from offrail.model.findings import Finding, Verdict
 from offrail.model.wire import Approval, Halt, Nudge, Probe
-from offrail.store.db.columns import Amount, Name, Packed, Serial, Words
-from offrail.store.db.state import Ledger, Progress
+from offrail.store.db.columns import Amount, Name, OutsideText, Packed, Serial
+from offrail.store.db.state import AgentState, RunProgress
 
 metadata = MetaData()
 
@@ -82,7 +82,7 @@ runs = Table(
     _required("spans", Integer),
     _required("slot", Integer),
     Column("due_at", Double),  # when a timer must look at it; null once it is over
-    _required("progress", Packed(Progress)),
+    _required("progress", Packed(RunProgress)),
     _required("verdict", Packed(Verdict)),
     Index("runs_by_time", "listed", "started_at", "id"),
     Index("runs_by_agent", "listed", "agent", "started_at", "id"),
@@ -120,7 +120,7 @@ agents = Table(
     _key("name", Name),
     _required("circuit", Text),
     Column("due_at", Double),
-    _required("ledger", Packed(Ledger)),
+    _required("ledger", Packed(AgentState)),
     Index("agents_by_circuit", "circuit"),
     _partial("agents_due", "due_at", where="due_at IS NOT NULL"),
 )
@@ -165,7 +165,7 @@ outbox = Table(
     _required("created_at", Double),
     _required("due_at", Double),
     _required("attempts", Integer),
-    _required("error", Words),
+    _required("error", OutsideText),
     _required("notice", Packed(Notice)),
     Index("outbox_by_incident", "channel", "incident_id", "id"),
     sqlite_autoincrement=True,
@@ -181,7 +181,7 @@ directives = Table(
     _required("halt", Boolean),
     _required("issued_at", Double),
     Column("confirmed_at", Double),
-    _required("detail", Words),
+    _required("detail", OutsideText),
     _required("directive", Packed(Probe | Nudge | Halt | Approval)),
     Index("directives_by_run", "run_id"),
     _partial("directives_unconfirmed", "issued_at", where="confirmed_at IS NULL"),
@@ -196,8 +196,8 @@ holds = Table(
     _required("agent", Name),
     _required("instance", Name),
     _required("tool", Name),
-    Column("arguments", Words),
-    _required("reason", Words),
+    Column("arguments", OutsideText),
+    _required("reason", OutsideText),
     _required("held_at", Double),
     Column("expires_at", Double),
     _required("state", Text),

@@ -5,11 +5,11 @@ from msgspec import Struct, field
 from offrail.fleet.breaker import Breaker
 from offrail.fleet.incidents import Incidents
 from offrail.fleet.overdue import Durations, Overdue
-from offrail.fleet.pace import Pace
+from offrail.fleet.pace import StepDurations
 from offrail.fleet.schedule import Schedule
 
 
-class Progress(Struct, omit_defaults=True):
+class RunProgress(Struct, omit_defaults=True):
     """One run's place in the log, and its timers."""
 
     quiet_since: float  # when it was last heard of, with the server's own downtime taken out
@@ -29,13 +29,13 @@ class Progress(Struct, omit_defaults=True):
     counted: dict[str, int] = {}  # the most findings it has had, by counter and rule; a late span may withdraw some
 
 
-class Ledger(Struct, omit_defaults=True):
+class AgentState(Struct, omit_defaults=True):
     """What all instances of one agent share."""
 
     incidents: Incidents
     excused_to: float
     breaker: Breaker = field(default_factory=Breaker)
-    pace: Pace = field(default_factory=Pace)
+    pace: StepDurations = field(default_factory=StepDurations)
     durations: dict[str, Durations] = {}  # by task type
     retrying: list[tuple[str, str]] = []  # instances and task types whose last run was stopped, to be tried again
     schedule: Schedule | None = None

@@ -11,12 +11,12 @@ from offrail.model.wire import Circuit
 from offrail.store.db.database import insert_or_lock, upsert
 from offrail.store.db.pages import Page, page_rows
 from offrail.store.db.schema import agents, instances
-from offrail.store.db.state import Ledger
+from offrail.store.db.state import AgentState
 
 WORST_FIRST = (State.STUCK, State.OFFLINE, State.POSSIBLY_STUCK, State.UNKNOWN, State.WAITING, State.BUSY, State.IDLE)
 
 
-class Seat(Struct):
+class InstanceRow(Struct):
     """An instance's machine, and what the server keeps beside it."""
 
     liveness: Instance
@@ -32,34 +32,34 @@ class Seat(Struct):
                 self.excused_to = end
 
 
-_SEAT = [instances.c[name] for name in Seat.__struct_fields__]
+_SEAT = [instances.c[name] for name in InstanceRow.__struct_fields__]
 # Built once, as a batch of heartbeats asks it for every agent and building costs more than asking.
 _NAMED_SEATS = select(instances.c.instance, *_SEAT).where(
     instances.c.agent == bindparam("of"), instances.c.instance.in_(bindparam("names", expanding=True))
 )
 
 
-def lock_ledgers(connection: Connection, names: Collection[str], now: float) -> dict[str, Ledger]:
+def lock_ledgers(connection: Connection, names: Collection[str], now: float) -> dict[str, AgentState]:
     """New and known agents are locked in one order, so that two transactions do not wait for each other.
 
     The order is descending, which lets a transaction add the monitor's own ledger, with its empty name, at any time.
     """
-    rows = [_agent_row(Ledger(Incidents(name), now), None) for name in sorted(names, reverse=True)]
+    rows = [_agent_row(AgentState(Incidents(name), now), None) for name in sorted(names, reverse=True)]
     insert_or_lock(connection, agents, rows)
     return read_ledgers(connection, names)
 
 
-def save_ledgers(connection: Connection, ledgers: Iterable[tuple[Ledger, float | None]]) -> None:
+def save_ledgers(connection: Connection, ledgers: Iterable[tuple[AgentState, float | None]]) -> None:
     """Each with the time at which a timer must look at it."""
     upsert(connection, agents, [_agent_row(ledger, due_at) for ledger, due_at in ledgers])
 
 
-def read_ledgers(connection: Connection, names: Collection[str] | None = None) -> dict[str, Ledger]:
+def read_ledgers(connection: Connection, names: Collection[str] | None = None) -> dict[str, AgentState]:
     query = select(agents.c.name, agents.c.ledger)
     return dict(connection.execute(query if names is None else query.where(agents.c.name.in_(names))).all())
 
 
-def tripped_ledgers(connection: Connection) -> dict[str, Ledger]:
+def tripped_ledgers(connection: Connection) -> dict[str, AgentState]:
     """Those whose breaker is not closed."""
     tripped = agents.c.circuit.in_([Circuit.OPEN.value, Circuit.HALF_OPEN.value])
     return dict(connection.execute(select(agents.c.name, agents.c.ledger).where(tripped)).all())
@@ -75,11 +75,13 @@ def due_agents(connection: Connection, now: float, limit: int) -> Sequence[str]:
     return connection.scalars(select(agents.c.name).where(agents.c.due_at <= now).limit(limit)).all()
 
 
-def read_seats(connection: Connection, agent: str, names: Collection[str]) -> dict[str, Seat]:
-    return {row[0]: Seat(*row[1:]) for row in connection.execute(_NAMED_SEATS, {"of": agent, "names": list(names)})}
+def read_seats(connection: Connection, agent: str, names: Collection[str]) -> dict[str, InstanceRow]:
+    return {
+        row[0]: InstanceRow(*row[1:]) for row in connection.execute(_NAMED_SEATS, {"of": agent, "names": list(names)})
+    }
 
 
-def save_seats(connection: Connection, seats: Iterable[tuple[Seat, View]]) -> None:
+def save_seats(connection: Connection, seats: Iterable[tuple[InstanceRow, View]]) -> None:
     rows = [
         structs.asdict(seat)
         | {
@@ -105,7 +107,7 @@ def due_seats(connection: Connection, now: float, limit: int) -> list[tuple[str,
 
 def list_seats(
     connection: Connection, agent: str | None, state: State | None, cursor: str | None, limit: int
-) -> Page[Seat]:
+) -> Page[InstanceRow]:
     """Worst first."""
     order = (instances.c.rank, instances.c.agent, instances.c.instance)
     query = select(*_SEAT, *order)
@@ -114,7 +116,7 @@ def list_seats(
     if state is not None:
         query = query.where(instances.c.state == state.value)
     rows, following = page_rows(connection, query, order, cursor, limit, descending=False)
-    return Page([Seat(*row[: len(_SEAT)]) for row in rows], following)
+    return Page([InstanceRow(*row[: len(_SEAT)]) for row in rows], following)
 
 
 def state_counts(connection: Connection) -> list[tuple[str, State, int, int]]:
@@ -129,5 +131,5 @@ def rank(view: View) -> int:
     return len(WORST_FIRST) if view.state is State.OFFLINE and view.clean_exit else WORST_FIRST.index(view.state)
 
 
-def _agent_row(ledger: Ledger, due_at: float | None) -> dict[str, object]:
+def _agent_row(ledger: AgentState, due_at: float | None) -> dict[str, object]:
     return {"name": ledger.incidents.agent, "circuit": ledger.breaker.state.value, "due_at": due_at, "ledger": ledger}

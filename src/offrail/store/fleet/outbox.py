@@ -9,7 +9,7 @@ from offrail.fleet.incidents import Notice
 from offrail.store.db.schema import outbox
 
 
-class Letter(Struct, frozen=True):
+class OutboxRow(Struct, frozen=True):
     id: int
     channel: str
     notice: Notice
@@ -26,29 +26,29 @@ def post(connection: Connection, notices: Iterable[tuple[str, Notice]], now: flo
         connection.execute(insert(outbox), rows)
 
 
-def next_letter(connection: Connection, channel: str, now: float) -> Letter | None:
+def next_letter(connection: Connection, channel: str, now: float) -> OutboxRow | None:
     """An incident's letters go in order, so that "resolved" never overtakes "firing"."""
     earlier = outbox.alias()
     behind = exists().where(
         earlier.c.channel == outbox.c.channel, earlier.c.incident_id == outbox.c.incident_id, earlier.c.id < outbox.c.id
     )
-    query = select(*(outbox.c[name] for name in Letter.__struct_fields__))
+    query = select(*(outbox.c[name] for name in OutboxRow.__struct_fields__))
     query = query.where(outbox.c.channel == channel, outbox.c.due_at <= now, ~behind)
     row = connection.execute(query.order_by(outbox.c.due_at, outbox.c.id).limit(1)).first()
-    return None if row is None else Letter(*row)
+    return None if row is None else OutboxRow(*row)
 
 
-def lease(connection: Connection, letter: Letter, until: float) -> bool:
+def lease(connection: Connection, letter: OutboxRow, until: float) -> bool:
     """True for one sender only. If that one dies, the letter falls due again."""
     untouched = update(outbox).where(outbox.c.id == letter.id, outbox.c.attempts == letter.attempts)
     return connection.execute(untouched.values(attempts=letter.attempts + 1, due_at=until)).rowcount > 0
 
 
-def postpone(connection: Connection, letter: Letter, until: float, error: str) -> None:
+def postpone(connection: Connection, letter: OutboxRow, until: float, error: str) -> None:
     connection.execute(update(outbox).where(outbox.c.id == letter.id).values(due_at=until, error=error))
 
 
-def remove(connection: Connection, letter: Letter) -> None:
+def remove(connection: Connection, letter: OutboxRow) -> None:
     connection.execute(delete(outbox).where(outbox.c.id == letter.id))
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, func, select
 
 from offrail.store.db.database import Database
 from offrail.store.db.schema import records
-from offrail.store.log.event_log import Backlog, Batch, Receipt, Record
+from offrail.store.log.event_log import Backlog, Batch, LogRecord, Receipt
 from offrail.store.log.group_commit import GroupCommit
 from offrail.store.log.partitions import add_partitions, read_partitions, spans_kept
 from offrail.store.log.records import RECORD, add_records
@@ -39,10 +39,10 @@ class DatabaseLog:
         with self._database.write() as connection:
             add_partitions(connection, self.partitions)
 
-    async def append(self, records: Sequence[Record]) -> Receipt:
+    async def append(self, records: Sequence[LogRecord]) -> Receipt:
         return {0: await self._group.append(records)}
 
-    async def tick(self, records: Sequence[Record], period: int) -> None:
+    async def tick(self, records: Sequence[LogRecord], period: int) -> None:
         await self.append(records)
 
     async def take(self) -> Batch:
@@ -73,12 +73,12 @@ class DatabaseLog:
     async def close(self) -> None:
         await self._group.finish()
 
-    async def _write(self, added: list[Record]) -> int:
+    async def _write(self, added: list[LogRecord]) -> int:
         position = await asyncio.to_thread(self._insert, added)
         self._appended.set()
         return position
 
-    def _insert(self, added: list[Record]) -> int:
+    def _insert(self, added: list[LogRecord]) -> int:
         with self._database.write() as connection:
             if self._database.path is None:
                 # Rows must become visible in the order of their ids, or the position would pass over some.
@@ -100,7 +100,7 @@ class DatabaseLog:
             if not rows:
                 return None
             found = connection.execute(select(*RECORD).where(waiting, records.c.id <= rows[-1]).order_by(records.c.id))
-            return Batch(0, rows[-1], [Record(*row) for row in found], after, rows)
+            return Batch(0, rows[-1], [LogRecord(*row) for row in found], after, rows)
 
     def _trim_some(self, before: float) -> bool:
         with self._database.write() as connection:

@@ -17,7 +17,7 @@ def slot_of(key: str) -> int:
     return crc32(key.encode()) % SLOTS
 
 
-class Record(Struct, frozen=True, array_like=True, gc=False):
+class LogRecord(Struct, frozen=True, array_like=True, gc=False):
     """One encoded parcel. Its ``run``, or else its instance, decides the ``slot``."""
 
     slot: int
@@ -31,7 +31,7 @@ class Record(Struct, frozen=True, array_like=True, gc=False):
 class Batch(Struct, frozen=True):
     partition: int
     position: int  # of its last record
-    records: list[Record]
+    records: list[LogRecord]
     after: int  # the partition's position when it was read
     rows: list[int] | None = None  # the row of each record, for a log that lives in the database
 
@@ -54,10 +54,10 @@ class Log(Protocol):
 
     async def open(self) -> None: ...
 
-    async def append(self, records: Sequence[Record]) -> Receipt:
+    async def append(self, records: Sequence[LogRecord]) -> Receipt:
         """Return only once the records would survive a crash."""
 
-    async def tick(self, records: Sequence[Record], period: int) -> None:
+    async def tick(self, records: Sequence[LogRecord], period: int) -> None:
         """Append one record to each partition, unless another receiver is known to have done so for this period."""
 
     async def take(self) -> Batch:

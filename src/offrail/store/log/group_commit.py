@@ -3,19 +3,19 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
-from offrail.store.log.event_log import Record
+from offrail.store.log.event_log import LogRecord
 
 
 class GroupCommit:
     """``write`` stores records in order and returns their position. Writes begin at least ``gap_s`` apart."""
 
-    def __init__(self, write: Callable[[list[Record]], Awaitable[int]], gap_s: float = 0.0) -> None:
+    def __init__(self, write: Callable[[list[LogRecord]], Awaitable[int]], gap_s: float = 0.0) -> None:
         self._write = write
         self._gap_s = gap_s
-        self._waiting: list[tuple[Sequence[Record], asyncio.Future[int]]] = []
+        self._waiting: list[tuple[Sequence[LogRecord], asyncio.Future[int]]] = []
         self._writer: asyncio.Task[None] | None = None
 
-    def append(self, records: Sequence[Record]) -> Awaitable[int]:
+    def append(self, records: Sequence[LogRecord]) -> Awaitable[int]:
         stored: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self._waiting.append((records, stored))
         if self._writer is None or self._writer.done():

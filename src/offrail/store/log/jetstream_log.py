@@ -24,7 +24,7 @@ from offrail.model.config.server import ClusterSettings
 from offrail.model.errors import InputError
 from offrail.store.db.database import Database, StoreUnavailable
 from offrail.store.log.database_log import runs_are_queued
-from offrail.store.log.event_log import Backlog, Batch, Receipt, Record
+from offrail.store.log.event_log import Backlog, Batch, LogRecord, Receipt
 from offrail.store.log.group_commit import GroupCommit
 from offrail.store.log.partitions import add_partitions, read_partitions, spans_kept
 
@@ -42,7 +42,7 @@ _READ_AHEAD_S = 1.0
 _FRAME_BYTES = 2048  # room for what surrounds a record's content
 _NOT_CLUSTERED = 10074  # JetStream's error for replicas on a single server
 
-_decode = msgspec.msgpack.Decoder(list[Record]).decode
+_decode = msgspec.msgpack.Decoder(list[LogRecord]).decode
 
 
 class JetStreamLog:
@@ -79,14 +79,14 @@ class JetStreamLog:
         self.largest_bytes = self._client.max_payload - _FRAME_BYTES
         self._groups = [GroupCommit(partial(self._publish, number), _MESSAGE_GAP_S) for number in numbers]
 
-    async def append(self, records: Sequence[Record]) -> Receipt:
-        shares: dict[int, list[Record]] = defaultdict(list)
+    async def append(self, records: Sequence[LogRecord]) -> Receipt:
+        shares: dict[int, list[LogRecord]] = defaultdict(list)
         for record in records:
             shares[record.slot % len(self.partitions)].append(record)
         positions = await asyncio.gather(*(self._groups[number].append(share) for number, share in shares.items()))
         return dict(zip(shares, positions, strict=True))
 
-    async def tick(self, records: Sequence[Record], period: int) -> None:
+    async def tick(self, records: Sequence[LogRecord], period: int) -> None:
         """JetStream drops a message whose id it has just seen, so more receivers make no more ticks."""
         with _failures():
             await asyncio.gather(
@@ -182,7 +182,7 @@ class JetStreamLog:
             )
             await self._stream.add_consumer(self._settings.stream, config)
 
-    async def _publish(self, number: int, records: list[Record]) -> int:
+    async def _publish(self, number: int, records: list[LogRecord]) -> int:
         position = 0
         with _failures():
             for message in _messages(records, self._client.max_payload):
@@ -259,7 +259,7 @@ def _consumer(number: int) -> str:
     return f"workers-{number}"
 
 
-def _records(content: bytes) -> list[Record]:
+def _records(content: bytes) -> list[LogRecord]:
     try:
         return _decode(content)
     except msgspec.DecodeError:
@@ -267,8 +267,8 @@ def _records(content: bytes) -> list[Record]:
         return []
 
 
-def _messages(records: list[Record], most_bytes: int) -> Iterator[list[Record]]:
-    message: list[Record] = []
+def _messages(records: list[LogRecord], most_bytes: int) -> Iterator[list[LogRecord]]:
+    message: list[LogRecord] = []
     size = 0
     for record in records:
         size += len(record.content) + _FRAME_BYTES

@@ -8,17 +8,17 @@ from offrail.model.events import Event, RunInfo
 from offrail.model.wire import Heartbeat, Note, Shipment
 
 
-class _Parcel(Struct, frozen=True, omit_defaults=True):
+class _Payload(Struct, frozen=True, omit_defaults=True):
     pass
 
 
-class Spans(_Parcel, frozen=True, tag="spans"):
+class Spans(_Payload, frozen=True, tag="spans"):
     """Some spans of one trace."""
 
     spans: list[Span]
 
 
-class Shipped(_Parcel, frozen=True, tag="shipped"):
+class Shipped(_Payload, frozen=True, tag="shipped"):
     """Events and notes of one run, or notes of none. Each has its number in the ``stream``; hooks have no stream."""
 
     agent: str
@@ -28,21 +28,21 @@ class Shipped(_Parcel, frozen=True, tag="shipped"):
     stream: str | None = None
 
 
-class Pulse(_Parcel, frozen=True, tag="pulse"):
+class SignOfLife(_Payload, frozen=True, tag="pulse"):
     """A heartbeat, or what a shipment says apart from its entries."""
 
     sign: Heartbeat | None = None
     envelope: Shipment | None = None
 
 
-class Tick(_Parcel, frozen=True, tag="tick"):
+class Tick(_Payload, frozen=True, tag="tick"):
     """A receiver was listening at this time. Timers move only on ticks, so they wait behind any backlog."""
 
     first: bool = False  # since that receiver started
 
 
-Parcel = Spans | Shipped | Pulse | Tick
+LogPayload = Spans | Shipped | SignOfLife | Tick
 
 pack = msgspec.msgpack.Encoder().encode
-_decoder: msgspec.msgpack.Decoder[Parcel] = msgspec.msgpack.Decoder(Parcel)
+_decoder: msgspec.msgpack.Decoder[LogPayload] = msgspec.msgpack.Decoder(LogPayload)
 unpack = _decoder.decode

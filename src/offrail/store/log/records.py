@@ -6,14 +6,14 @@ from msgspec import structs
 from sqlalchemy import Connection, delete, insert, select
 
 from offrail.store.db.schema import records
-from offrail.store.log.event_log import Batch, Record
+from offrail.store.log.event_log import Batch, LogRecord
 
 RECORD = [records.c[name] for name in ("slot", "run_id", "at", "spans", "items", "content")]
 SET_ASIDE = ""  # in place of a run's id, which is never empty
 _READ_AT_ONCE = 200
 
 
-def add_records(connection: Connection, added: Sequence[Record], *, queued: bool) -> None:
+def add_records(connection: Connection, added: Sequence[LogRecord], *, queued: bool) -> None:
     """Rows that are ``queued`` still have to be checked."""
     rows = [
         {
@@ -31,7 +31,7 @@ def add_records(connection: Connection, added: Sequence[Record], *, queued: bool
         connection.execute(insert(records), rows)
 
 
-def run_records(connection: Connection, run_id: str, start: int, stop: int) -> Iterator[Record]:
+def run_records(connection: Connection, run_id: str, start: int, stop: int) -> Iterator[LogRecord]:
     """A run's records from the ``start``-th up to the ``stop``-th, in the order in which they were checked."""
     if start >= stop:
         return
@@ -39,7 +39,7 @@ def run_records(connection: Connection, run_id: str, start: int, stop: int) -> I
     rows = connection.scalars(of_run.offset(start).limit(stop - start)).all()
     for first in range(0, len(rows), _READ_AT_ONCE):
         some = select(*RECORD).where(records.c.id.in_(rows[first : first + _READ_AT_ONCE])).order_by(records.c.id)
-        yield from (Record(*row) for row in connection.execute(some).all())
+        yield from (LogRecord(*row) for row in connection.execute(some).all())
 
 
 def set_aside(connection: Connection, unsound: Batch) -> None:

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, no
 
 from offrail.model.drift import Period
 from offrail.model.evaluation import Grade
-from offrail.model.summary import RunSummary
+from offrail.model.summary import DriftSummary
 from offrail.store.db.database import upsert
 from offrail.store.db.quality_schema import outcomes, summaries
 from offrail.store.db.schema import runs
@@ -62,7 +62,7 @@ def waiting(connection: Connection, quiet_since: float, limit: int) -> dict[str,
     return dict(connection.execute(over.order_by(summaries.c.at).limit(limit)).all())
 
 
-def save(connection: Connection, run_id: str, summary: RunSummary, picked: bool, now: float) -> None:
+def save(connection: Connection, run_id: str, summary: DriftSummary, picked: bool, now: float) -> None:
     apart = {"summary": replace(summary, request="", answer=""), "request": summary.request, "answer": summary.answer}
     unsaved = update(summaries).where(summaries.c.run_id == run_id, summaries.c.summary.is_(None))
     connection.execute(unsaved.values(picked=picked, changed_at=now, **apart))
@@ -73,7 +73,7 @@ def leave_out(connection: Connection, run_id: str) -> None:
     connection.execute(delete(summaries).where(summaries.c.run_id == run_id, summaries.c.summary.is_(None)))
 
 
-def read(connection: Connection, agent: str, period: Period, limit: int) -> list[RunSummary]:
+def read(connection: Connection, agent: str, period: Period, limit: int) -> list[DriftSummary]:
     """Oldest first; an even sample if there are more than ``limit``."""
     names = ("run_id", "at", "summary", "request", "answer")
     query = select(*(summaries.c[name] for name in names), outcomes.c.success)
@@ -118,7 +118,7 @@ def take_picked(connection: Connection, limit: int) -> Sequence[str]:
 
 def save_judgement(connection: Connection, run_id: str, judged: RunQuality, now: float) -> None:
     this = summaries.c.run_id == run_id
-    summary: RunSummary | None = connection.scalar(select(summaries.c.summary).where(this))
+    summary: DriftSummary | None = connection.scalar(select(summaries.c.summary).where(this))
     if summary is None:
         return
     if judged.grade is not None:

@@ -11,7 +11,7 @@ from offrail.formats.traces.trace import Trace, Update
 from offrail.model.events import Event, Gap, Recording, RunEnded, RunInfo
 from offrail.model.wire import Note, Signal
 from offrail.store.db.schema import runs
-from offrail.store.log.payloads import Parcel, Shipped, Spans, unpack
+from offrail.store.log.payloads import LogPayload, Shipped, Spans, unpack
 from offrail.store.log.records import run_records
 from offrail.store.runs.runs import RunSource, unknown_run
 
@@ -21,7 +21,7 @@ EVENT_TYPES = get_args(Event)
 _STREAMS_KEPT = 16
 
 
-class Plot(Struct, omit_defaults=True):
+class AssemblyState(Struct, omit_defaults=True):
     """All that must be remembered of a run that is shipped as events."""
 
     info: RunInfo
@@ -33,7 +33,7 @@ class Plot(Struct, omit_defaults=True):
     seqs: dict[str, int] = {}  # the last entry taken from each stream
 
 
-class News(Struct):
+class AssemblyUpdate(Struct):
     """What one parcel added. With ``restart``, ``events`` is the whole run, for a new monitor."""
 
     events: Sequence[Event] = ()
@@ -42,11 +42,11 @@ class News(Struct):
     spans: int = 0  # not seen before
 
 
-class Story:
+class RunAssembler:
     """Spans are assembled into a `Trace`; shipped events pass through. A run is whichever it began as."""
 
-    def __init__(self, run_id: str, plot: Plot | None = None) -> None:
-        self.plot = plot or Plot(RunInfo(run_id))
+    def __init__(self, run_id: str, plot: AssemblyState | None = None) -> None:
+        self.plot = plot or AssemblyState(RunInfo(run_id))
         self.trace: Trace | None = None
 
     @property
@@ -62,13 +62,13 @@ class Story:
     def service(self) -> str:
         return self.plot.service or UNNAMED_AGENT
 
-    def add(self, parcel: Parcel) -> News:
+    def add(self, parcel: LogPayload) -> AssemblyUpdate:
         if isinstance(parcel, Shipped):
             return self._shipped(parcel)
         if not isinstance(parcel, Spans):
-            return News()
+            return AssemblyUpdate()
         if self.plot.source not in (None, "otlp"):
-            return News(spans=len(parcel.spans))
+            return AssemblyUpdate(spans=len(parcel.spans))
         if self.trace is None:
             self.trace, self.plot.source = Trace(self.plot.info.id), "otlp"
         self.plot.service = self.plot.service or next((s.service for s in parcel.spans if s.kind != "other"), None)
@@ -77,30 +77,30 @@ class Story:
         news.spans = len(self.trace) - before
         return news
 
-    def settle(self) -> News:
-        return News() if self.trace is None else self._follow(self.trace, self.trace.settle())
+    def settle(self) -> AssemblyUpdate:
+        return AssemblyUpdate() if self.trace is None else self._follow(self.trace, self.trace.settle())
 
-    def close(self) -> News:
+    def close(self) -> AssemblyUpdate:
         """Stop waiting for the rest. Nothing may be added afterwards: tell the story again from its records."""
         if self.trace is not None:
             news = self._follow(self.trace, self.trace.close())
         else:
-            news = News([] if self.plot.ended else [RunEnded("abandoned")])
+            news = AssemblyUpdate([] if self.plot.ended else [RunEnded("abandoned")])
             self.plot.events += len(news.events)
         self.plot.ended = True
         return news
 
-    def _follow(self, trace: Trace, update: Update) -> News:
+    def _follow(self, trace: Trace, update: Update) -> AssemblyUpdate:
         plot = self.plot
         plot.info, plot.instance = trace.info, trace.instance or UNNAMED_INSTANCE
         plot.ended, plot.events = trace.ended, len(trace.events)
-        return News(update.events, update.restart)
+        return AssemblyUpdate(update.events, update.restart)
 
-    def _shipped(self, parcel: Shipped) -> News:
+    def _shipped(self, parcel: Shipped) -> AssemblyUpdate:
         plot = self.plot
         entries = self._unseen(parcel)
         if self.trace is not None:
-            return News(entries=[entry for entry in entries if not isinstance(entry, EVENT_TYPES)])
+            return AssemblyUpdate(entries=[entry for entry in entries if not isinstance(entry, EVENT_TYPES)])
         events: list[Event] = [entry for entry in entries if isinstance(entry, EVENT_TYPES)]
         if plot.source is None and parcel.info is not None:
             plot.info = parcel.info
@@ -114,7 +114,7 @@ class Story:
             elif plot.source == "hook":
                 plot.ended = False  # a session can be resumed
         plot.events += len(events)
-        return News(events, entries=entries)
+        return AssemblyUpdate(events, entries=entries)
 
     def _unseen(self, parcel: Shipped) -> list[Event | Note]:
         if parcel.stream is None:
@@ -133,7 +133,7 @@ class Story:
         return unseen
 
 
-def stored_parcels(connection: Connection, run_id: str, start: int, stop: int) -> Iterator[Parcel]:
+def stored_parcels(connection: Connection, run_id: str, start: int, stop: int) -> Iterator[LogPayload]:
     """A stretch of a run's parcels, with all its spans in one, as a trace is then assembled only once."""
     spans: list[Span] = []
     for record in run_records(connection, run_id, start, stop):
@@ -159,7 +159,7 @@ def read_story(connection: Connection, run_id: str) -> tuple[Recording, list[Not
     progress = connection.scalar(select(runs.c.progress).where(runs.c.id == run_id))
     if progress is None:
         raise unknown_run(run_id)
-    story = Story(run_id)
+    story = RunAssembler(run_id)
     events: list[Event] = []
     notes: list[Note] = []
     for parcel in stored_parcels(connection, run_id, 0, progress.records):

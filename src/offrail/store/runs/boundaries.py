@@ -9,7 +9,7 @@ from offrail.model.findings import Finding
 from offrail.store.db.schema import findings, runs
 
 
-class Course(NamedTuple):
+class RunHistory(NamedTuple):
     """One run. Findings that a person marked as false are left out."""
 
     findings: list[Finding]
@@ -17,7 +17,7 @@ class Course(NamedTuple):
     escalated: bool
 
 
-def recent_courses(connection: Connection, agent: str | None, limit: int) -> list[Course]:
+def recent_courses(connection: Connection, agent: str | None, limit: int) -> list[RunHistory]:
     """The runs that are over, among the ``limit`` newest."""
     newest = select(runs.c.id, runs.c.outcome, runs.c.progress).where(runs.c.listed == true())
     if agent is not None:
@@ -28,4 +28,4 @@ def recent_courses(connection: Connection, agent: str | None, limit: int) -> lis
     real = select(findings.c.run_id, findings.c.finding).where(findings.c.false_alarm == false())
     for run_id, finding in connection.execute(real.where(findings.c.run_id.in_(over))):
         found[run_id].append(finding)
-    return [Course(found[run_id], state.repair is not None, state.escalated) for run_id, state in over.items()]
+    return [RunHistory(found[run_id], state.repair is not None, state.escalated) for run_id, state in over.items()]

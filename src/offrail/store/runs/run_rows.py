@@ -9,7 +9,7 @@ from offrail.model.findings import Verdict
 from offrail.store.db.database import upsert
 from offrail.store.db.pages import as_records
 from offrail.store.db.schema import runs, snapshots
-from offrail.store.db.state import Progress
+from offrail.store.db.state import RunProgress
 from offrail.store.runs.runs import RunOutcome, RunSource
 
 
@@ -18,7 +18,7 @@ class RunRow(Struct, kw_only=True):
     slot: int
     started_at: float
     seen_at: float
-    progress: Progress
+    progress: RunProgress
     verdict: Verdict
     agent: str = ""
     task: str | None = None

@@ -9,7 +9,7 @@ from litestar.params import FromPath
 
 from offrail.model.errors import InputError, OffrailError
 from offrail.model.wire import LONGEST_WAIT_S
-from offrail.server.dashboard.pages.frame import Html, Notice, form, see_other, whole_number
+from offrail.server.dashboard.pages.frame import Flash, Html, form, see_other, whole_number
 from offrail.server.dashboard.views.formatting import age, counted, run_url, url
 from offrail.server.http.bodies import AnyRequest
 from offrail.server.http.routing import TheService
@@ -33,98 +33,98 @@ class _Form:
         return whole_number(self[name], name) or 0
 
 
-def _halt(service: Service, given: _Form) -> Notice:
+def _halt(service: Service, given: _Form) -> Flash:
     run = commands.halt(service, given["run"], given.reason, given.by)
     if run.halt == "confirmed":
-        return Notice("The run is over. Any child run that is still open will be halted.")
-    return Notice("Halt requested. This page will say when the run has stopped.")
+        return Flash("The run is over. Any child run that is still open will be halted.")
+    return Flash("Halt requested. This page will say when the run has stopped.")
 
 
-def _halt_instance(service: Service, given: _Form) -> Notice:
+def _halt_instance(service: Service, given: _Form) -> Flash:
     commands.halt_instance(service, given["agent"], given["instance"], given.reason, given.by)
-    return Notice(f"Halt requested for {given['instance']}.")
+    return Flash(f"Halt requested for {given['instance']}.")
 
 
-def _reset_breaker(service: Service, given: _Form) -> Notice:
+def _reset_breaker(service: Service, given: _Form) -> Flash:
     commands.reset_breaker(service, given["agent"])
-    return Notice(f"The breaker of {given['agent']} is closed, so it takes work again.")
+    return Flash(f"The breaker of {given['agent']} is closed, so it takes work again.")
 
 
-def _acknowledge(service: Service, given: _Form) -> Notice:
-    return Notice(f"The incident is {commands.acknowledge(service, given['incident'], given.by).stage}.")
+def _acknowledge(service: Service, given: _Form) -> Flash:
+    return Flash(f"The incident is {commands.acknowledge(service, given['incident'], given.by).stage}.")
 
 
-def _mute(service: Service, given: _Form) -> Notice:
+def _mute(service: Service, given: _Form) -> Flash:
     for_s = min(given.number("for_s"), LONGEST_WAIT_S)
     incident = commands.mute(service, given["incident"], for_s, given.by)
     if incident.resolved_at is not None:
-        return Notice("The incident is resolved, so nothing was changed.")
-    return Notice(f"{incident.kind} is muted for this agent for {age(for_s)}." if for_s else "The mute is lifted.")
+        return Flash("The incident is resolved, so nothing was changed.")
+    return Flash(f"{incident.kind} is muted for this agent for {age(for_s)}." if for_s else "The mute is lifted.")
 
 
-def _resolve(service: Service, given: _Form) -> Notice:
+def _resolve(service: Service, given: _Form) -> Flash:
     commands.resolve(service, given["incident"], given.by)
-    return Notice("The incident is resolved.")
+    return Flash("The incident is resolved.")
 
 
-def _answer(service: Service, given: _Form) -> Notice:
+def _answer(service: Service, given: _Form) -> Flash:
     hold = commands.answer_hold(service, given["hold"], given["answer"] == "approve", given.reason)
-    return Notice(f"The call of {hold.tool} is {hold.state}.")
+    return Flash(f"The call of {hold.tool} is {hold.state}.")
 
 
-def _mark(service: Service, given: _Form) -> Notice:
+def _mark(service: Service, given: _Form) -> Flash:
     marked = commands.mark_false_alarm(service, given["run"], given["finding"], given["false_alarm"] == "yes")
     rule = marked.finding.rule
     if not marked.false_alarm:
-        return Notice(f"This {rule} finding counts as real again.")
-    return Notice(
+        return Flash(f"This {rule} finding counts as real again.")
+    return Flash(
         f"Marked as a false alarm. It lowers the precision of {rule}, "
         "and a run with only false alarms is learned from by the next candidate profile."
     )
 
 
-def _fit(service: Service, given: _Form) -> Notice:
+def _fit(service: Service, given: _Form) -> Flash:
     fitted = candidates.fit_candidate(service, given["agent"])
-    return Notice(f"Candidate {fitted.version} is fitted on {counted(fitted.runs, 'healthy run')}.")
+    return Flash(f"Candidate {fitted.version} is fitted on {counted(fitted.runs, 'healthy run')}.")
 
 
-def _promote(service: Service, given: _Form) -> Notice:
+def _promote(service: Service, given: _Form) -> Flash:
     active = commands.promote(service, given.number("version"))
-    return Notice(f"Version {active.version} is active. It checks new runs of {active.agent}.")
+    return Flash(f"Version {active.version} is active. It checks new runs of {active.agent}.")
 
 
-def _roll_back(service: Service, given: _Form) -> Notice:
+def _roll_back(service: Service, given: _Form) -> Flash:
     active = commands.roll_back(service, given["agent"])
-    return Notice(f"Rolled back to version {active.version}." if active else "Rolled back. No version is active now.")
+    return Flash(f"Rolled back to version {active.version}." if active else "Rolled back. No version is active now.")
 
 
-def _review(service: Service, given: _Form) -> Notice:
+def _review(service: Service, given: _Form) -> Flash:
     if drift.look_now(service, given["agent"]).review is None:
-        return Notice("There is nothing to compare yet: the runs so far belong to the baseline.")
-    return Notice("Reviewed.")
+        return Flash("There is nothing to compare yet: the runs so far belong to the baseline.")
+    return Flash("Reviewed.")
 
 
-def _accept_week(service: Service, given: _Form) -> Notice:
+def _accept_week(service: Service, given: _Form) -> Flash:
     drift.promote_baseline(service, given["agent"])
-    return Notice("The last week is now the active baseline. The original baseline stays.")
+    return Flash("The last week is now the active baseline. The original baseline stays.")
 
 
-def _accept_evaluation(service: Service, given: _Form) -> Notice:
+def _accept_evaluation(service: Service, given: _Form) -> Flash:
     line = evaluations.promote_evaluation(service, given.number("evaluation"))
-    return Notice(f"Later evaluations of {line.name} are compared with this one.")
+    return Flash(f"Later evaluations of {line.name} are compared with this one.")
 
 
-def _press(service: Service, given: _Form) -> Notice:
+def _press(service: Service, given: _Form) -> Flash:
     buttons = service.panel.buttons if service.panel else ()
     if given.number("button") >= len(buttons):
         raise InputError("there is no such button")
     pressed = buttons[given.number("button")].press()
     if pressed.run is not None:
-        return Notice(pressed.message, link=url(run_url(pressed.run), wait=1))
-    return Notice(pressed.message, link=pressed.agent and url("/", agent=pressed.agent))
+        return Flash(pressed.message, link=url(run_url(pressed.run), wait=1))
+    return Flash(pressed.message, link=pressed.agent and url("/", agent=pressed.agent))
 
 
-_ACTIONS: dict[str, Callable[[Service, _Form], Notice]] = {
+_ACTIONS: dict[str, Callable[[Service, _Form], Flash]] = {
     "halt": _halt,
     "halt-instance": _halt_instance,
     "reset-breaker": _reset_breaker,
@@ -152,5 +152,5 @@ async def act(request: AnyRequest, service: TheService, name: FromPath[str]) -> 
     try:
         notice = await asyncio.to_thread(_ACTIONS[name], service, _Form(fields, by))
     except OffrailError as error:
-        notice = Notice(f"Not done: {error}", failed=True)
+        notice = Flash(f"Not done: {error}", failed=True)
     return see_other(fields.get("back", "/"), notice)

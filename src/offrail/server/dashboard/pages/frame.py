@@ -42,7 +42,7 @@ _NOTICE_CHARS = 300  # a cookie holds 4 KB
 _MOST_FIELDS = 20
 
 
-class Notice(msgspec.Struct, frozen=True, array_like=True):
+class Flash(msgspec.Struct, frozen=True, array_like=True):
     """What came of an action, with a page of ours to look at."""
 
     text: str
@@ -83,10 +83,10 @@ def bare_page(request: AnyRequest, template: str, status: int, /, **values: Any)
     return response
 
 
-def see_other(address: str, notice: Notice | None = None) -> Html:
+def see_other(address: str, notice: Flash | None = None) -> Html:
     response = Response(b"", status_code=303, media_type="text/html", headers={"Location": local(address), **_HEADERS})
     if notice is not None:
-        short = Notice(notice.text[:_NOTICE_CHARS].encode(errors="replace").decode(), notice.failed, notice.link)
+        short = Flash(notice.text[:_NOTICE_CHARS].encode(errors="replace").decode(), notice.failed, notice.link)
         value = urlsafe_b64encode(msgspec.json.encode(short)).decode().rstrip("=")
         response.set_cookie(_NOTICE, value, max_age=_NOTICE_S, httponly=True, samesite="strict")
     return response
@@ -162,9 +162,9 @@ def _address(request: AnyRequest) -> str:
     return (path + b"?" + search if search else path).decode("latin-1")
 
 
-def _notice(request: AnyRequest) -> Notice | None:
+def _notice(request: AnyRequest) -> Flash | None:
     try:
-        notice = msgspec.json.decode(urlsafe_b64decode(request.cookies.get(_NOTICE, "") + "=="), type=Notice)
+        notice = msgspec.json.decode(urlsafe_b64decode(request.cookies.get(_NOTICE, "") + "=="), type=Flash)
     except (ValueError, msgspec.DecodeError):
         return None
-    return Notice(notice.text, notice.failed, notice.link and local(notice.link))
+    return Flash(notice.text, notice.failed, notice.link and local(notice.link))

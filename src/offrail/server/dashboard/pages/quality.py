@@ -34,7 +34,7 @@ _WEEKS_SHOWN = 26
 _TRENDS_OPEN = 6
 
 
-class Rate(NamedTuple):
+class RateChart(NamedTuple):
     boundary: str
     failed: int
     runs: int
@@ -85,12 +85,14 @@ def _watches(connection: Connection) -> list[WatchLine]:
     return sorted(lines, key=lambda line: -max((alert.severity.rank + 1 for _, alert in line.alerts), default=0))
 
 
-def _rates(service: Service, connection: Connection, agent: str | None) -> list[Rate]:
+def _rates(service: Service, connection: Connection, agent: str | None) -> list[RateChart]:
     courses = recent_courses(connection, agent, _RECENT_RUNS)
     failed: Counter[str] = Counter()
     for course in courses:
         failed.update(boundaries(course.findings, repaired=course.repaired, escalated=course.escalated))
-    return [Rate(name, failed[name], len(courses), getattr(service.settings.objectives, name)) for name in BOUNDARIES]
+    return [
+        RateChart(name, failed[name], len(courses), getattr(service.settings.objectives, name)) for name in BOUNDARIES
+    ]
 
 
 def _drift(connection: Connection, agent: str, against_original: bool) -> dict[str, Any]:
@@ -121,7 +123,7 @@ def _trends(watch: Watch, weeks: Sequence[Snapshot], releases: Sequence[Sequence
     trends = []
     for metric in METRICS.values():
         readings = [
-            charts.Reading(week.period.start, tally.mean, f"in the week's {counted(tally.runs, 'run')}")
+            charts.ChartValue(week.period.start, tally.mean, f"in the week's {counted(tally.runs, 'run')}")
             for week in weeks
             if (tally := week.metrics.get(metric.id)) and tally.mean is not None
         ]
@@ -141,7 +143,7 @@ def _pass_rates(history: Sequence[EvaluationLine]) -> dict[str, charts.Plot]:
     for name in dict.fromkeys(line.name for line in history):
         rated = [(line, line.pass_rate) for line in history[::-1] if line.name == name and line.pass_rate is not None]
         readings = [
-            charts.Reading(line.at, rate, "passed" if line.passed else "failed", None if line.passed else "failed")
+            charts.ChartValue(line.at, rate, "passed" if line.passed else "failed", None if line.passed else "failed")
             for line, rate in rated
         ]
         if len(readings) > 1:

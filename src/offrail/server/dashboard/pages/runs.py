@@ -13,7 +13,7 @@ from offrail.formats.readers.chat import write_run
 from offrail.model.errors import InputError
 from offrail.model.wire import Escalated, Note, Repair
 from offrail.server.dashboard.pages.frame import CALM_S, LIVE_S, Html, agent_names, page, query, whole_number
-from offrail.server.dashboard.views.timeline import Noted, Timeline
+from offrail.server.dashboard.views.timeline import MarkedFinding, Timeline
 from offrail.server.http.bodies import AnyRequest
 from offrail.server.http.routing import TheService
 from offrail.server.service.service import Service
@@ -93,7 +93,7 @@ def download(request: AnyRequest, service: TheService) -> Response[bytes]:
 
 def read_timeline(service: Service, connection: Connection, run: RunSummary) -> tuple[Timeline, list[Note]]:
     recording, notes = assembler.read_story(connection, run.id)
-    found = [Noted(item.finding, item.false_alarm) for item in findings.run_findings(connection, run.id)]
+    found = [MarkedFinding(item.finding, item.false_alarm) for item in findings.run_findings(connection, run.id)]
     return Timeline(service.engines.get(run.profile), recording, found), notes
 
 

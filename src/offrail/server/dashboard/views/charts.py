@@ -7,7 +7,7 @@ from typing import NamedTuple
 from offrail.engine.score import ALARM_LINE
 from offrail.model.drift import Unit
 from offrail.server.dashboard.views.formatting import amount, day
-from offrail.server.dashboard.views.timeline import Step
+from offrail.server.dashboard.views.timeline import StepRow
 
 _TICKS = 12
 _DATES = 4
@@ -48,12 +48,12 @@ class Plot(NamedTuple):
         return f"{self.path}V100H{self.points[0][0]:.2f}Z"
 
 
-def scores(steps: Sequence[Step]) -> Plot:
+def scores(steps: Sequence[StepRow]) -> Plot:
     """On a logarithmic scale, so that a high score does not flatten the approach to the alarm line."""
     peak = max(step.score for step in steps)
     top = max(ceil(peak), _LEAST_TOP_SCORE)
 
-    def place(step: Step) -> tuple[float, float]:
+    def place(step: StepRow) -> tuple[float, float]:
         return round(100 * (step.index + 0.5) / len(steps), 2), height(step.score)
 
     def height(score: float) -> float:
@@ -75,7 +75,7 @@ def scores(steps: Sequence[Step]) -> Plot:
     )
 
 
-class Reading(NamedTuple):
+class ChartValue(NamedTuple):
     at: float
     value: float
     note: str
@@ -83,7 +83,11 @@ class Reading(NamedTuple):
 
 
 def trend(
-    title: str, unit: Unit, readings: Sequence[Reading], baselines: dict[str, float], marks: Sequence[tuple[float, str]]
+    title: str,
+    unit: Unit,
+    readings: Sequence[ChartValue],
+    baselines: dict[str, float],
+    marks: Sequence[tuple[float, str]],
 ) -> Plot:
     """From zero, so that noise does not look like a cliff. ``baselines`` are by their class in the stylesheet."""
     top = _round_up(max(*(reading.value for reading in readings), *baselines.values(), 0.0))

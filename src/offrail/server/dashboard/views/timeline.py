@@ -32,12 +32,12 @@ _SECRET_CHARS = 4000  # read past a cut, so that a secret which spans it is stil
 Span = tuple[int, int]
 
 
-class Piece(NamedTuple):
+class TextPiece(NamedTuple):
     text: str
     marked: bool = False
 
 
-class Noted(Struct):
+class MarkedFinding(Struct):
     """A finding, and whether a person has said that it is wrong."""
 
     finding: Finding
@@ -48,30 +48,30 @@ class Noted(Struct):
         return self.finding.severity > Severity.INFO and not self.false_alarm
 
 
-class Remark(NamedTuple):
+class NoteRow(NamedTuple):
     """Something between steps: a prompt, a wait, a hand-off."""
 
     kind: str
     text: str | None
 
 
-class Call(Struct):
+class CallRow(Struct):
     request: ToolCall
     result: str | None = None
     status: Status | None = None  # None while it is open
     duration_s: float | None = None
 
 
-class Step(Struct):
+class StepRow(Struct):
     index: int
     lane: str
     offset_s: float | None
-    before: list[Remark]
+    before: list[NoteRow]
     reply: Generation | None = None
     usd: float | None = None
     score: float = 0.0
-    calls: list[Call] = []
-    findings: list[Noted] = []
+    calls: list[CallRow] = []
+    findings: list[MarkedFinding] = []
 
     @property
     def severity(self) -> Severity | None:
@@ -81,34 +81,36 @@ class Step(Struct):
 class Timeline:
     """Made by checking the run again, as only its last score is stored. ``findings`` replace those of that check."""
 
-    def __init__(self, engine: Engine, recording: Recording, findings: Iterable[Noted] | None = None) -> None:
-        self.steps: list[Step] = []
-        self.after: list[Remark] = []  # what followed the last step
+    def __init__(self, engine: Engine, recording: Recording, findings: Iterable[MarkedFinding] | None = None) -> None:
+        self.steps: list[StepRow] = []
+        self.after: list[NoteRow] = []  # what followed the last step
         self._engine = engine
-        self._open: dict[tuple[str, str], Call] = {}
+        self._open: dict[tuple[str, str], CallRow] = {}
         monitor = engine.monitor(recording.info)
         for event in recording.events:
             self._observe(monitor, event)
         self.verdict = monitor.verdict()
-        self.findings = [Noted(finding) for finding in self.verdict.findings] if findings is None else list(findings)
+        self.findings = (
+            [MarkedFinding(finding) for finding in self.verdict.findings] if findings is None else list(findings)
+        )
         for noted in self.findings:
             if step := self.step_of(noted.finding):
                 step.findings.append(noted)
 
     @property
-    def worst(self) -> Noted | None:
+    def worst(self) -> MarkedFinding | None:
         """The earliest of the gravest alarms. An exact one says more than a statistical one of its severity."""
 
-        def place(noted: Noted) -> tuple[int, bool, int]:
+        def place(noted: MarkedFinding) -> tuple[int, bool, int]:
             return -noted.finding.severity.rank, noted.finding.basis != "exact", noted.finding.step
 
         return min((noted for noted in self.findings if noted.alarms), key=place, default=None)
 
-    def step_of(self, finding: Finding) -> Step | None:
+    def step_of(self, finding: Finding) -> StepRow | None:
         """A guard may stop a run before the step that it names has begun."""
         return self.steps[max(min(finding.step, len(self.steps) - 1), 0)] if self.steps else None
 
-    def window(self, wanted: int | None = None) -> list[Step]:
+    def window(self, wanted: int | None = None) -> list[StepRow]:
         """The steps that one page shows: those from shortly before the wanted one, or else the worst or the last."""
         if wanted is None:
             wanted = self.worst.finding.step if self.worst else len(self.steps)
@@ -126,14 +128,14 @@ class Timeline:
             return shown
         return f"{shown[:_TEXT_CHARS]}… ({len(raw):,} characters in all)"
 
-    def said(self, step: Step) -> list[Piece]:
+    def said(self, step: StepRow) -> list[TextPiece]:
         """The model's text, with the words that findings point at marked."""
         raw = step.reply.text or "" if step.reply else ""
         spans = [span for noted in step.findings if not noted.false_alarm for span in _spans(noted.finding, raw)]
         shown = self.text(raw)
         return _pieces(shown, spans if shown == raw else _found_again(raw, spans, shown))
 
-    def excerpt(self, finding: Finding) -> list[Piece]:
+    def excerpt(self, finding: Finding) -> list[TextPiece]:
         """The words that one finding points at, with a little on either side. Empty if it points at none."""
         step = self.step_of(finding)
         raw = step.reply.text or "" if step and step.reply else ""
@@ -148,11 +150,11 @@ class Timeline:
         if len(pieces) == 1:
             return []
         first, last = pieces[0].text, pieces[-1].text
-        pieces[0] = Piece(first if len(first) <= _CONTEXT_CHARS else f"…{first[-_CONTEXT_CHARS:]}")
-        pieces[-1] = Piece(last if len(last) <= _CONTEXT_CHARS else f"{last[:_CONTEXT_CHARS]}…")
+        pieces[0] = TextPiece(first if len(first) <= _CONTEXT_CHARS else f"…{first[-_CONTEXT_CHARS:]}")
+        pieces[-1] = TextPiece(last if len(last) <= _CONTEXT_CHARS else f"{last[:_CONTEXT_CHARS]}…")
         return pieces
 
-    def last_result(self, finding: Finding) -> Call | None:
+    def last_result(self, finding: Finding) -> CallRow | None:
         """The nearest thing to evidence for a finding that quotes none."""
         calls = (call for step in reversed(self.steps[: finding.step + 1]) for call in reversed(step.calls))
         return next((call for call in calls if call.result), None)
@@ -164,7 +166,7 @@ class Timeline:
         found = monitor.observe(event)
         if totals.steps > len(self.steps):
             offset_s = None if event.at is None or totals.started is None else event.at - totals.started
-            self.steps.append(Step(len(self.steps), event.lane, offset_s, self.after))
+            self.steps.append(StepRow(len(self.steps), event.lane, offset_s, self.after))
             self.after = []
         match event:
             case Generation():
@@ -181,26 +183,26 @@ class Timeline:
         for step in self.steps[-2 if closed else -1 :]:
             step.score = monitor.score
 
-    def _begin(self, step: Step, requests: Iterable[ToolCall]) -> None:
+    def _begin(self, step: StepRow, requests: Iterable[ToolCall]) -> None:
         for request in requests:
-            step.calls.append(Call(request))
+            step.calls.append(CallRow(request))
             self._open[step.lane, request.id] = step.calls[-1]
 
 
-def _remark(event: Event) -> Remark | None:
+def _remark(event: Event) -> NoteRow | None:
     match event:
         case Prompt():
-            return Remark("hint" if event.role == "monitor" else event.role, event.text)
+            return NoteRow("hint" if event.role == "monitor" else event.role, event.text)
         case ToolResult():
-            return Remark("result", event.text)
+            return NoteRow("result", event.text)
         case Wait():
-            return Remark("wait", f"{event.reason.replace('_', ' ')} {event.detail}")
+            return NoteRow("wait", f"{event.reason.replace('_', ' ')} {event.detail}")
         case Handoff():
-            return Remark("hand-off", f"{event.source} to {event.target}")
+            return NoteRow("hand-off", f"{event.source} to {event.target}")
         case Compaction():
-            return Remark("context", "The context was summarised.")
+            return NoteRow("context", "The context was summarised.")
         case Gap():
-            return Remark("gap", event.reason)
+            return NoteRow("gap", event.reason)
     return None
 
 
@@ -228,12 +230,12 @@ def _found_again(raw: str, spans: Iterable[Span], shown: str) -> list[Span]:
     return moved
 
 
-def _pieces(text: str, spans: Sequence[Span]) -> list[Piece]:
+def _pieces(text: str, spans: Sequence[Span]) -> list[TextPiece]:
     """The first and the last are never marked."""
     pieces, reached = [], 0
     for start, end in sorted(spans):
         if end > reached:
             start = max(start, reached)
-            pieces += [Piece(text[reached:start]), Piece(text[start:end], marked=True)]
+            pieces += [TextPiece(text[reached:start]), TextPiece(text[start:end], marked=True)]
             reached = end
-    return [*pieces, Piece(text[reached:])]
+    return [*pieces, TextPiece(text[reached:])]
