@@ -19,7 +19,7 @@ test-nli:
 	$(PYTHON) -m venv $(VENV)-nli
 	grep -v '^tokenizers==' constraints.txt > $(VENV)-nli/constraints.txt
 	$(VENV)-nli/bin/python -m pip install --quiet --no-compile --constraint $(VENV)-nli/constraints.txt --editable ".[nli]" pytest pytest-timeout
-	HF_HUB_DISABLE_TELEMETRY=1 $(VENV)-nli/bin/pytest -q --noconftest -m nli tests/quality/test_entailment.py
+	HF_HUB_DISABLE_TELEMETRY=1 $(VENV)-nli/bin/pytest -q --noconftest -m nli tests/quality/grounding/test_entailment.py
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -13,8 +13,8 @@ from contextlib import closing
 from pathlib import Path
 
 from offrail.fleet.drift.weeks import WEEK_S
-from tests.dashboard import fleet
 from tests.served import Served
+from tests.server.dashboard import fleet
 from tests.server.rig import Rig
 
 SIZES = (1_000, 100_000)

@@ -12,7 +12,7 @@ from offrail.formats.files import BadInput, read_paths
 from offrail.formats.traces.otlp import decode
 from offrail.formats.traces.trace import Trace
 from offrail.model.config.settings import Redaction
-from tests.formats import spans as make
+from tests.formats.traces import spans as make
 
 USUAL_STEPS = 500
 RESULT = "The order was delivered on time, and the customer signed for it at the door. " * 4

@@ -6,7 +6,7 @@ from offrail.engine.engine import Engine
 from offrail.engine.policy import decide
 from offrail.engine.snapshot import StaleSnapshot
 from offrail.model.events import CallStarted, Data, Gap, RunInfo, ToolCall, ToolResult, Usage
-from tests.story import Story
+from tests.script import ScriptedRun
 
 DELETE = offrail.Check("ops.delete", "deletes too often", needs=(Data.CALLS,), thresholds={"calls": 2})
 
@@ -29,7 +29,7 @@ class Broken(offrail.Rule):
 
 
 def drops(count, **fields):
-    story = Story("Drop tables a, b and c.", **fields)
+    story = ScriptedRun("Drop tables a, b and c.", **fields)
     for name in "abc"[:count]:
         story.call("drop", {"table": name}, f"dropped {name}")
     return story
@@ -51,14 +51,14 @@ def test_a_rule_that_raises_is_isolated_and_listed():
 
 
 def test_a_check_abstains_without_the_data_it_needs():
-    story = Story().add(Gap(Data.CALLS, "tool capture is off"), *drops(2).events)
+    story = ScriptedRun().add(Gap(Data.CALLS, "tool capture is off"), *drops(2).events)
     verdict = story.verdict(rules=[Deletes])
     assert not own(verdict)
     assert {entry.rule: entry.reason for entry in verdict.not_checked}["ops.delete"] == "tool capture is off"
 
 
 def test_sub_agents_are_kept_apart():
-    story = Story().call("drop", {"t": "a"}, "ok", lane="one").call("drop", {"t": "b"}, "ok", lane="two")
+    story = ScriptedRun().call("drop", {"t": "a"}, "ok", lane="one").call("drop", {"t": "b"}, "ok", lane="two")
     verdict = story.verdict(rules=[Deletes])
     assert (own(verdict), verdict.steps) == ([], 2)
 
@@ -96,7 +96,7 @@ def test_calls_seen_alone_share_a_step_while_one_is_open():
 
 
 def test_cached_tokens_are_priced_once():
-    verdict = Story().say("Hello.", model="gpt-4o-mini", usage=Usage(10_000, 1000, 9000)).verdict()
+    verdict = ScriptedRun().say("Hello.", model="gpt-4o-mini", usage=Usage(10_000, 1000, 9000)).verdict()
     assert verdict.cost_usd == pytest.approx((1000 * 0.15 + 9000 * 0.075 + 1000 * 0.6) / 1e6)
 
 

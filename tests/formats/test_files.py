@@ -12,7 +12,7 @@ from offrail.engine.engine import Engine
 from offrail.formats.files import FORMATS, BadInput, read_paths
 from offrail.formats.parsing import records
 from offrail.model.errors import InputError
-from tests.formats.spans import agent, chat, request, span, tool
+from tests.formats.traces.spans import agent, chat, request, span, tool
 from tests.outside import data
 
 MESSAGES = [{"role": "user", "content": "Héllo"}, {"role": "assistant", "content": "Hi"}]

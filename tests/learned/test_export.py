@@ -10,7 +10,7 @@ from offrail.engine.fitting import fit
 from offrail.learned.export import export_toml
 from offrail.learned.profile import Profile
 from tests.learned.trips import healthy, trip, trips_profile
-from tests.story import Story
+from tests.script import ScriptedRun
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(max_size=12),
@@ -47,7 +47,7 @@ def test_a_contract_with_exceptions_is_commented_out():
 
 @given(st.text(min_size=1, max_size=8), JSON)
 def test_any_names_and_results_give_a_profile_and_a_configuration_that_the_same_runs_pass(name, result):
-    runs = [Story(id=f"{n}", agent=name, task=name).call(name, {"n": n}, result).say("Done.") for n in range(10)]
+    runs = [ScriptedRun(id=f"{n}", agent=name, task=name).call(name, {"n": n}, result).say("Done.") for n in range(10)]
     profile = fit([story.recording() for story in runs], false_alarms=0.1, keep={f"{n}" for n in range(10)}).profile
     engine = Engine(Config(pinned(profile)), Profile.from_bytes(profile.to_bytes()))
     verdict = engine.check(runs[0].recording())

@@ -5,7 +5,7 @@ from random import Random
 
 from offrail.engine.fitting import fit
 from offrail.model.events import Status, Usage
-from tests.story import Story
+from tests.script import ScriptedRun
 
 CITIES = ["Lisbon", "Prague", "Osaka", "Cusco", "Bergen", "Tunis", "Hanoi", "Quito", "Perth", "Turin"]
 SIGHTS = ["harbour", "old town", "market", "castle", "museum", "river"]
@@ -18,7 +18,7 @@ def trip(seed, *, skip=(), results=None, stray=None, off_by=0, retry=False, extr
     rng = Random(seed)
     home, first, second = rng.sample(CITIES, 3)
     fares, rate = [rng.randrange(100, 900) for _ in range(2)], rng.randrange(40, 300)
-    story = Story(
+    story = ScriptedRun(
         f"Book a trip from {home} to {first} and {second}, with 2 nights in {second}.",
         id=f"trip-{seed}", agent=agent, task=task, clock=1.7e9,
     )  # fmt: skip

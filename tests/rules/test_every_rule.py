@@ -8,7 +8,7 @@ from offrail.engine.config import Config
 from offrail.engine.engine import Engine
 from offrail.model.events import CallStarted, Generation, Prompt, Recording, RunEnded, ToolResult, Tools
 from offrail.rules.guard import GuardChecks
-from tests.rules.cases import all_cases
+from tests.rules.registry import all_cases
 
 CASES = all_cases()
 LONG_RUN_EVENTS = 1500

@@ -8,8 +8,8 @@ from offrail.engine.engine import Engine
 from offrail.formats.files import read_paths
 from offrail.model.events import Compaction, Generation, Handoff, Status, ToolCall, ToolResult, Usage, Wait
 from tests.outside import data
-from tests.rules.cases_loops import NOON, edits, guarded, rounds, same
-from tests.story import Story
+from tests.rules.loops.cases import NOON, edits, guarded, rounds, same
+from tests.script import ScriptedRun
 
 
 def alarms(story, config=None):
@@ -60,7 +60,7 @@ def test_the_same_parallel_batch_in_either_order():
 
 @pytest.mark.parametrize("between", [1, 2, 30])
 def test_automatic_approval_does_not_disarm_the_cap(between):
-    story = Story()
+    story = ScriptedRun()
     for n in range(60):
         story.call("apply_patch", {"patch": "x"}, "nothing to do")
         if n % between == between - 1:
@@ -69,7 +69,7 @@ def test_automatic_approval_does_not_disarm_the_cap(between):
 
 
 def test_a_budget_sums_over_sub_agents():
-    story = Story()
+    story = ScriptedRun()
     for child in "abcde":
         story.call("read", {"f": child}, "text", lane=child, usage=Usage(900, 100))
     assert alarms(story, {"budget": {"tokens": 4500}}) == [("budget.tokens", "critical", 4)]
@@ -106,7 +106,7 @@ def test_thresholds_and_mutes_apply_to_one_tool():
 
 
 def test_only_the_calls_past_a_budget_are_named():
-    story = Story().batch(*[("read", {"n": n}, "text") for n in range(4)])
+    story = ScriptedRun().batch(*[("read", {"n": n}, "text") for n in range(4)])
     findings = story.verdict({"budget": {"calls": 3}}).findings
     assert [f.evidence["call_id"] for f in findings if f.rule == "budget.calls"] == [story.events[1].calls[3].id]
 
@@ -135,7 +135,7 @@ def batch_work(story, n):
 
 
 def paused_for_approval():
-    story = Story(clock=NOON)
+    story = ScriptedRun(clock=NOON)
     for n in range(6):
         story.add(Generation("", (ToolCall(f"p{n}", "refund", json.dumps({"n": n})),)), Wait("person"))
         story.pause(2400).add(ToolResult(f"p{n}", "ok", at=story.clock))
@@ -152,19 +152,19 @@ HEALTHY = {
     "pagination": rounds(8, lambda s, n: s.call("read", {"from": 50 * n + 1, "to": 50 * n + 50}, f"text {n}")),
     "an edit-test cycle": edits(["5 failed", "3 failed", "1 failed", "ok"]),
     "batch work": rounds(20, batch_work),
-    "one parallel batch fails": Story()
+    "one parallel batch fails": ScriptedRun()
     .batch(*[("read", {"f": n}, "no such file", Status.ERROR) for n in range(8)])
     .call("read", {"f": "conf/0"}, "text"),
     "waiting for a person": paused_for_approval(),
     "rate-limit backoff": same(1, "get", {}, "429: retry after 600 s", Status.ERROR, clock=NOON, pause=600).call(
         "get", {}, "1.08"
     ),
-    "a long tool call": Story(clock=NOON).add(
+    "a long tool call": ScriptedRun(clock=NOON).add(
         Generation("", (ToolCall("b", "build", '{"timeout": 600}'),), at=NOON), ToolResult("b", "built", at=NOON + 480)
     ),
     "re-reading after compaction": rounds(3, rereading),
-    "an interrupt after the prompt": Story(),
-    "one handoff and back": Story().add(Handoff("a", "b"), Handoff("b", "a")),
+    "an interrupt after the prompt": ScriptedRun(),
+    "one handoff and back": ScriptedRun().add(Handoff("a", "b"), Handoff("b", "a")),
 }
 
 

@@ -20,15 +20,15 @@ from offrail.store.db.schema import metadata
 from offrail.store.log.partitions import Overtaken
 from offrail.store.runs import assembler, run_rows
 from tests import spans
+from tests.script import ScriptedRun
 from tests.server.rig import plain
 from tests.spans import healthy, looping, trace_id
-from tests.story import Story
 
 SECRET = "sk-proj-" + "a1B2c3D4" * 6
 
 
 def loop_story(steps=6, name="run"):
-    story = Story(id=name, agent="shop", clock=1000)
+    story = ScriptedRun(id=name, agent="shop", clock=1000)
     for _ in range(steps):
         story.call("get_order", {"id": 1}, "delivered")
     return story
@@ -162,7 +162,7 @@ def stored_bytes(rig):
 
 def send_everywhere(rig, text):
     rig.traces(spans.trace(trace_id(1), [("get_order", {"key": text}, text)] * 4, answer=text))
-    events = Story(text).call("get_order", {"key": text}, text).say(text).events
+    events = ScriptedRun(text).call("get_order", {"key": text}, text).say(text).events
     rig.ship("run", *events, Held("h", "refund", text, text), Escalated(text, {"steps": [{"text": text}]}))
     rig.hook("UserPromptSubmit", prompt=text)
     rig.hook("PostToolUse", tool_name="Bash", tool_input={"command": text}, tool_response=text)
