@@ -1,0 +1,1 @@
+"""The connection from an agent's process to a server."""

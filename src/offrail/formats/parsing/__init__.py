@@ -1,0 +1,1 @@
+"""Records, messages and values in each provider's shape."""

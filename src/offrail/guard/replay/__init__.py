@@ -1,0 +1,1 @@
+"""Recording, and the stand-ins of replays and drills."""

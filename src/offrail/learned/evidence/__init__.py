@@ -1,0 +1,1 @@
+"""The scoring that all contracts and layers share."""

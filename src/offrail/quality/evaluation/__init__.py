@@ -1,0 +1,1 @@
+"""Golden sets, run against an agent."""

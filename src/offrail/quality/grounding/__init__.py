@@ -1,0 +1,1 @@
+"""The tiers of grounding that need a model."""

@@ -1,0 +1,1 @@
+"""Runs as the summaries that drift compares."""

@@ -1,0 +1,1 @@
+"""Rules on bad calls and bad results."""

@@ -1,0 +1,1 @@
+"""Rules on runs that make no progress."""

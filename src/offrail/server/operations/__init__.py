@@ -1,0 +1,1 @@
+"""The reads and commands behind both the API and the dashboard."""

@@ -1,0 +1,1 @@
+"""What all roles of a server share."""

@@ -1,0 +1,1 @@
+"""From the log to findings and incidents."""

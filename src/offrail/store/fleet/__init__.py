@@ -1,0 +1,1 @@
+"""Agents, incidents and profiles."""
