@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from msgspec import structs
 
 from offrail.footprint.redaction import Redactor
+from offrail.language.registry import LANGUAGES
 from offrail.model.config.settings import Settings, ToolSettings, Tuning
 from offrail.model.findings import Check
 
@@ -30,6 +31,7 @@ class Plan:
     def __init__(self, settings: Settings, redact: Redactor, profile: Any = None, habits: Iterable[str] = ()) -> None:
         self.settings = settings
         self.redact = redact
+        self.language = LANGUAGES[0]
         self.profile = profile
         self.habits = frozenset(habits)
         self._derived: dict[tuple[Callable[..., Any], Any], Any] = {}

@@ -1,0 +1,1 @@
+"""What offrail needs to know of a language, one table for each topic."""
