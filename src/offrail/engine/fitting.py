@@ -21,7 +21,7 @@ from offrail.learned.evidence.support import MIN_RUNS
 from offrail.learned.fitting.calibration import FOLDS, Rises, assign_folds, calibrate, novelty
 from offrail.learned.fitting.feature_rule import FeatureRule
 from offrail.learned.fitting.mining import mine_scope
-from offrail.learned.fitting.outliers import HeldOutRun
+from offrail.learned.fitting.outliers import Outliers
 from offrail.learned.profile import Profile
 from offrail.learned.profile_rule import ProfileRule
 from offrail.learned.scope import Scope, scope_name
@@ -75,7 +75,7 @@ class TooFewRuns(InputError):
 
 class _Part(Struct):
     scope: Scope
-    used: set[int]  # the identities of its specimens
+    used: set[int]  # the identities of its runs' features
     left_out: list[LeftOut]
     doubtful: list[LeftOut]
 
@@ -84,22 +84,22 @@ class _ScopeRuns:
     """The healthy runs of one scope. All are mined; an even sample, chosen by digest, is kept to be replayed."""
 
     def __init__(self, replays: int) -> None:
-        self.specimens: list[tuple[int, RunFeatures]] = []
+        self.features: list[tuple[int, RunFeatures]] = []
         self.replays: list[tuple[int, int, Recording]] = []
         self._most = replays
 
-    def add(self, specimen: RunFeatures, recording: Recording) -> None:
-        rank = digest(f"{specimen.id} {specimen.likeness}")
-        heapq.heappush(self.replays, (-rank, len(self.specimens), recording))
-        self.specimens.append((rank, specimen))
+    def add(self, run: RunFeatures, recording: Recording) -> None:
+        rank = digest(f"{run.id} {run.likeness}")
+        heapq.heappush(self.replays, (-rank, len(self.features), recording))
+        self.features.append((rank, run))
         if len(self.replays) > self._most:
             heapq.heappop(self.replays)
 
     def runs(self) -> list[_Run]:
         """In an order that does not depend on the order of the files."""
         kept = {index: recording for _, index, recording in self.replays}
-        order = sorted(range(len(self.specimens)), key=lambda index: self.specimens[index][0])
-        return [(self.specimens[index][1], kept.get(index)) for index in order]
+        order = sorted(range(len(self.features)), key=lambda index: self.features[index][0])
+        return [(self.features[index][1], kept.get(index)) for index in order]
 
 
 def runs_needed(false_alarms: float) -> int:
@@ -119,23 +119,23 @@ def fit(
         )
     engine = Engine(config, rules=[FeatureRule])
     needed = runs_needed(false_alarms)
-    piles: dict[_Key, _ScopeRuns] = {}
+    by_scope: dict[_Key, _ScopeRuns] = {}
     left_out: list[LeftOut] = []
     read = 0
     for recording in recordings:
         read += 1
         info = recording.info
-        specimen = _take_specimen(engine, recording, info.id in keep)
-        if isinstance(specimen, str):
-            left_out.append(LeftOut(info.id, recording.source, specimen))
+        run = _features_of(engine, recording, info.id in keep)
+        if isinstance(run, str):
+            left_out.append(LeftOut(info.id, recording.source, run))
             continue
         for key in dict.fromkeys(((info.agent, info.task), (info.agent, None))):
-            piles.setdefault(key, _ScopeRuns(max(_REPLAYS_KEPT, 4 * needed))).add(specimen, recording)
+            by_scope.setdefault(key, _ScopeRuns(max(_REPLAYS_KEPT, 4 * needed))).add(run, recording)
 
     scopes, too_few, doubtful, used = [], [], [], set()
-    for agent, task in sorted(piles, key=lambda key: (key[0] or "", key[1] or "")):
-        runs = piles[agent, task].runs()
-        if task is None and any(_is_all_of(piles, agent, key) for key in piles):
+    for agent, task in sorted(by_scope, key=lambda key: (key[0] or "", key[1] or "")):
+        runs = by_scope[agent, task].runs()
+        if task is None and any(_is_all_of(by_scope, agent, key) for key in by_scope):
             continue
         if len(runs) < needed:
             too_few.append(Shortfall(agent, task, len(runs), needed))
@@ -144,7 +144,7 @@ def fit(
         scopes.append(structs.replace(part.scope, agent=agent, task=task))
         used |= part.used
         # A run that is odd only among an agent's other task types is not worth a word.
-        if task is not None or not any(key[0] == agent and key[1] for key in piles):
+        if task is not None or not any(key[0] == agent and key[1] for key in by_scope):
             left_out += part.left_out
             doubtful += part.doubtful
     if not scopes:
@@ -152,9 +152,9 @@ def fit(
     return Fitted(Profile.of(scopes, len(used), false_alarms), read, tuple(left_out), tuple(too_few), tuple(doubtful))
 
 
-def _is_all_of(piles: dict[_Key, _ScopeRuns], agent: str | None, key: _Key) -> bool:
+def _is_all_of(by_scope: dict[_Key, _ScopeRuns], agent: str | None, key: _Key) -> bool:
     """Whether one task type is all that an agent does, so that a part for all its tasks would be a copy."""
-    return key[0] == agent and key[1] is not None and len(piles[key].specimens) == len(piles[agent, None].specimens)
+    return key[0] == agent and key[1] is not None and len(by_scope[key].features) == len(by_scope[agent, None].features)
 
 
 def _replay(monitor: Monitor, recording: Recording) -> None:
@@ -165,12 +165,12 @@ def _replay(monitor: Monitor, recording: Recording) -> None:
         monitor.observe(RunEnded())
 
 
-def _take_specimen(engine: Engine, recording: Recording, kept: bool) -> RunFeatures | str:
-    """The run's specimen, or the reason for leaving it out."""
+def _features_of(engine: Engine, recording: Recording, kept: bool) -> RunFeatures | str:
+    """The run's features, or the reason for leaving it out."""
     monitor = engine.monitor(recording.info)
     _replay(monitor, recording)
-    totals, recorder = monitor.totals, monitor.rule(FeatureRule)
-    if recorder is None:
+    totals, rule = monitor.totals, monitor.rule(FeatureRule)
+    if rule is None:
         return f"it could not be read: {', '.join(monitor.faults.values())}"
     if not totals.steps:
         return "it has no steps"
@@ -180,39 +180,37 @@ def _take_specimen(engine: Engine, recording: Recording, kept: bool) -> RunFeatu
             return f"critical finding: {', '.join(critical)}"
         if totals.outcome not in (None, "completed"):
             return f"it ended as {totals.outcome}"
-    specimen = recorder.specimen
-    specimen.id, specimen.source, specimen.kept = recording.info.id, recording.source, kept
-    specimen.warnings = {finding.rule for finding in totals.findings if finding.severity is Severity.WARNING}
-    return specimen
+    run = rule.features
+    run.id, run.source, run.kept = recording.info.id, recording.source, kept
+    run.warnings = {finding.rule for finding in totals.findings if finding.severity is Severity.WARNING}
+    return run
 
 
 def _fit_scope(engine: Engine, runs: list[_Run], false_alarms: float) -> _Part:
-    formulas = search_totals([specimen for specimen, _ in runs])
+    formulas = search_totals([run for run, _ in runs])
     scored = _cross_fit(engine, runs, formulas)
-    trial = HeldOutRun([rises for _, rises in scored], novelty([specimen for specimen, _ in runs]))
-    suspects = {id(scored[index][0]) for index in trial.suspects if not scored[index][0].kept}
-    tried = _score_apart(engine, runs, formulas, suspects) if suspects else []
-    odd = [(specimen, _oddity(rises)) for specimen, rises in tried if trial.convicts(rises)]
+    outliers = Outliers([rises for _, rises in scored], novelty([run for run, _ in runs]))
+    suspects = {id(scored[index][0]) for index in outliers.suspects if not scored[index][0].kept}
+    rescored = _score_apart(engine, runs, formulas, suspects) if suspects else []
+    odd = [(run, _oddity(rises)) for run, rises in rescored if outliers.confirms(rises)]
     # Runs like those left out will be flagged, so they get half the budget. A short history cannot be that exact.
     most = _FEW_RUNS if len(runs) < _SHORT_HISTORY_RUNS else ceil(false_alarms / 2 * len(scored))
     affordable = min(most, len(runs) - runs_needed(false_alarms))
     dropping = 0 < len(odd) <= affordable
     if dropping:
-        dropped = {id(specimen) for specimen, _ in odd}
-        runs = [run for run in runs if id(run[0]) not in dropped]
+        dropped = {id(run) for run, _ in odd}
+        runs = [entry for entry in runs if id(entry[0]) not in dropped]
         scored = _cross_fit(engine, runs, formulas)
-    specimens = [specimen for specimen, _ in runs]
+    features = [run for run, _ in runs]
     scope = structs.replace(
-        mine_scope(specimens, formulas, engine.redact),
+        mine_scope(features, formulas, engine.redact),
         calibration=calibrate(
-            [rises for _, rises in scored], false_alarms, novelty(specimens), len(odd) if dropping else 0
+            [rises for _, rises in scored], false_alarms, novelty(features), len(odd) if dropping else 0
         ),
-        habits=mine_habits(specimens, false_alarms),
+        habits=mine_habits(features, false_alarms),
     )
-    reports = [LeftOut(specimen.id, specimen.source, reason) for specimen, reason in odd]
-    return _Part(
-        scope, {id(specimen) for specimen in specimens}, reports if dropping else [], [] if dropping else reports
-    )
+    reports = [LeftOut(run.id, run.source, reason) for run, reason in odd]
+    return _Part(scope, {id(run) for run in features}, reports if dropping else [], [] if dropping else reports)
 
 
 def _oddity(rises: Rises) -> str:
@@ -221,10 +219,10 @@ def _oddity(rises: Rises) -> str:
 
 
 def _cross_fit(engine: Engine, runs: list[_Run], formulas: list[LearnedTotal]) -> list[tuple[RunFeatures, Rises]]:
-    folds = assign_folds([specimen for specimen, _ in runs])
+    folds = assign_folds([run for run, _ in runs])
     scored = []
     for fold in range(FOLDS):
-        apart = {id(specimen) for (specimen, _), own in zip(runs, folds, strict=True) if own == fold}
+        apart = {id(run) for (run, _), own in zip(runs, folds, strict=True) if own == fold}
         scored += _score_apart(engine, runs, formulas, apart)
     return scored
 
@@ -233,11 +231,11 @@ def _score_apart(
     engine: Engine, runs: list[_Run], formulas: list[LearnedTotal], apart: set[int]
 ) -> list[tuple[RunFeatures, Rises]]:
     """Score some runs by a model of the others, with the very rule that will score new runs."""
-    scope = mine_scope([specimen for specimen, _ in runs if id(specimen) not in apart], formulas, engine.redact)
+    scope = mine_scope([run for run, _ in runs if id(run) not in apart], formulas, engine.redact)
     rulesets: dict[str | None, RuleSet] = {}
     scored = []
-    for specimen, recording in runs:
-        if recording is None or id(specimen) not in apart:
+    for run, recording in runs:
+        if recording is None or id(run) not in apart:
             continue
         info = recording.info
         if info.task not in rulesets:
@@ -245,8 +243,8 @@ def _score_apart(
             rulesets[info.task] = RuleSet(Plan(settings, engine.redact, scope), [ProfileRule])
         monitor = Monitor(info, rulesets[info.task])
         _replay(monitor, recording)
-        watch = monitor.rule(ProfileRule)
-        scored.append((specimen, watch.evidence.rises if watch else []))
+        rule = monitor.rule(ProfileRule)
+        scored.append((run, rule.evidence.rises if rule else []))
     return scored
 
 

@@ -114,14 +114,14 @@ def attribution_sentences(contracts: dict[str, Support]) -> Iterator[Sentence]:
         yield support.sentence("provenance", f"answer {tool} words", _claim(tool))
 
 
-def note_attributions(specimen: RunFeatures, lookups: Lookups, answer: str) -> None:
+def note_attributions(features: RunFeatures, lookups: Lookups, answer: str) -> None:
     for tool, words in lookups.items():
         if pairs := attributions(answer, words):
-            specimen.attributed[tool] = all(said == words[name] for name, said in pairs)
+            features.attributed[tool] = all(said == words[name] for name, said in pairs)
 
 
-def mine_attributions(specimens: Sequence[RunFeatures]) -> dict[str, Support]:
-    outcomes = collate(specimens, lambda specimen: specimen.attributed)
+def mine_attributions(runs: Sequence[RunFeatures]) -> dict[str, Support]:
+    outcomes = collate(runs, lambda run: run.attributed)
     return {
         tool: support.weighted(_CONTRADICTION_FACTOR)
         for tool, samples in outcomes.items()

@@ -55,13 +55,9 @@ def calls_of(tool: str) -> str:
     return f"calls of {tool}"
 
 
-def mine_bounds(specimens: Sequence[RunFeatures]) -> Bounds:
-    peaks = collate(specimens, lambda specimen: specimen.peaks)
-    calls = {
-        tool: bound
-        for tool, counts in collate(specimens, lambda specimen: specimen.called).items()
-        if (bound := _bound(counts))
-    }
+def mine_bounds(runs: Sequence[RunFeatures]) -> Bounds:
+    peaks = collate(runs, lambda run: run.peaks)
+    calls = {tool: bound for tool, counts in collate(runs, lambda run: run.called).items() if (bound := _bound(counts))}
     return Bounds(_bound(peaks.get(STEPS, [])), _bound(peaks.get(REPEATS, [])), _bound(peaks.get(STREAK, [])), calls)
 
 

@@ -10,7 +10,7 @@ from offrail.footprint.text import digest, words_of
 from offrail.learned.evidence.checks import ERROR
 from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.evidence.score import LearnedScore
-from offrail.learned.evidence.support import ClosedSet, Sentence, Support, collate, repertoire_of, support_of
+from offrail.learned.evidence.support import ClosedSet, Sentence, Support, closed_set_of, collate, support_of
 
 _KIND_CHARS = 120
 _KIND_WORDS = 4
@@ -63,9 +63,9 @@ class Failures(Struct, frozen=True, omit_defaults=True):
         if not first:
             evidence.breach(run, ERROR, call.tool, nats, explain)
             return None
-        setback = OpenFailure(call.tool, call.step, nats, explain())
-        evidence.suspect(run, ERROR, call.tool, nats * _RETRIABLE_FACTOR, lambda: setback.message)
-        return setback
+        failure = OpenFailure(call.tool, call.step, nats, explain())
+        evidence.suspect(run, ERROR, call.tool, nats * _RETRIABLE_FACTOR, lambda: failure.message)
+        return failure
 
     @staticmethod
     def _kinds_claim(kinds: ClosedSet) -> str:
@@ -78,11 +78,11 @@ class Failures(Struct, frozen=True, omit_defaults=True):
             yield self.kinds.support.sentence("error", "", self._kinds_claim(self.kinds))
 
 
-def mine_failures(specimens: Sequence[RunFeatures]) -> Failures:
+def mine_failures(runs: Sequence[RunFeatures]) -> Failures:
     reliable = {
         tool: support
-        for tool, samples in collate(specimens, lambda specimen: specimen.failed).items()
+        for tool, samples in collate(runs, lambda run: run.failed).items()
         if (support := support_of([(group, not failed) for group, failed in samples]))
     }
-    kinds = [(specimen.group, specimen.error_kinds) for specimen in specimens if specimen.failed]
-    return Failures(reliable, repertoire_of(kinds, _MOST_KINDS))
+    kinds = [(run.group, run.error_kinds) for run in runs if run.failed]
+    return Failures(reliable, closed_set_of(kinds, _MOST_KINDS))

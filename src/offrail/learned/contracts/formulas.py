@@ -20,16 +20,16 @@ _DISTINCT_VALUES = 6  # a sum with fewer could be stated by chance
 _SMALL_COUNT = 10  # and so could numbers below this
 
 
-def search_totals(specimens: Sequence[RunFeatures]) -> list[LearnedTotal]:
+def search_totals(history: Sequence[RunFeatures]) -> list[LearnedTotal]:
     """Formulas that fit a few runs with the same tools. `mine_totals` weighs them on all the runs."""
     by_tools: dict[tuple[str, ...], list[RunFeatures]] = {}
-    for specimen in specimens:
-        if specimen.stated and specimen.amounts:
-            by_tools.setdefault(tuple(sorted(specimen.called)), []).append(specimen)
+    for run in history:
+        if run.stated and run.amounts:
+            by_tools.setdefault(tuple(sorted(run.called)), []).append(run)
     found: list[LearnedTotal] = []
     for tools, runs in sorted(by_tools.items(), key=lambda entry: (-len(entry[1]), entry[0]))[:_MOST_TOTALS]:
         if len(runs) >= _PROBES:
-            for terms in _fitting_terms(runs[:: len(runs) // _PROBES][:_PROBES], _varied_terms(specimens, runs)):
+            for terms in _fitting_terms(runs[:: len(runs) // _PROBES][:_PROBES], _varied_terms(history, runs)):
                 others = tuple(tool for tool in tools if not any(_tool_of(term, tool) for term in terms))
                 found += [LearnedTotal(terms), *(LearnedTotal(terms, (tool,)) for tool in others)]
     return found
@@ -39,9 +39,9 @@ def _tool_of(term: str, tool: str) -> bool:
     return term == tool or term.startswith(f"{tool}.")
 
 
-def _varied_terms(specimens: Sequence[RunFeatures], runs: Sequence[RunFeatures]) -> list[str]:
+def _varied_terms(history: Sequence[RunFeatures], runs: Sequence[RunFeatures]) -> list[str]:
     terms = []
-    for term, samples in sorted(collate(specimens, lambda specimen: specimen.amounts).items()):
+    for term, samples in sorted(collate(history, lambda run: run.amounts).items()):
         values = {value for _, value in samples}
         present = sum(term in run.amounts for run in runs) >= 0.9 * len(runs)
         if present and sum(abs(value) >= _SMALL_COUNT or value % 1 > 0 for value in values) >= _DISTINCT_VALUES:
@@ -71,15 +71,13 @@ def _fitting_terms(probes: Sequence[RunFeatures], terms: Sequence[str]) -> Itera
                 yield {terms[index]: int(times) for index, times in zip(chosen, multiples[best], strict=True)}
 
 
-def mine_totals(specimens: Sequence[RunFeatures], formulas: Sequence[LearnedTotal]) -> tuple[LearnedTotal, ...]:
+def mine_totals(history: Sequence[RunFeatures], formulas: Sequence[LearnedTotal]) -> tuple[LearnedTotal, ...]:
     found: dict[str, LearnedTotal] = {}
     for formula in formulas:
         runs = [
-            specimen
-            for specimen in specimens
-            if specimen.finished
-            and specimen.amounts.keys() >= formula.terms.keys()
-            and specimen.called.keys() >= set(formula.when)
+            run
+            for run in history
+            if run.finished and run.amounts.keys() >= formula.terms.keys() and run.called.keys() >= set(formula.when)
         ]
         if formula.formula() in found or len(runs) < _FEWEST_RUNS:
             continue
@@ -92,8 +90,8 @@ def mine_totals(specimens: Sequence[RunFeatures], formulas: Sequence[LearnedTota
     return tuple(found.values())[:_MOST_TOTALS]
 
 
-def _rounding(specimen: RunFeatures, total: LearnedTotal) -> float | None:
+def _rounding(features: RunFeatures, total: LearnedTotal) -> float | None:
     """How far off the answer's figure for the total is. None if it has none."""
-    value = abs(sum(times * specimen.amounts[term] for term, times in total.terms.items()))
-    stating = (stated for stated, precision in specimen.stated if Figure(stated, 0, 0, precision).states(value))
+    value = abs(sum(times * features.amounts[term] for term, times in total.terms.items()))
+    stating = (stated for stated, precision in features.stated if Figure(stated, 0, 0, precision).states(value))
     return min((abs(stated - value) for stated in stating), default=None)

@@ -25,10 +25,10 @@ class Habit(Struct, frozen=True):
         return f"{self.rule} warned in {self.fired} of {self.runs} healthy runs, so its warnings count as info"
 
 
-def mine_habits(specimens: Sequence[RunFeatures], false_alarms: float) -> tuple[Habit, ...]:
-    fired = Counter(rule for specimen in specimens for rule in specimen.warnings if rule.startswith(_FAMILIES))
-    least = max(_FEWEST_RUNS, _BUDGET_SHARE * false_alarms * len(specimens))
-    return tuple(Habit(rule, runs, len(specimens)) for rule, runs in sorted(fired.items()) if runs >= least)
+def mine_habits(runs: Sequence[RunFeatures], false_alarms: float) -> tuple[Habit, ...]:
+    fired = Counter(rule for run in runs for rule in run.warnings if rule.startswith(_FAMILIES))
+    least = max(_FEWEST_RUNS, _BUDGET_SHARE * false_alarms * len(runs))
+    return tuple(Habit(rule, runs, len(runs)) for rule, runs in sorted(fired.items()) if runs >= least)
 
 
 def habit_sentences(habits: Sequence[Habit]) -> Iterator[Sentence]:

@@ -202,12 +202,12 @@ class Provenance(Struct, frozen=True, omit_defaults=True):
                 run, PROVENANCE, call.tool, nats, lambda: f'{claim} {support}; here "{run.quote(stray, 60)}" did not'
             )
 
-    def check_answer(self, run: RunView, evidence: LearnedScore, trail: RunCounts, text: Text) -> None:
+    def check_answer(self, run: RunView, evidence: LearnedScore, counts: RunCounts, text: Text) -> None:
         if not _has_context(run):
             return
         checked = set()
         for source in self.answers:
-            if source.kind not in checked and (source.when is None or source.when in trail.called):
+            if source.kind not in checked and (source.when is None or source.when in counts.called):
                 checked.add(source.kind)
                 if stray := _answer_stray(run.lane, source.kind, text):
                     message = f'{source.claim()} {source.support}; here "{run.quote(stray, 60)}" did not'
@@ -247,36 +247,36 @@ def _numbers_claim(tool: str, path: str, source: ArgumentOrigin) -> str:
     return f"the numbers in the argument `{path}` of {tool}{constants} {_CLAIMS[Origin.CONTEXT]}"
 
 
-def note_arguments(specimen: RunFeatures, run: RunView, call: Call) -> None:
+def note_arguments(features: RunFeatures, run: RunView, call: Call) -> None:
     if not _has_context(run):
         return
     for path, value in argument_values(call):
         key = (call.tool, path)
-        known = specimen.origins.get(key, Origin.PROMPT)
+        known = features.origins.get(key, Origin.PROMPT)
         origin = _origin(run.lane, value, Origin(known)) if known else None
         if origin is not None:
-            specimen.origins[key] = min(origin, known)
+            features.origins[key] = min(origin, known)
         strays = _stray_numbers(run.lane, value)
         if strays is not None:
-            specimen.stray_numbers.setdefault(key, set()).update(strays)
+            features.stray_numbers.setdefault(key, set()).update(strays)
 
 
-def note_answer(specimen: RunFeatures, run: RunView, text: Text) -> None:
+def note_answer(features: RunFeatures, run: RunView, text: Text) -> None:
     for kind in ("ids", "figures") if _has_context(run) else ():
         stray = _answer_stray(run.lane, kind, text)
         if stray is not None:
-            specimen.answer_traced[kind] = specimen.answer_traced.get(kind, True) and not stray
+            features.answer_traced[kind] = features.answer_traced.get(kind, True) and not stray
 
 
-def mine_provenance(specimens: Sequence[RunFeatures]) -> Provenance:
-    origins = collate(specimens, lambda specimen: specimen.origins)
-    strays = collate(specimens, lambda specimen: specimen.stray_numbers)
+def mine_provenance(runs: Sequence[RunFeatures]) -> Provenance:
+    origins = collate(runs, lambda run: run.origins)
+    strays = collate(runs, lambda run: run.stray_numbers)
     arguments: dict[str, dict[str, ArgumentOrigin]] = {}
     for tool, path in sorted({*origins, *strays}):
         source = _mine_source(origins.get((tool, path), []), strays.get((tool, path), []))
         if source.support or source.numbers:
             arguments.setdefault(tool, {})[path] = source
-    return Provenance(arguments, _mine_answers(specimens))
+    return Provenance(arguments, _mine_answers(runs))
 
 
 def _mine_source(origins: Samples[int], strays: Samples[set[str]]) -> ArgumentOrigin:
@@ -300,12 +300,12 @@ def _mine_source(origins: Samples[int], strays: Samples[set[str]]) -> ArgumentOr
     )
 
 
-def _mine_answers(specimens: Sequence[RunFeatures]) -> tuple[AnswerSource, ...]:
+def _mine_answers(runs: Sequence[RunFeatures]) -> tuple[AnswerSource, ...]:
     found = []
     for kind in ("figures", "ids"):
-        runs = [specimen for specimen in specimens if kind in specimen.answer_traced]
-        for when in (None, *sorted(collate(runs, lambda specimen: specimen.called))):
-            outcomes = [(run.group, run.answer_traced[kind]) for run in runs if when is None or when in run.called]
+        traced = [run for run in runs if kind in run.answer_traced]
+        for when in (None, *sorted(collate(traced, lambda run: run.called))):
+            outcomes = [(run.group, run.answer_traced[kind]) for run in traced if when is None or when in run.called]
             if support := support_of(outcomes):
                 found.append(AnswerSource(kind, when, support))
                 if when is None:

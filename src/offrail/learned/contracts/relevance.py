@@ -21,9 +21,9 @@ from offrail.learned.evidence.support import (
     Samples,
     Sentence,
     Support,
+    closed_set_of,
     collate,
     groups_showing,
-    repertoire_of,
     support_of,
 )
 
@@ -128,7 +128,13 @@ class Relevance(Struct, frozen=True, omit_defaults=True):
     wording: dict[str, Wording] = {}
 
     def check(
-        self, run: RunView, evidence: LearnedScore, echoes: SharedPhrases, call: Call, result: Text, match: float | None
+        self,
+        run: RunView,
+        evidence: LearnedScore,
+        phrases: SharedPhrases,
+        call: Call,
+        result: Text,
+        match: float | None,
     ) -> None:
         tool = call.tool
         if match == 0.0 and (support := self.on_topic.get(tool)):
@@ -140,9 +146,11 @@ class Relevance(Struct, frozen=True, omit_defaults=True):
                 found = f"{_order_claim(tool)} {wording.support}; here {new} of {new + known} pairs of them are new"
                 evidence.breach(run, RELEVANCE, tool, wording.support.nats, partial(_explain, run, found, result))
         related = self.related
-        phrase = None if related is None else echoes.shared_phrase(run, call, result)
-        if related is not None and phrase is not None and (nats := related.surprise(echoes.pair())):
-            evidence.breach(run, RELEVANCE, None, nats, partial(_explain_echo, run, related, echoes, phrase), "phrase")
+        phrase = None if related is None else phrases.shared_phrase(run, call, result)
+        if related is not None and phrase is not None and (nats := related.surprise(phrases.pair())):
+            evidence.breach(
+                run, RELEVANCE, None, nats, partial(_explain_phrase, run, related, phrases, phrase), "phrase"
+            )
 
     def sentences(self) -> Iterator[Sentence]:
         for tool, support in self.on_topic.items():
@@ -150,17 +158,17 @@ class Relevance(Struct, frozen=True, omit_defaults=True):
         for tool, wording in self.wording.items():
             yield wording.support.sentence("relevance", f"{tool} word order", _order_claim(tool))
         if self.related is not None:
-            yield self.related.support.sentence("relevance", "", _echo_claim(self.related))
+            yield self.related.support.sentence("relevance", "", _phrase_claim(self.related))
 
 
 def _explain(run: RunView, found: str, result: Text) -> str:
     return f'{found}: "{run.quote(result, 80)}"'
 
 
-def _explain_echo(run: RunView, related: ClosedSet, echoes: SharedPhrases, phrase: str) -> str:
+def _explain_phrase(run: RunView, related: ClosedSet, phrases: SharedPhrases, phrase: str) -> str:
     # The phrase may be cut out of a secret, so it is quoted only if the masked result still has it.
-    shown = f'"{run.quote(phrase)}"' if phrase in run.plan.redact(echoes.text) else "the same"
-    return f"{_echo_claim(related)} {related.support}; here {echoes.pair()} both say {shown}"
+    shown = f'"{run.quote(phrase)}"' if phrase in run.plan.redact(phrases.text) else "the same"
+    return f"{_phrase_claim(related)} {related.support}; here {phrases.pair()} both say {shown}"
 
 
 def _topic_claim(tool: str) -> str:
@@ -171,32 +179,32 @@ def _order_claim(tool: str) -> str:
     return f"the common words in results of {tool} kept their usual order"
 
 
-def _echo_claim(related: ClosedSet) -> str:
+def _phrase_claim(related: ClosedSet) -> str:
     exceptions = f" (but for {'; '.join(sorted(related.usual))})" if related.usual else ""
     return f"results of different tools shared no phrase{exceptions}"
 
 
-def mine_relevance(specimens: Sequence[RunFeatures]) -> Relevance:
+def mine_relevance(runs: Sequence[RunFeatures]) -> Relevance:
     on_topic = {
         tool: support
-        for tool, outcomes in collate(specimens, lambda specimen: specimen.on_topic).items()
+        for tool, outcomes in collate(runs, lambda run: run.on_topic).items()
         if (support := support_of(outcomes))
     }
-    echoes = [(specimen.group, specimen.echoes) for specimen in specimens if len(specimen.succeeded) > 1]
+    pairs = [(run.group, run.phrase_pairs) for run in runs if len(run.succeeded) > 1]
     wording = {
         tool: found
-        for tool, samples in collate(specimens[:_RUNS_READ], _word_pairs).items()
+        for tool, samples in collate(runs[:_RUNS_READ], _word_pairs).items()
         if (found := _mine_wording(samples))
     }
-    return Relevance(on_topic, repertoire_of(echoes, _MOST_TOOL_PAIRS), wording)
+    return Relevance(on_topic, closed_set_of(pairs, _MOST_TOOL_PAIRS), wording)
 
 
-def _word_pairs(specimen: RunFeatures) -> dict[str, set[tuple[str, str]]]:
-    cache = specimen.__dict__
+def _word_pairs(features: RunFeatures) -> dict[str, set[tuple[str, str]]]:
+    cache = features.__dict__
     if "pairs" not in cache:
         cache["pairs"] = {
             tool: {pair for passage in passages for pair in pairwise(words_of(passage))}
-            for tool, passages in specimen.passages.items()
+            for tool, passages in features.passages.items()
         }
     pairs: dict[str, set[tuple[str, str]]] = cache["pairs"]
     return pairs

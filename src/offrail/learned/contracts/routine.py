@@ -12,7 +12,7 @@ from offrail.learned.evidence.checks import COVERAGE, NEW_TOOL, ORDER
 from offrail.learned.evidence.counts import RunCounts
 from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.evidence.score import LearnedScore
-from offrail.learned.evidence.support import ClosedSet, Sentence, Support, collate, repertoire_of, support_of
+from offrail.learned.evidence.support import ClosedSet, Sentence, Support, closed_set_of, collate, support_of
 
 _MOST_TOOLS = 256
 _HABIT_FACTOR = 0.2  # for an order between calls that only read and do not feed each other, which is mere habit
@@ -57,25 +57,29 @@ class Routine(Struct, frozen=True, omit_defaults=True):
     coverage: tuple[Coverage, ...] = ()
     order: dict[str, tuple[CallOrder, ...]] = {}  # the strongest first
 
-    def check_first_call(self, run: RunView, evidence: LearnedScore, trail: RunCounts, call: Call) -> None:
+    def check_first_call(self, run: RunView, evidence: LearnedScore, counts: RunCounts, call: Call) -> None:
         tool, tools = call.tool, self.tools
         if tools is not None and tool not in tools.usual:
             message = f"only {len(tools.usual)} known tools were called {tools.support}; here {run.quote(tool, 80)}"
             evidence.breach(run, NEW_TOOL, None, tools.surprise(tool), partial(str, message))
         for order in self.order.get(tool, ()):
-            if order.first not in trail.succeeded and (order.first not in trail.called or _acts(run, call)):
+            if order.first not in counts.succeeded and (order.first not in counts.called or _acts(run, call)):
                 skipped = f"{order.claim(tool)} {order.support}; here it had not"
                 evidence.breach(run, ORDER, tool, order.support.nats, partial(str, skipped))
                 return
 
-    def check_end(self, run: RunView, evidence: LearnedScore, trail: RunCounts) -> None:
+    def check_end(self, run: RunView, evidence: LearnedScore, counts: RunCounts) -> None:
         short = set()
         for coverage in self.coverage:
             tool = coverage.tool
-            made = trail.succeeded.get(tool, 0)
-            if made < coverage.least and tool not in short and (coverage.when is None or coverage.when in trail.called):
+            made = counts.succeeded.get(tool, 0)
+            if (
+                made < coverage.least
+                and tool not in short
+                and (coverage.when is None or coverage.when in counts.called)
+            ):
                 short.add(tool)
-                _report_shortfall(run, evidence, coverage, trail)
+                _report_shortfall(run, evidence, coverage, counts)
 
     def sentences(self) -> Iterator[Sentence]:
         if self.tools is not None:
@@ -90,24 +94,24 @@ def _acts(run: RunView, call: Call) -> bool:
     return effect(run.plan, call) is not SideEffect.READ
 
 
-def _report_shortfall(run: RunView, evidence: LearnedScore, coverage: Coverage, trail: RunCounts) -> None:
-    made, tried = trail.succeeded.get(coverage.tool, 0), trail.called.get(coverage.tool, 0)
+def _report_shortfall(run: RunView, evidence: LearnedScore, coverage: Coverage, counts: RunCounts) -> None:
+    made, tried = counts.succeeded.get(coverage.tool, 0), counts.called.get(coverage.tool, 0)
 
     def explain() -> str:
         caveat = f" (of {tried} calls; failures and repeats do not count)" if tried > made else ""
         return f"{coverage.claim()} {coverage.support}; here {made}{caveat}"
 
     # Calls that were made and failed have been counted as failures, where those are unusual at all.
-    counted = trail.failures and tried >= coverage.least
+    counted = counts.failures and tried >= coverage.least
     nats = coverage.support.nats * (_ATTEMPTED_FACTOR if counted else 1.0)
     evidence.breach(run, COVERAGE, coverage.tool, nats, explain, own=coverage.tool)
 
 
-def mine_routine(specimens: Sequence[RunFeatures], fed_by_results: Container[str]) -> Routine:
-    tools = repertoire_of([(specimen.group, specimen.called) for specimen in specimens], _MOST_TOOLS)
-    actors = set().union(*(specimen.actors for specimen in specimens))
+def mine_routine(runs: Sequence[RunFeatures], fed_by_results: Container[str]) -> Routine:
+    tools = closed_set_of([(run.group, run.called) for run in runs], _MOST_TOOLS)
+    actors = set().union(*(run.actors for run in runs))
     order = {}
-    for tool, samples in collate(specimens, lambda specimen: specimen.earlier).items():
+    for tool, samples in collate(runs, lambda run: run.earlier).items():
         found = []
         for first in sorted(set().union(*(earlier for _, earlier in samples))):
             if support := support_of([(group, first in earlier) for group, earlier in samples]):
@@ -115,14 +119,14 @@ def mine_routine(specimens: Sequence[RunFeatures], fed_by_results: Container[str
                 found.append(CallOrder(first, support if needed else support.weighted(_HABIT_FACTOR), needed))
         if found:
             order[tool] = tuple(sorted(found, key=lambda entry: -entry.support.nats))
-    return Routine(tools, _mine_coverage([specimen for specimen in specimens if specimen.finished]), order)
+    return Routine(tools, _mine_coverage([run for run in runs if run.finished]), order)
 
 
 def _mine_coverage(finished: Sequence[RunFeatures]) -> tuple[Coverage, ...]:
-    known = sorted(collate(finished, lambda specimen: specimen.succeeded))
+    known = sorted(collate(finished, lambda run: run.succeeded))
     strongest: dict[tuple[str, int], Coverage] = {}
     for when in (None, *known):
-        runs = [specimen for specimen in finished if when is None or when in specimen.called]
+        runs = [run for run in finished if when is None or when in run.called]
         for tool in known:
             coverage = _least_calls(runs, tool, when)
             if coverage is None or (tool == when and coverage.least == 1):
@@ -141,11 +145,11 @@ def _implies(known: Coverage, new: Coverage) -> bool:
 
 
 def _least_calls(runs: Sequence[RunFeatures], tool: str, when: str | None) -> Coverage | None:
-    made = [(specimen.group, specimen.succeeded.get(tool, 0)) for specimen in runs]
-    counts = sorted(count for _, count in made)
-    for least in sorted(set(counts[: len(counts) // 10 + 1]) - {0}, reverse=True):
+    made = [(run.group, run.succeeded.get(tool, 0)) for run in runs]
+    ranked = sorted(count for _, count in made)
+    for least in sorted(set(ranked[: len(ranked) // 10 + 1]) - {0}, reverse=True):
         support = support_of([(group, count >= least) for group, count in made])
         if support is not None:
             factor = 1.0 if when is None else _CONDITIONAL_FACTOR
-            return Coverage(tool, least, counts[-1] == least, support.weighted(factor), when)
+            return Coverage(tool, least, ranked[-1] == least, support.weighted(factor), when)
     return None

@@ -13,7 +13,7 @@ from offrail.footprint.text import Text, lazy
 from offrail.learned.evidence.checks import SHAPE
 from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.evidence.score import LearnedScore
-from offrail.learned.evidence.support import ClosedSet, Sentence, Support, collate, repertoire_of, support_of
+from offrail.learned.evidence.support import ClosedSet, Sentence, Support, closed_set_of, collate, support_of
 
 ROOT = "$"
 ANY_FIELD = "*"  # stands for keys that are ids
@@ -165,7 +165,7 @@ class Shape(Struct, frozen=True, dict=True, omit_defaults=True):
                 if read is _template and result.size <= _TEMPLATE_CHARS and self._fits_template(result.raw):
                     continue
                 seen = read(result)
-                if seen not in known.usual and known.surprise(seen) > worst and not _echoes(name, seen, call):
+                if seen not in known.usual and known.surprise(seen) > worst and not _was_given(name, seen, call):
                     worst, facet, value = known.surprise(seen), name, seen
         if worst:
             evidence.breach(run, SHAPE, call.tool, worst, partial(self._explain, run, call, facet, value))
@@ -175,7 +175,7 @@ class Shape(Struct, frozen=True, dict=True, omit_defaults=True):
         breaches = [(0.0, "", "")]
         for facet, value in _json_facets(found):
             known = self.facets.get(facet)
-            if known is not None and value not in known.usual and not _echoes(facet, value, call):
+            if known is not None and value not in known.usual and not _was_given(facet, value, call):
                 factor = _NEW_FIELD_FACTOR if facet.startswith("field") else 1.0
                 breaches.append((known.surprise(value) * factor, facet, value))
         for path, node, _ in found:
@@ -221,14 +221,14 @@ def _place(tool: str, path: str) -> str:
     return f"the result of {tool}" if path == ROOT else f"`{path[1:].lstrip('.')}` in the result of {tool}"
 
 
-def _echoes(facet: str, value: str, call: Call) -> bool:
+def _was_given(facet: str, value: str, call: Call) -> bool:
     """A tool that hands back a word it was given has not changed its shape."""
     if call.arguments is None or not facet.startswith(("value", "first word")):
         return False
     return len(value) > 1 and value.lower() in call.arguments.lower
 
 
-def note_shape(specimen: RunFeatures, tool: str, result: Text) -> None:
+def note_shape(features: RunFeatures, tool: str, result: Text) -> None:
     form = _form(result)
     facets = [("form", form)]
     if result.data is not None:
@@ -237,17 +237,17 @@ def note_shape(specimen: RunFeatures, tool: str, result: Text) -> None:
         for path, node, _ in found:
             if isinstance(node, dict):
                 names = {key for key in node if field_name(key) == key} if len(node) <= _MOST_FIELDS else set()
-                specimen.fields.setdefault((tool, path), names).intersection_update(names)
+                features.fields.setdefault((tool, path), names).intersection_update(names)
     elif form != "empty":
         facets += [(name, read(result)) for name, read in _TEXT_FACETS.items()]
     for facet, value in facets:
-        specimen.facets.setdefault((tool, facet), set()).add(value)
+        features.facets.setdefault((tool, facet), set()).add(value)
 
 
-def mine_shapes(specimens: Sequence[RunFeatures], redact: Callable[[str], str]) -> dict[str, Shape]:
+def mine_shapes(runs: Sequence[RunFeatures], redact: Callable[[str], str]) -> dict[str, Shape]:
     shapes: dict[str, Shape] = {}
-    for (tool, facet), samples in sorted(collate(specimens, lambda specimen: specimen.facets).items()):
-        known = repertoire_of(samples, _MOST_FIELDS if facet.startswith("field") else _MOST_VALUES)
+    for (tool, facet), samples in sorted(collate(runs, lambda run: run.facets).items()):
+        known = closed_set_of(samples, _MOST_FIELDS if facet.startswith("field") else _MOST_VALUES)
         if known is None or not known.usual or FREE in known.usual or known.usual == {LONG}:
             continue
         if facet.startswith("value") and len(known.usual) > _FEW_VALUES:
@@ -257,7 +257,7 @@ def mine_shapes(specimens: Sequence[RunFeatures], redact: Callable[[str], str]) 
             shapes.setdefault(tool, Shape()).facets[facet] = known
     for shape in shapes.values():
         _drop_implied(shape.facets)
-    for (tool, path), always in sorted(collate(specimens, lambda specimen: specimen.fields).items()):
+    for (tool, path), always in sorted(collate(runs, lambda run: run.fields).items()):
         required = _required(always)
         spelt = " ".join((path, *sorted(required.fields))) if required else ""
         if required and redact(spelt) == spelt:

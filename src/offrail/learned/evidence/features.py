@@ -31,7 +31,7 @@ class RunFeatures(Struct, dict=True):
     answer_traced: dict[str, bool] = {}  # whether the context held every id, and every figure
     attributed: dict[str, bool] = {}  # whether the answer gave each name its own word
     on_topic: dict[str, bool] = {}
-    echoes: set[str] = set()
+    phrase_pairs: set[str] = set()  # the pairs of tools whose results shared a phrase
     passages: dict[str, list[str]] = {}
 
     amounts: dict[str, float] = {}  # sums, by term

@@ -94,7 +94,7 @@ def support_of(outcomes: Samples[bool]) -> Support | None:
     return Support(held, len(outcomes), nats) if nats >= MIN_NATS else None
 
 
-def repertoire_of(samples: Sequence[tuple[int, Collection[str]]], most: int) -> ClosedSet | None:
+def closed_set_of(samples: Sequence[tuple[int, Collection[str]]], most: int) -> ClosedSet | None:
     """None unless the values that runs showed are a closed set of at most ``most`` usual ones."""
     if len(samples) < MIN_RUNS:
         return None
@@ -122,11 +122,11 @@ def groups_showing(samples: Iterable[tuple[int, Iterable[K]]]) -> Counter[K]:
     return Counter(value for values in by_group.values() for value in values)
 
 
-def collate(specimens: Sequence[RunFeatures], part: Callable[[RunFeatures], Mapping[K, V]]) -> dict[K, Samples[V]]:
+def collate(runs: Sequence[RunFeatures], part: Callable[[RunFeatures], Mapping[K, V]]) -> dict[K, Samples[V]]:
     """Turn each run's table into one table of samples, leaving out the keys that too few runs have."""
     collated: dict[K, Samples[V]] = defaultdict(list)
-    for specimen in specimens:
-        group = specimen.group
-        for key, value in part(specimen).items():
+    for run in runs:
+        group = run.group
+        for key, value in part(run).items():
             collated[key].append((group, value))
     return {key: samples for key, samples in collated.items() if len(samples) >= MIN_RUNS}

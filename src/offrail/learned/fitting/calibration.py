@@ -25,28 +25,28 @@ _LAYER_LEAST_UNIT = 0.85  # standard deviations
 Rises = list[Rise]  # of one run
 
 
-def assign_folds(specimens: Sequence[RunFeatures]) -> list[int]:
-    """Give each specimen its group, and return each one's fold. Near-identical runs must not vouch for each other."""
+def assign_folds(runs: Sequence[RunFeatures]) -> list[int]:
+    """Give each run its group, and return each one's fold. Near-identical runs must not vouch for each other."""
     members: dict[int, list[int]] = {}
-    for index, specimen in enumerate(specimens):
-        members.setdefault(specimen.likeness, []).append(index)
+    for index, run in enumerate(runs):
+        members.setdefault(run.likeness, []).append(index)
     groups = sorted(members.values(), key=len, reverse=True)
-    if len(groups[0]) > len(specimens) / 4 or len(groups) < 2 * FOLDS:
+    if len(groups[0]) > len(runs) / 4 or len(groups) < 2 * FOLDS:
         # The agent does the same few jobs again and again, so its next run will be one of them too.
-        groups = [[index] for index in range(len(specimens))]
-    folds, sizes = [0] * len(specimens), [0] * FOLDS
+        groups = [[index] for index in range(len(runs))]
+    folds, sizes = [0] * len(runs), [0] * FOLDS
     for group, indices in enumerate(groups):
         fold = sizes.index(min(sizes))
         sizes[fold] += len(indices)
         for index in indices:
-            specimens[index].group, folds[index] = group, fold
+            runs[index].group, folds[index] = group, fold
     return folds
 
 
-def novelty(specimens: Sequence[RunFeatures]) -> float:
+def novelty(runs: Sequence[RunFeatures]) -> float:
     """The chance that the next run has a mix of steps and calls that none of these had (Good-Turing)."""
-    mixes = Counter((specimen.peaks[STEPS], *sorted(specimen.called.items())) for specimen in specimens)
-    return sum(count == 1 for count in mixes.values()) / len(specimens)
+    mixes = Counter((run.peaks[STEPS], *sorted(run.called.items())) for run in runs)
+    return sum(count == 1 for count in mixes.values()) / len(runs)
 
 
 def calibrate(held_out: Sequence[Rises], false_alarms: float, novel_share: float, set_aside: int) -> Calibration:

@@ -18,23 +18,21 @@ from offrail.learned.layers.training import mine_dynamics
 from offrail.learned.scope import Scope
 
 
-def mine_scope(
-    specimens: Sequence[RunFeatures], formulas: Sequence[LearnedTotal], redact: Callable[[str], str]
-) -> Scope:
+def mine_scope(runs: Sequence[RunFeatures], formulas: Sequence[LearnedTotal], redact: Callable[[str], str]) -> Scope:
     """Contracts and layers with no threshold yet."""
-    provenance = mine_provenance(specimens)
+    provenance = mine_provenance(runs)
     return Scope(
-        runs=len(specimens),
-        models=tuple(sorted(set().union(*(specimen.models for specimen in specimens)))),
-        shapes=mine_shapes(specimens, redact),
-        failures=mine_failures(specimens),
-        routine=mine_routine(specimens, provenance.fed_by_results()),
+        runs=len(runs),
+        models=tuple(sorted(set().union(*(run.models for run in runs)))),
+        shapes=mine_shapes(runs, redact),
+        failures=mine_failures(runs),
+        routine=mine_routine(runs, provenance.fed_by_results()),
         provenance=provenance,
-        attributions=mine_attributions(specimens),
-        totals=mine_totals(specimens, formulas),
-        relevance=mine_relevance(specimens),
-        bounds=mine_bounds(specimens),
-        baselines=mine_baselines(specimens),
-        content=mine_content(specimens),
-        dynamics=mine_dynamics(specimens),
+        attributions=mine_attributions(runs),
+        totals=mine_totals(runs, formulas),
+        relevance=mine_relevance(runs),
+        bounds=mine_bounds(runs),
+        baselines=mine_baselines(runs),
+        content=mine_content(runs),
+        dynamics=mine_dynamics(runs),
     )

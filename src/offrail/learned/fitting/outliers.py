@@ -1,6 +1,6 @@
 """Bad runs that no rule named. Left in a fit, they would raise the threshold over their own kind of fault.
 
-Bad runs vouch for each other, so the suspects are set aside together and tried by a model of the rest. Where healthy
+Bad runs vouch for each other, so the suspects are set aside together and scored by a model of the rest. Where healthy
 runs vary widely nobody is suspected, since nothing then tells a bad run from an unusual one.
 """
 
@@ -21,7 +21,7 @@ _FAR_TIMES_CROWD = 3.0  # on top of that
 _UNDONE_NATS = 4.0  # of a contract that some thirty runs have kept
 
 
-class HeldOutRun:
+class Outliers:
     def __init__(self, held_out: Sequence[Rises], novel_share: float) -> None:
         scales = scale_scores(held_out).scales
         # Contracts count at their full worth, which the bad runs would have lowered.
@@ -32,7 +32,7 @@ class HeldOutRun:
         varied = self._crowd > _VARIED_CROWD_NATS or novel_share > _VARIED_NOVEL_SHARE
         self.suspects = [] if varied else [index for index, score in enumerate(scores) if score > least]
 
-    def convicts(self, rises: Rises) -> bool:
+    def confirms(self, rises: Rises) -> bool:
         """Whether a suspect stands far from the crowd, or leaves undone what a uniform crowd does."""
         if self._score(rises) > _FAR_NATS + _FAR_TIMES_CROWD * self._crowd:
             return True

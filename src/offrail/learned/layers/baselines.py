@@ -63,26 +63,26 @@ class HealthyRanges(Struct, frozen=True, omit_defaults=True):
     confidence: Spread | None = None
     step_s: dict[str, Spread] = {}  # one call of each tool; "" is a model reply
 
-    def check_progress(self, run: RunView, evidence: LearnedScore, trail: RunCounts) -> None:
+    def check_progress(self, run: RunView, evidence: LearnedScore, counts: RunCounts) -> None:
         totals = run.totals
         if self.tokens is not None and (tokens := totals.input_tokens + totals.output_tokens) > self.tokens.limit:
             self._exceeded(run, evidence, "tokens", tokens, tokens / self.tokens.limit)
         if totals.usd is not None and self.usd is not None and totals.usd > self.usd.limit:
             self._exceeded(run, evidence, "usd", totals.usd, totals.usd / self.usd.limit)
         if totals.now is not None and self.duration_s is not None:
-            seconds = trail.working_s(run) or 0.0
+            seconds = counts.working_s(run) or 0.0
             if seconds > self.duration_s.limit:
                 self._exceeded(run, evidence, "duration_s", seconds, seconds / self.duration_s.limit)
 
-    def check_failures(self, run: RunView, evidence: LearnedScore, trail: RunCounts) -> None:
-        if self.error_rate is not None and trail.failures >= _FEWEST_FAILURES:
-            surely, _ = wilson(trail.failures, trail.results)
+    def check_failures(self, run: RunView, evidence: LearnedScore, counts: RunCounts) -> None:
+        if self.error_rate is not None and counts.failures >= _FEWEST_FAILURES:
+            surely, _ = wilson(counts.failures, counts.results)
             if surely > self.error_rate.limit:
-                rate = trail.failures / trail.results
+                rate = counts.failures / counts.results
                 self._exceeded(run, evidence, "error_rate", rate, surely / self.error_rate.limit)
 
-    def check_confidence(self, run: RunView, evidence: LearnedScore, trail: RunCounts) -> None:
-        found = _token_surprisal(trail)
+    def check_confidence(self, run: RunView, evidence: LearnedScore, counts: RunCounts) -> None:
+        found = _token_surprisal(counts)
         if self.confidence is not None and found is not None and exp(-found) < self.confidence.limit:
             self._exceeded(run, evidence, "confidence", exp(-found), found / -log(self.confidence.limit))
 
@@ -105,20 +105,20 @@ class HealthyRanges(Struct, frozen=True, omit_defaults=True):
                 yield Sentence("baseline", name, f"{claim}, from {spread.runs} healthy runs.", claim)
 
 
-def _token_surprisal(trail: RunCounts) -> float | None:
-    return max(-trail.logprob / trail.logprob_tokens, 0.0) if trail.logprob_tokens >= _FEWEST_TOKENS else None
+def _token_surprisal(counts: RunCounts) -> float | None:
+    return max(-counts.logprob / counts.logprob_tokens, 0.0) if counts.logprob_tokens >= _FEWEST_TOKENS else None
 
 
-def note_measures(specimen: RunFeatures, run: RunView, trail: RunCounts) -> None:
+def note_measures(features: RunFeatures, run: RunView, counts: RunCounts) -> None:
     totals = run.totals
     measures = {
-        "duration_s": trail.working_s(run),
+        "duration_s": counts.working_s(run),
         "tokens": totals.input_tokens + totals.output_tokens or None,
         "usd": totals.usd or None,
-        "error_rate": trail.failures / trail.results if trail.results else None,
-        "confidence": _token_surprisal(trail),
+        "error_rate": counts.failures / counts.results if counts.results else None,
+        "confidence": _token_surprisal(counts),
     }
-    specimen.measures = {name: value for name, value in measures.items() if value is not None}
+    features.measures = {name: value for name, value in measures.items() if value is not None}
 
 
 def _log_normal_limit(median: float, p95: float) -> float:
@@ -153,13 +153,13 @@ def _step_spread(samples: Samples[list[float]]) -> Spread:
     )
 
 
-def mine_baselines(specimens: Sequence[RunFeatures]) -> HealthyRanges:
+def mine_baselines(runs: Sequence[RunFeatures]) -> HealthyRanges:
     spreads = {
         measure: _spread([value for _, value in samples], len(samples), _LIMITS[measure])
-        for measure, samples in collate(specimens, lambda specimen: specimen.measures).items()
+        for measure, samples in collate(runs, lambda run: run.measures).items()
     }
     if doubt := spreads.get("confidence"):
         median, p95, limit = (_round(max(exp(-value), 1e-9)) for value in (doubt.median, doubt.p95, doubt.limit))
         spreads["confidence"] = Spread(median, p95, limit, doubt.runs, doubt.beyond)
-    step_s = {tool: _step_spread(samples) for tool, samples in collate(specimens, lambda run: run.step_s).items()}
+    step_s = {tool: _step_spread(samples) for tool, samples in collate(runs, lambda run: run.step_s).items()}
     return HealthyRanges(**spreads, step_s=step_s)

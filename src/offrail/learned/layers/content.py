@@ -87,9 +87,9 @@ class Content(Struct, frozen=True):
         return f'{expected}; here {here}: "{run.quote(call.result, 80)}"'
 
 
-def mine_content(specimens: Sequence[RunFeatures]) -> dict[str, Content]:
+def mine_content(runs: Sequence[RunFeatures]) -> dict[str, Content]:
     found = {}
-    for tool, samples in collate(specimens[:_RUNS_READ], lambda specimen: specimen.contents).items():
+    for tool, samples in collate(runs[:_RUNS_READ], lambda run: run.contents).items():
         rows = [row for _, results in samples for row in results]
         ranges = []
         for column, (_, least) in zip(zip(*rows, strict=True), _MEASURES, strict=True):

@@ -86,30 +86,30 @@ class Dynamics(Struct, frozen=True, dict=True):
         self,
         run: RunView,
         evidence: LearnedScore,
-        rhythm: TemporalState,
+        state: TemporalState,
         tool: str,
         features: Features,
         uncertainty: Features | None,
     ) -> None:
         action = (uncertainty or self.usual[:UNCERTAINTY_MEASURES]) + features
-        inputs = _pack(*rhythm.reservoir, *(rhythm.last or self.usual), *self._flags[tool], *action, 1.0)
+        inputs = _pack(*state.reservoir, *(state.last or self.usual), *self._flags[tool], *action, 1.0)
         # At this size a call into numpy costs more than its arithmetic, so all but the product is done without it.
         outputs = self._multiply(inputs)
-        rhythm.reservoir = (*outputs[:UNITS], *map(tanh, outputs[UNITS : 2 * UNITS]))
-        rhythm.last = action[:MEASURES]
-        rhythm.actions += 1
+        state.reservoir = (*outputs[:UNITS], *map(tanh, outputs[UNITS : 2 * UNITS]))
+        state.last = action[:MEASURES]
+        state.actions += 1
 
         centres, scales = self.centres, self.scales
-        acting, doubting, saying = rhythm.sums
+        acting, doubting, saying = state.sums
         acting = _cusum(acting, (log(hypot(1.0, *outputs[ACTING])) - centres[0]) / scales[0])
         if uncertainty:
             doubting = _cusum(doubting, (log(hypot(1.0, *outputs[DOUBTING])) - centres[1]) / scales[1])
         saying = _cusum(saying, (log(hypot(1.0, *outputs[SAYING])) - centres[2]) / scales[2])
-        sums = rhythm.sums = (acting, doubting, saying)
+        sums = state.sums = (acting, doubting, saying)
         quiet = run.plan.profile.quiet_levels
         if max(sums) > quiet[TEMPORAL.id]:
             evidence.level(run, TEMPORAL, tool or None, max(sums), partial(self._explain_trend, sums))
-        if rhythm.actions <= OPENING_ACTIONS:
+        if state.actions <= OPENING_ACTIONS:
             opening = (log(hypot(1.0, *outputs[WHITENED])) - centres[3]) / scales[3]
             if opening > quiet[OPENING.id]:
                 evidence.level(run, OPENING, tool or None, opening, partial(self._explain_opening, tool, opening))

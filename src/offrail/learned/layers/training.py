@@ -42,12 +42,12 @@ _RESIDUAL_ORDER = [
 ]
 
 
-def mine_dynamics(specimens: Sequence[RunFeatures]) -> Dynamics | None:
-    specimens = specimens[:_RUNS_READ]
-    runs_with = Counter(tool for specimen in specimens for tool in {action[0] for action in specimen.actions})
+def mine_dynamics(runs: Sequence[RunFeatures]) -> Dynamics | None:
+    runs = runs[:_RUNS_READ]
+    runs_with = Counter(tool for run in runs for tool in {action[0] for action in run.actions})
     ranked = sorted((tool for tool in runs_with if runs_with[tool] >= MIN_RUNS), key=lambda t: (-runs_with[t], t))
     slots = {tool: min(rank, TOOL_SLOTS - 1) for rank, tool in enumerate(ranked)}
-    sequences = [[action for action in specimen.actions if action[0] in slots] for specimen in specimens]
+    sequences = [[action for action in run.actions if action[0] in slots] for run in runs]
     lengths = [len(sequence) for sequence in sequences if sequence]
     actions = [action for sequence in sequences for action in sequence]
     if len(actions) < _FEWEST_ACTIONS:
