@@ -5,58 +5,22 @@ import re
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import digest
+from offrail.language.registry import LANGUAGES
+from offrail.language.tables.errors import ErrorWording
 from offrail.model.events import Status
 
 FAILED = (Status.ERROR, Status.UNKNOWN)
+_USUAL = LANGUAGES[0].errors
 
 _BLURRED_CHARS = 3_000  # at each end of a long result; the middle is compared as it is
 _SYMPTOM_CHARS = 800
 _VOLATILE_CHARS = 40
 _MESSAGE_CHARS = 300
 
-# Text that differs between two runs of the same thing. All of it starts at a word's edge, which is tested once.
-_TIMES = (
-    r"(?<!eta )(?<!eta: )(?>\d(?:\d{3}-\d\d-\d\d[t ]\d\d:\d\d[\d:.,]{0,12}(?:z|[+-]\d\d:?\d\d)?"
-    r"|\d?:\d\d:\d\d(?:[.,]\d+)?"
-    r"|[\d.]{0,12} ?(?:[mnµu]?s|m\d+s|sec(?:ond)?s?|min(?:ute)?s?)\b))"
-    r"(?! (?:remaining|left|to go|of \d)|/\d)"  # a countdown, or a position in a whole, is progress
-)
-_LABELLED = (
-    r"(?:(?:request|req|trace|correlation|span|ray|call|chunk)[ _-]?id|pid|nonce|timestamp|ts|attempt|retry"
-    r"|(?:took|elapsed|duration|latency|uptime|(?:response|query|wall|server)[ _]time)\w{0,10}|(?:checked|fetched)_at)"
-    r"[\"']?[ :=#]{1,3}[\"']?(?=[a-z_-]{0,40}\d)[\w.:+-]{1,80}|req[_-]\w{1,60}"
-)
-_PLACES = r"(?<=[/\\])(?:tmp|var/folders|temp)[/\\][^\s:\"']{0,200}|0x[0-9a-f]{4,16}\b"
-_VOLATILE = re.compile(rf"\b(?=\w)(?:{_TIMES}|{_LABELLED}|{_PLACES})")
-# In a failure, an unlabelled id is a request's, a numbered folder is scratch space, and a line number moves with
-# every edit.
-_INCIDENTAL = (
-    r"[0-9a-f]{8}[0-9a-f-]{0,56}\b|line \d+|(?<=[a-z]:)\d+(?::\d+)?\b"
-    r"|(?<=[/\\])(?=[a-z_.-]{0,40}\d)[\w.-]{1,80}+(?=[/\\])"
-    r"|(?:seed|run|job|build|worker|thread|process|session|time|seconds)(?:[ _-]?id)?"
-    r"[\"']?[ :=#]{1,3}[\"']?(?=[a-z_-]{0,40}\d)[\w.-]{1,80}"
-)
-_VOLATILE_IN_FAILURE = re.compile(rf"\b(?=\w)(?:{_TIMES}|{_LABELLED}|{_PLACES}|{_INCIDENTAL})")
 _LETTER = re.compile(r"[^\W\d_]")
 
-_NOTHING = re.compile(r"\W*$|\W*(?:no|0|nothing|none|null)\b|.{0,80}(?:not found|no (?:results|matches)|\[\])")
-_NEGATIVE = re.compile(r"fail|error|assert|expected|missing|mismatch|invalid|broken|\bnot\b|n't\b")
-_RATE_LIMIT = re.compile(
-    r"\b429\b|(?:rate|request|usage).?limit|too many|throttl|quota|slow.down|retry.after|resource.?exhausted"
-)
-_ASKS_TO_WAIT = re.compile(r"(?:retry.after|(?:again|retry) in|wait)\W{1,4}(\d{1,6}(?:\.\d{1,3})?) ?(ms|milli|m|h)?")
-_SECONDS_IN = {"ms": 0.001, "milli": 0.001, None: 1, "m": 60, "h": 3600}
-_OUTAGE = re.compile(
-    r"\b5(?:0[0234]|29)\b|unavailable|overload|temporar|(?:try again|retry|come back) (?:later|in|shortly)|server error"
-    r"|bad gateway|capacity|unreachable|connection ?(?:refused|error)|econn|\b(?:busy|locked)\b"
-)
-_FAILING = re.compile(
-    r"\b(\d{1,9}) (?:\w+ )?(?:fail(?:ed|ing|ures?)|errors?|problems?|violations?)\b"
-    r"|\b(?:failures|errors|failed)\"?[=:] ?(\d{1,9})\b"
-)
 
-
-def outcome(call: Call) -> int | None:
+def outcome(call: Call, wording: ErrorWording = _USUAL) -> int | None:
     """Equal for results that differ only in volatile text. None, which must equal nothing, if it is hidden."""
     found: int | None = call.__dict__.get("outcome")
     result = call.result
@@ -65,7 +29,7 @@ def outcome(call: Call) -> int | None:
     if result.cut:
         return result.digest
     text = result.lower
-    volatile = _VOLATILE_IN_FAILURE if call.status in FAILED else _VOLATILE
+    volatile = wording.volatile_in_failure if call.status in FAILED else wording.volatile
     if len(text) > 2 * _BLURRED_CHARS:
         # Cut at line ends, so that a longer duration near one end does not shift the cuts.
         start = text.rfind("\n", 0, _BLURRED_CHARS) + 1 or _BLURRED_CHARS
@@ -78,7 +42,7 @@ def outcome(call: Call) -> int | None:
     return found
 
 
-def symptom(call: Call) -> int | None:
+def symptom(call: Call, wording: ErrorWording = _USUAL) -> int | None:
     """Equal for failures that begin and end alike, which is where tools put the cause. Cheaper than `outcome`."""
     found: int | None = call.__dict__.get("symptom")
     if found is None and call.result is not None:
@@ -86,7 +50,7 @@ def symptom(call: Call) -> int | None:
         if len(text) > _SYMPTOM_CHARS:
             ending = text[-_SYMPTOM_CHARS:]
             text = text[:_MESSAGE_CHARS].partition("\n")[0] + (ending.partition("\n")[2] or ending)
-        found = call.__dict__["symptom"] = digest(_VOLATILE_IN_FAILURE.sub("~", text))
+        found = call.__dict__["symptom"] = digest(wording.volatile_in_failure.sub("~", text))
     return found
 
 
@@ -100,40 +64,42 @@ def opening(call: Call) -> str:
     return "" if call.result is None else call.result.lower[:_MESSAGE_CHARS]
 
 
-def empty(call: Call) -> bool:
+def empty(call: Call, wording: ErrorWording = _USUAL) -> bool:
     """Whether a call succeeded and found nothing."""
-    return call.result is not None and _NOTHING.match(opening(call)) is not None
+    return call.result is not None and wording.nothing.match(opening(call)) is not None
 
 
-def fruitless(call: Call) -> bool:
+def fruitless(call: Call, wording: ErrorWording = _USUAL) -> bool:
     """Whether a result is empty, or short and negative, though it does not count as an error."""
-    if empty(call):
+    if empty(call, wording):
         return True
-    return call.result is not None and call.result.size <= _MESSAGE_CHARS and bool(_NEGATIVE.search(opening(call)))
+    return (
+        call.result is not None and call.result.size <= _MESSAGE_CHARS and bool(wording.negative.search(opening(call)))
+    )
 
 
-def rate_limited(call: Call) -> bool:
-    return call.status is Status.ERROR and _RATE_LIMIT.search(opening(call)) is not None
+def rate_limited(call: Call, wording: ErrorWording = _USUAL) -> bool:
+    return call.status is Status.ERROR and wording.rate_limit.search(opening(call)) is not None
 
 
-def asked_wait_s(call: Call) -> float | None:
+def asked_wait_s(call: Call, wording: ErrorWording = _USUAL) -> float | None:
     """How long a failure says to wait before trying again."""
-    asked = _ASKS_TO_WAIT.search(opening(call))
-    return None if asked is None else float(asked[1]) * _SECONDS_IN[asked[2]]
+    asked = wording.asks_to_wait.search(opening(call))
+    return None if asked is None else float(asked[1]) * wording.seconds_in[asked[2]]
 
 
-def transient(call: Call) -> bool:
+def transient(call: Call, wording: ErrorWording = _USUAL) -> bool:
     """Whether a call failed in a way that waiting may cure."""
-    if call.status is Status.UNKNOWN or rate_limited(call):
+    if call.status is Status.UNKNOWN or rate_limited(call, wording):
         return True
-    return call.status is Status.ERROR and _OUTAGE.search(opening(call)) is not None
+    return call.status is Status.ERROR and wording.outage.search(opening(call)) is not None
 
 
-def failing_count(call: Call) -> int | None:
+def failing_count(call: Call, wording: ErrorWording = _USUAL) -> int | None:
     """How many tests or checks a result says are failing, if it closes with such a count."""
     if call.result is None:
         return None
-    counts = [int(before or after) for before, after in _FAILING.findall(call.result.lower[-_MESSAGE_CHARS:])]
+    counts = [int(before or after) for before, after in wording.failing.findall(call.result.lower[-_MESSAGE_CHARS:])]
     return sum(counts) if counts else None
 
 

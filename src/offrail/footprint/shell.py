@@ -3,6 +3,8 @@
 import re
 from enum import StrEnum
 
+from offrail.language.en.prose import lexicon
+
 
 class SideEffect(StrEnum):
     """Whether a call changes anything."""
@@ -12,30 +14,29 @@ class SideEffect(StrEnum):
     UNKNOWN = "unknown"  # such as a script, or a tool whose name tells nothing
 
 
-def names(listed: str) -> frozenset[str]:
-    return frozenset(listed.split())
+names = lexicon
 
 
 _COMMAND_CHARS = 2_000  # what follows is the body of a file or a script
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _REDIRECT = re.compile(r"(?<![-=])>>?\s*(?![\s&>=]|/dev/)")
 _SEPARATOR = re.compile(r"[;|\n(]|&&")
-_WRAPPERS = names("sudo time nice env xargs nohup exec timeout npx uv poetry bundle run do then while until if !")
-_READERS = names(
+_WRAPPERS = lexicon("sudo time nice env xargs nohup exec timeout npx uv poetry bundle run do then while until if !")
+_READERS = lexicon(
     "cat head tail less more ls tree find fd grep egrep rg ag wc diff cmp stat file du df pwd cd echo printf which nl"
     " sort uniq cut tr awk sed jq ps top pgrep date sleep wait watch true test [ curl ping dig whoami uname printenv"
     " export set source done fi pytest tox nosetests jest vitest mocha rspec phpunit mypy flake8 pylint tsc squeue"
 )
-_WRITERS = names(
+_WRITERS = lexicon(
     "rm rmdir mv cp mkdir touch tee ln chmod chown patch dd truncate install kill pkill rsync scp unzip wget"
     " apply_patch sendmail mail"
 )
-_WRITING_VERBS = names(
+_WRITING_VERBS = lexicon(
     "add am apply checkout cherry-pick clean clone commit create delete deploy destroy i init install merge migrate"
     " mv patch publish pull push rebase remove reset restart restore revert rm scale start stash stop switch"
     " uninstall update upgrade"
 )
-_READING_VERBS = names(
+_READING_VERBS = lexicon(
     "blame check checks describe diff get grep inspect lint list log logs ls plan ps pytest show status test unittest"
     " vet view watch"
 )

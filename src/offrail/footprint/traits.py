@@ -6,49 +6,15 @@ from typing import Literal
 from msgspec import Struct
 
 from offrail.footprint.plan import Plan
-from offrail.footprint.shell import SideEffect, command_effect, command_waits, names, script_effect
+from offrail.footprint.shell import SideEffect, command_effect, command_waits, script_effect
 from offrail.footprint.steps import Call
+from offrail.language.tables.tools import ToolWording
 
 __all__ = ["Role", "SideEffect", "Traits", "command", "effect", "name_words", "polls", "traits", "writes"]
 
 Role = Literal["shell", "script", "think", "ask", "handoff", "sleep", "click", "search", "edit", "other"]
 
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_READS = names(
-    "get list read search find fetch lookup look query show view describe check count calculate calculator calc"
-    " compute grep glob ls cat inspect retrieve browse preview validate verify estimate compare summarize summarise"
-    " translate analyze analyse screenshot snapshot poll wait is has can select scan extract parse download test tests"
-    " lint ping think diff"
-)
-_WRITES = names(
-    "create add insert update edit write save set put post patch delete remove drop cancel send forward reply submit"
-    " book reserve charge pay refund transfer withdraw deposit purchase buy sell place issue apply move rename copy"
-    " upload deploy publish commit push merge install restart reboot reset enable disable toggle grant revoke approve"
-    " reject assign schedule reschedule modify change replace append store register unregister subscribe unsubscribe"
-    " invite notify close archive exchange return resume suspend start stop kill terminate provision make mkdir rm"
-    " mv upsert wire mark fix share connect disconnect rollback revert launch trigger enqueue debit credit email order"
-    " checkout dispatch ship fulfil fulfill renew activate deactivate tweet reimburse disburse rebook escalate"
-)
-# These are nouns as often as verbs, so they count only as the first word, and not before a noun such as "status".
-_ALSO_NOUNS = names(
-    "book charge refund transfer deposit purchase issue commit schedule change store exchange return post patch reply"
-    " place start stop close share credit debit email order mark copy archive wire resume"
-)
-_FACTS = names(
-    "status state info details detail history rate rates policy price prices balance log logs summary total score"
-    " options eligibility quote hours id progress result results output"
-)
-_CARRIES_OUT = names("process execute run do perform initiate complete confirm finalize open file")
-_DEALS = names("payment payout payroll trade order transaction booking migration ticket claim")
-_POLLS = names("poll polling wait await watch status progress heartbeat health healthcheck ready output tail monitor")
-_SHELLS = names("bash shell sh zsh terminal cmd command powershell exec console")
-_SCRIPTS = names("python ipython repl interpreter javascript node jupyter")
-_THINKS = names("think thinking thought reflect reflection reason plan planner planning todo todos scratchpad critique")
-_PEOPLE = names("user human customer followup clarification question")
-_CLICKS = names("click tap press scroll hover swipe keypress computer mouse")
-_SEARCHES = names("search google bing websearch retrieve retriever grep find query lookup")
-_EDITS = names("edit editor patch replace multiedit")
-_FILES = names("file files code notebook")
 _TOOLS_KEPT = 4096  # their names come from traces
 _COMMAND_KEYS = ("command", "cmd", "script", "code", "input", "commands")
 _ACTION_KEYS = ("method", "action", "operation", "command")
@@ -83,7 +49,7 @@ def traits(plan: Plan, tool: str) -> Traits:
 def effect(plan: Plan, call: Call) -> SideEffect:
     found: SideEffect | None = call.__dict__.get("effect")
     if found is None:
-        found = call.__dict__["effect"] = _call_effect(traits(plan, call.tool), call)
+        found = call.__dict__["effect"] = _call_effect(traits(plan, call.tool), call, plan.language.tools)
     return found
 
 
@@ -117,7 +83,7 @@ def command(call: Call) -> str | None:
     return None
 
 
-def _call_effect(known: Traits, call: Call) -> SideEffect:
+def _call_effect(known: Traits, call: Call, wording: ToolWording) -> SideEffect:
     if known.effect_declared or call.arguments is None or call.arguments.whole_digest is not None:
         return known.effect
     if known.role in ("shell", "script"):
@@ -131,9 +97,12 @@ def _call_effect(known: Traits, call: Call) -> SideEffect:
     if known.effect is SideEffect.UNKNOWN or known.role == "edit":
         for key in _ACTION_KEYS:
             action = data.get(key)
-            if isinstance(action, str) and (named := _named_effect(name_words(action))) is not SideEffect.UNKNOWN:
+            if (
+                isinstance(action, str)
+                and (named := _named_effect(name_words(action), wording)) is not SideEffect.UNKNOWN
+            ):
                 return named
-    if "search" in call.tool.lower():
+    if wording.search in call.tool.lower():
         return known.effect
     for key in _SQL_KEYS:
         statement = data.get(key)
@@ -145,7 +114,8 @@ def _call_effect(known: Traits, call: Call) -> SideEffect:
 def _traits(plan: Plan, tool: str) -> Traits:
     declared = plan.tool(tool)
     words = name_words(tool)
-    role = _role(words)
+    wording = plan.language.tools
+    role = _role(words, wording)
     if declared.writes is not None or declared.high_impact:
         does = SideEffect.READ if declared.writes is False else SideEffect.WRITE
     elif role in ("think", "ask", "sleep"):
@@ -153,8 +123,8 @@ def _traits(plan: Plan, tool: str) -> Traits:
     elif role in ("shell", "script", "click"):
         does = SideEffect.UNKNOWN
     else:
-        does = SideEffect.WRITE if role == "edit" else _named_effect(words)
-    waits = role == "sleep" or (does is not SideEffect.WRITE and not _POLLS.isdisjoint(words))
+        does = SideEffect.WRITE if role == "edit" else _named_effect(words, wording)
+    waits = role == "sleep" or (does is not SideEffect.WRITE and not wording.polls.isdisjoint(words))
     return Traits(
         role,
         does,
@@ -164,47 +134,48 @@ def _traits(plan: Plan, tool: str) -> Traits:
     )
 
 
-def _named_effect(words: list[str]) -> SideEffect:
+def _named_effect(words: list[str], wording: ToolWording) -> SideEffect:
     """The first verb decides, so `get_refund` reads and `refund_order` writes."""
-    if words == ["add"]:
-        return SideEffect.UNKNOWN  # as often a calculator
-    if len(words) == 2 and words[0] in _CARRIES_OUT and words[1] in _DEALS:
+    if len(words) == 1 and words[0] in wording.unclear_alone:
+        return SideEffect.UNKNOWN
+    if len(words) == 2 and words[0] in wording.carries_out and words[1] in wording.deals:
         return SideEffect.WRITE
     for position, word in enumerate(words):
-        if word in _READS:
+        if word in wording.reads:
             return SideEffect.READ
-        if word in _WRITES and word not in _ALSO_NOUNS:
+        if word in wording.writes and word not in wording.also_nouns:
             return SideEffect.WRITE
-        if word in _ALSO_NOUNS and position in (0, 1, len(words) - 1):
+        if word in wording.also_nouns and position in (0, 1, len(words) - 1):
             rest = words[position + 1 :]
             if (
-                _READS.isdisjoint(rest)
-                and _FACTS.isdisjoint(rest)
-                and (position == 0 or word not in ("order", "email"))
+                wording.reads.isdisjoint(rest)
+                and wording.facts.isdisjoint(rest)
+                and (position == 0 or word not in wording.verbs_only_first)
             ):
                 return SideEffect.WRITE
-    return SideEffect.UNKNOWN if _FACTS.isdisjoint(words) else SideEffect.READ
+    return SideEffect.UNKNOWN if wording.facts.isdisjoint(words) else SideEffect.READ
 
 
-def _role(words: list[str]) -> Role:
+def _role(words: list[str], wording: ToolWording) -> Role:
     if not words:
         return "other"
     present = set(words)
-    first = words[0]
-    if words[:2] in (["transfer", "to"], ["hand", "off"], ["transfer", "back"]) or first in ("handoff", "delegate"):
-        return "other" if present & {"account", "savings", "wallet", "bank"} else "handoff"
-    if first in ("ask", "clarify") and (len(words) == 1 or present & _PEOPLE):
+    first, name = words[0], " ".join(words)
+    if " ".join(words[:2]) in wording.hands_off or first in wording.hands_off:
+        return "other" if present & wording.accounts else "handoff"
+    if first in wording.asks and (len(words) == 1 or present & wording.people):
         return "ask"
-    if words in (["sleep"], ["pause"], ["delay"], ["wait"], ["wait", "seconds"], ["sleep", "seconds"]):
+    if name in wording.sleeps:
         return "sleep"
-    if present <= _THINKS | {"write", "update", "make", "create", "sequential", "sequentialthinking", "self", "tool"}:
-        return "think" if not present.isdisjoint(_THINKS) or first == "sequentialthinking" else "other"
-    if present & _SHELLS and present.isdisjoint(_POLLS) and "sql" not in present:
-        return "script" if present & _SCRIPTS else "shell"
-    if present & _SCRIPTS - {"node"} or ("code" in present and present & {"run", "execute", "execution"}):
+    if present <= wording.thinks | wording.beside_thinking:
+        return "think" if not present.isdisjoint(wording.thinks) or first == "sequentialthinking" else "other"
+    if present & wording.shells and present.isdisjoint(wording.polls) and "sql" not in present:
+        return "script" if present & wording.scripts else "shell"
+    if present & wording.scripts - {"node"} or (present & wording.code and present & wording.runs):
         return "script"
-    if present & _CLICKS or words in (["browser"], ["browser", "action"], ["browser", "use"]):
+    if present & wording.clicks or name in wording.browsers:
         return "click"
-    if present & _EDITS or (present & _FILES and _named_effect(words) is SideEffect.WRITE) or words == ["write"]:
+    writes_files = present & wording.files and _named_effect(words, wording) is SideEffect.WRITE
+    if present & wording.edits or writes_files or name in wording.editors:
         return "edit"
-    return "search" if present & _SEARCHES else "other"
+    return "search" if present & wording.searches else "other"

@@ -1,7 +1,5 @@
 """Trying one tool again and again after it failed: retry storms and format-repair loops."""
 
-import re
-
 from msgspec import Struct
 
 from offrail.footprint.results import FAILED, opening, transient
@@ -10,6 +8,7 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import traits
+from offrail.language.tables.errors import ErrorWording
 from offrail.model.events import Compaction, Handoff, Status, Wait
 from offrail.model.findings import Check
 from offrail.rules.loops.backoff import backs_off, pause_before
@@ -31,13 +30,6 @@ FORMAT = Check(
 
 _TOOLS_KEPT = 32
 _COMPLAINT_CHARS = 300
-_BAD_FORMAT = re.compile(
-    r"(?:invalid|malformed|incorrect|wrong|bad|not (?:a )?valid) (?:\w+ )?(?:json|yaml|xml|format|syntax|schema)"
-    r"|(?:pars(?:e|er|ing)|decod(?:e|ing)|validation|format(?:ting)?|schema) ?(?:error|fail|exception|violation)"
-    r"|(?:n[o']t|unable to|failed to|fails?) (?:be )?(?:pars|decod|validat|deseriali)|unexpected (?:token|character)"
-    r"|(?:not|n't) (?:match|conform to|follow) (?:\w+ ){0,3}(?:schema|format)|expecting (?:value|property|')"
-    r"|field required|required (?:field|property)|must be (?:a )?valid (?:json|yaml|xml)"
-)
 
 
 class _Streak(Struct, array_like=True, gc=False):
@@ -63,7 +55,7 @@ class Retries(Rule):
     def on_user(self, run: RunView, text: Text | None) -> None:
         self.streaks.clear()
         replied, self.replied = self.replied, False
-        if not replied or text is None or not _complains(text.lower[:_COMPLAINT_CHARS]):
+        if not replied or text is None or not _complains(text.lower[:_COMPLAINT_CHARS], run.plan.language.errors):
             self.complaints = 0
             return
         self.complaints += 1
@@ -77,7 +69,7 @@ class Retries(Rule):
             self._rest()
 
     def on_result(self, run: RunView, call: Call) -> None:
-        if call.status in FAILED or _finds_fault(call):
+        if call.status in FAILED or _finds_fault(call, run.plan.language.errors):
             self._failed(run, call)
         elif call.status is Status.OK:
             self.complaints = 0
@@ -91,7 +83,7 @@ class Retries(Rule):
             streak.slept = True
 
     def _failed(self, run: RunView, call: Call) -> None:
-        tool = call.tool
+        tool, wording = call.tool, run.plan.language.errors
         streak = self.streaks.setdefault(tool, _Streak())
         if len(self.streaks) > _TOOLS_KEPT:
             del self.streaks[next(iter(self.streaks))]
@@ -100,7 +92,7 @@ class Retries(Rule):
         if streak.step == call.step:
             return  # a parallel batch is one attempt
         streak.step = call.step
-        if transient(call):
+        if transient(call, wording):
             streak.outages += 1
             streak.hasty = 1 if streak.slept or backs_off(call, pause, streak.pause) else streak.hasty + 1
             streak.pause, streak.slept = pause, False
@@ -113,21 +105,20 @@ class Retries(Rule):
                     run.report(
                         STORM, message, tool=tool, severity=escalated(count, limit), evidence={"attempts": count}
                     )
-        elif _BAD_FORMAT.search(opening(call)):
+        elif wording.bad_format.search(opening(call)):
             streak.rejected += 1
             if streak.rejected >= (limit := run.plan.threshold(FORMAT, "rejected_calls", tool)):
                 message = f"{run.quote(tool)} rejected its input {streak.rejected} times: {run.quote(call.result, 80)}"
                 run.report(FORMAT, message, tool=tool, severity=escalated(streak.rejected, limit))
 
 
-def _finds_fault(call: Call) -> bool:
+def _finds_fault(call: Call, wording: ErrorWording) -> bool:
     """A validator succeeds when it reports that its input is malformed."""
     result = call.result
     if result is None or result.size > _COMPLAINT_CHARS:
         return False
-    return ("valid" in result.lower or "pars" in result.lower) and _BAD_FORMAT.search(result.lower) is not None
+    return bool(wording.validator_cue.search(result.lower) and wording.bad_format.search(result.lower))
 
 
-def _complains(lower: str) -> bool:
-    hinted = "valid" in lower or "pars" in lower or "format" in lower or "json" in lower or "schema" in lower
-    return hinted and _BAD_FORMAT.search(lower) is not None
+def _complains(lower: str, wording: ErrorWording) -> bool:
+    return bool(wording.format_cue.search(lower) and wording.bad_format.search(lower))

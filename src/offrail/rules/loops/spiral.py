@@ -87,9 +87,10 @@ class ErrorSpiral(Rule):
             del self.window[0]
 
     def _is_patience_or_progress(self, run: RunView, call: Call) -> bool:
+        wording = run.plan.language.errors
         pause, earlier_pause, slept = pause_before(run, call, self.ended), self.pause, self.slept
         self.ended, self.pause, self.slept = call.ended, pause, False
-        failing, before = failing_count(call), self.failing
+        failing, before = failing_count(call, wording), self.failing
         if failing is not None:
             self.failing = failing
             if before is not None and failing < before:
@@ -98,17 +99,17 @@ class ErrorSpiral(Rule):
         last = self.window[-1] if self.window else None
         if last is None or last.tool != call.tool:
             return False
-        if transient(call):
+        if transient(call, wording):
             return slept or backs_off(call, pause, earlier_pause)
         if last.call is not None and last.call == call.key and waits_on_purpose(pause, earlier_pause):
             return True  # loop.repeat caps these
-        return last.kind == symptom(call) and is_polling(run, call, pause, slept=False)
+        return last.kind == symptom(call, wording) and is_polling(run, call, pause, slept=False)
 
     def _failed(self, run: RunView, call: Call) -> None:
         if self._is_patience_or_progress(run, call):
             return
-        plan, tool = run.plan, call.tool
-        self._add(_Failure(tool, symptom(call), call.key))
+        plan, tool, wording = run.plan, call.tool, run.plan.language.errors
+        self._add(_Failure(tool, symptom(call, wording), call.key))
         self.failures += 1
         size = min(max(int(plan.threshold(ERRORS, "window_steps", tool)), 1), _WINDOW_KEPT)
         recent = [failure for failure in self.window[-size:] if failure is not None]
@@ -180,7 +181,8 @@ class StuckFailure(Rule):
                 self.changer = call.tool
 
     def _failed(self, run: RunView, call: Call, result: Text) -> None:
-        subject, now, count = _subject(run, call), symptom(call), failing_count(call)
+        wording = run.plan.language.errors
+        subject, now, count = _subject(run, call), symptom(call, wording), failing_count(call, wording)
         # A script, or one shell command, often makes the change and runs the check.
         self.changes += _edits_and_checks(run, call)
         check = self.failing.pop(subject, None)
@@ -204,7 +206,7 @@ class StuckFailure(Rule):
         if check.failures < limit:
             run.signal(STUCK.id, 0.1 * check.failures)
             return
-        ending = run.quote(_failure_line(result), 80)
+        ending = run.quote(_failure_line(result, wording.failure_words), 80)
         run.report(
             STUCK,
             f"{run.quote(call.tool)} failed {check.failures} times, and no change between them helped: {ending}",
@@ -220,9 +222,9 @@ def _found_no_match(call: Call) -> bool:
     return bool(_BARE_EXIT.match(opening(call)) and _SEARCH_COMMAND.match(command(call) or ""))
 
 
-def _failure_line(result: Text) -> str:
+def _failure_line(result: Text, telling_words: tuple[str, ...]) -> str:
     lines = result.raw[-_ENDING_CHARS:].strip().splitlines() or [""]
-    telling = [line for line in lines if any(word in line.lower() for word in ("assert", "error", "fail"))]
+    telling = [line for line in lines if any(word in line.lower() for word in telling_words)]
     return (telling or lines)[-1]
 
 
