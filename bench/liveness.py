@@ -8,7 +8,7 @@ import msgspec
 from offrail.client.backlog import SendQueue
 from offrail.fleet.breaker import Breaker
 from offrail.fleet.liveness import Instance, State
-from offrail.fleet.pace import StepDurations
+from offrail.fleet.step_durations import StepDurations
 from offrail.model.config.fleet import LivenessSettings
 from offrail.model.events import RunInfo, ToolResult
 from offrail.model.wire import Heartbeat

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from offrail.fleet.liveness import STATES, Presence, State
+from offrail.fleet.open_run import Phase
 from offrail.fleet.signals import signals
-from offrail.fleet.work import Phase
 from offrail.model.events import CallStarted, Generation, Prompt, RunEnded, ToolCall, ToolResult, Wait
 from offrail.model.findings import Finding, Severity
 from offrail.model.wire import Held, Released, Shipment, SignalKind, Source

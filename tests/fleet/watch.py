@@ -6,7 +6,7 @@ import msgspec
 
 from offrail.fleet.incidents import Incidents
 from offrail.fleet.liveness import Instance
-from offrail.fleet.pace import StepDurations
+from offrail.fleet.step_durations import StepDurations
 from offrail.formats.hooks import read_hook
 from offrail.formats.status_lines import read_status_line
 from offrail.model.config.alerts import AlertSettings

@@ -68,7 +68,7 @@ class Rig:
             await self._drain()
             return reply.result()
 
-        self.service.board.forget()
+        self.service.directive_cache.forget()
         return self.run(checked())
 
     def get(self, path, **params):

@@ -51,7 +51,7 @@ def test_a_restart_replays_only_what_follows_the_snapshot(make_rig, monkeypatch)
         rig.ship("run", event)
     rig.restart()
     replayed = []
-    real = tracker.stored_parcels
+    real = tracker.stored_payloads
     monkeypatch.setattr(tracker, "stored_parcels", lambda *given: replayed.append(given[2:]) or real(*given))
     rig.ship("run", *events[6:])
     assert replayed == [(4, 6)]
@@ -103,9 +103,9 @@ def test_a_worker_that_wakes_up_late_commits_nothing(rig, monkeypatch):
 def test_a_record_that_trips_a_fault_is_set_aside_and_reported(rig, monkeypatch):
     real = checking.Checking._add
 
-    def faulty(self, record, parcel):
+    def faulty(self, record, payload):
         assert record.run != trace_id(2)
-        real(self, record, parcel)
+        real(self, record, payload)
 
     monkeypatch.setattr(checking.Checking, "_add", faulty)
     rig.traces(healthy(1) + healthy(2) + healthy(3))

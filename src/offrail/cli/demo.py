@@ -26,7 +26,7 @@ def command(
 ) -> None:
     """Start a server and a few guarded agents, and break them from the dashboard."""
     with server_extra("offrail demo"):
-        from offrail.demo.director import Demo, usable_port
+        from offrail.demo.demo import Demo, usable_port
 
     if (base_url is None) != (model is None):
         raise InputError("give both --base-url and --model, or neither")

@@ -15,7 +15,7 @@ from offrail.cli.reporter import ServerOption
 from offrail.cli.terminal import printable
 from offrail.client.link import Link
 from offrail.fleet.liveness import State, View
-from offrail.fleet.work import spoken
+from offrail.fleet.open_run import spoken
 from offrail.model.errors import OffrailError
 
 PAGE_ITEMS = 500

@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from offrail.fleet.breaker import Breaker
-from offrail.fleet.pace import StepDurations
-from offrail.fleet.work import OpenRun, shifted
+from offrail.fleet.open_run import OpenRun, shifted
+from offrail.fleet.step_durations import StepDurations
 from offrail.model.wire import Circuit, Signal, Source
 
 RUNS_KEPT = 128

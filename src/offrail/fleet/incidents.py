@@ -1,7 +1,7 @@
-"""Problems, grouped into incidents that page once.
+"""Symptoms, grouped into incidents that page once.
 
-A problem is one thing wrong with one member: a run or an instance. Problems of one kind in one agent share an
-incident. A problem that lasts, such as a stall, is reported any number of times and then cleared; its incident
+A symptom is one thing wrong with one member: a run or an instance. Symptoms of one kind in one agent share an
+incident. A symptom that lasts, such as a stall, is reported any number of times and then cleared; its incident
 resolves with its last member. One that is over at once, such as a finding, lapses after a quiet time.
 
 People are told on entering FIRING, and on RESOLVED if they were told of the start. If a firing incident grows
@@ -22,7 +22,7 @@ from offrail.model.findings import Finding, Severity
 MONITOR = "monitor."  # the prefix of the kinds that are about offrail itself
 LEARNED = "learned"  # the one kind of all findings against a profile
 MEMBERS_KEPT = 1000
-OPEN_KEPT = 200  # for one agent; beyond this a problem joins the newest incident of its kind
+OPEN_KEPT = 200  # for one agent; beyond this a symptom joins the newest incident of its kind
 
 
 class Stage(StrEnum):
@@ -73,7 +73,7 @@ class Symptom(Struct, frozen=True):
 
 
 class Incident(Struct):
-    """The title, run and instance are those of its gravest problem."""
+    """The title, run and instance are those of its gravest symptom."""
 
     id: str
     agent: str
@@ -129,23 +129,23 @@ class Incidents(Struct, omit_defaults=True):
     def finding(self, run: RunInfo, finding: Finding, now: float, settings: AlertSettings) -> None:
         if finding.severity is not Severity.INFO:
             kind = LEARNED if finding.rule.startswith(f"{LEARNED}.") else finding.rule
-            problem = Symptom(
+            symptom = Symptom(
                 kind, run.id, finding.message, finding.severity, run=run.id, lasts=False, rule=finding.rule
             )
-            self.report_of_run(problem, now, settings)
+            self.report_of_run(symptom, now, settings)
 
-    def report_of_run(self, problem: Symptom, now: float, settings: AlertSettings) -> None:
-        """One failure trips many rules, so a run opens at most one incident, and its other problems join that.
+    def report_of_run(self, symptom: Symptom, now: float, settings: AlertSettings) -> None:
+        """One failure trips many rules, so a run opens at most one incident, and its other symptoms join that.
 
-        A run that only joined an incident has paged nobody. Its other problems then count in their own right, so that
+        A run that only joined an incident has paged nobody. Its other symptoms then count in their own right, so that
         a noisy incident cannot hide a new kind of failure; but a departure from the profile adds nothing to them.
         """
-        homes = [each for each in self.open.values() if each.lapses_at is not None and problem.member in each.members]
-        opened = [each for each in homes if each.opened_by == problem.member and each.stage is not Stage.MUTED]
+        homes = [each for each in self.open.values() if each.lapses_at is not None and symptom.member in each.members]
+        opened = [each for each in homes if each.opened_by == symptom.member and each.stage is not Stage.MUTED]
         if opened:
-            self.report(replace(problem, kind=opened[0].kind), now, settings)
-        elif problem.kind != LEARNED or all(each.kind == LEARNED for each in homes):
-            self.report(problem, now, settings)
+            self.report(replace(symptom, kind=opened[0].kind), now, settings)
+        elif symptom.kind != LEARNED or all(each.kind == LEARNED for each in homes):
+            self.report(symptom, now, settings)
 
     def withdraw(self, run: str, now: float) -> None:
         """A late span has shown that the run had no alarm after all."""
@@ -171,34 +171,34 @@ class Incidents(Struct, omit_defaults=True):
         for kind, is_present in present.items():
             if is_present:
                 title = f"{view.instance}: {view.reason}"
-                problem = Symptom(
+                symptom = Symptom(
                     kind, view.instance, title, Severity.CRITICAL, view.confidence, view.run, view.instance
                 )
-                self.report(problem, now, settings)
+                self.report(symptom, now, settings)
             else:
                 self.clear(kind, view.instance, now)
 
     def forget(self, member: str, now: float) -> None:
-        """An instance has left the list, so nothing more will clear its problems."""
+        """An instance has left the list, so nothing more will clear its symptoms."""
         for kind in {incident.kind for incident in self.open.values()} | {kind for kind, _ in self.dismissed}:
             self.clear(kind, member, now)
 
-    def report(self, problem: Symptom, now: float, settings: AlertSettings) -> None:
-        if (problem.kind, problem.member) in self.dismissed:
+    def report(self, symptom: Symptom, now: float, settings: AlertSettings) -> None:
+        if (symptom.kind, symptom.member) in self.dismissed:
             return
-        incident = self._home(problem, now, settings) or self._open(problem, now)
-        if problem.member not in incident.members:
-            incident.members.append(problem.member)
-            if not problem.lasts:
+        incident = self._home(symptom, now, settings) or self._open(symptom, now)
+        if symptom.member not in incident.members:
+            incident.members.append(symptom.member)
+            if not symptom.lasts:
                 del incident.members[:-MEMBERS_KEPT]
             incident.count += 1
             incident.joined_at = now
             self.changed[incident.id] = incident
-        if _gravity(problem) > _gravity(incident):
-            incident.title, incident.run, incident.instance = problem.title, problem.run, problem.instance
-            incident.severity, incident.confidence, incident.rule = problem.severity, problem.confidence, problem.rule
+        if _gravity(symptom) > _gravity(incident):
+            incident.title, incident.run, incident.instance = symptom.title, symptom.run, symptom.instance
+            incident.severity, incident.confidence, incident.rule = symptom.severity, symptom.confidence, symptom.rule
             self.changed[incident.id] = incident
-        if not problem.lasts:
+        if not symptom.lasts:
             incident.lapses_at = now + settings.quiet_s
         self._page_if_sure(incident, now, settings)
 
@@ -248,29 +248,29 @@ class Incidents(Struct, omit_defaults=True):
         self.changed, self.notices = {}, []
         return changed, notices
 
-    def _home(self, problem: Symptom, now: float, settings: AlertSettings) -> Incident | None:
+    def _home(self, symptom: Symptom, now: float, settings: AlertSettings) -> Incident | None:
         """A dead instance keeps its incident open for a day, and must not swallow the page for the next death."""
-        alike = [incident for incident in self.open.values() if incident.kind == problem.kind]
+        alike = [incident for incident in self.open.values() if incident.kind == symptom.kind]
         for incident in alike:
-            if problem.member in incident.members:
+            if symptom.member in incident.members:
                 return incident
         if alike:
             recent = now - alike[-1].joined_at <= settings.group_s
-            if recent or not problem.lasts or len(self.open) >= OPEN_KEPT:
+            if recent or not symptom.lasts or len(self.open) >= OPEN_KEPT:
                 return alike[-1]
         return None
 
-    def _open(self, problem: Symptom, now: float) -> Incident:
+    def _open(self, symptom: Symptom, now: float) -> Incident:
         self.opened += 1
-        seed = repr((self.agent, problem.kind, problem.member, now, self.opened)).encode()
+        seed = repr((self.agent, symptom.kind, symptom.member, now, self.opened)).encode()
         key = blake2b(seed, digest_size=8).hexdigest()
         incident = self.open[key] = Incident(
-            key, self.agent, problem.kind, problem.title, problem.severity, problem.confidence, now, now
+            key, self.agent, symptom.kind, symptom.title, symptom.severity, symptom.confidence, now, now
         )
-        incident.run, incident.instance = problem.run, problem.instance
-        incident.rule, incident.opened_by = problem.rule, problem.member
-        if self.mutes.get(problem.kind, now) > now:
-            self._mute(incident, self.mutes[problem.kind], now)
+        incident.run, incident.instance = symptom.run, symptom.instance
+        incident.rule, incident.opened_by = symptom.rule, symptom.member
+        if self.mutes.get(symptom.kind, now) > now:
+            self._mute(incident, self.mutes[symptom.kind], now)
         return incident
 
     def _claim(self, incident_id: str, by: str | None) -> Incident | None:

@@ -17,9 +17,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from offrail.fleet.feed import Feed
-from offrail.fleet.pace import StepDurations
+from offrail.fleet.open_run import OpenRun, Phase, RunStatus, StallLimits, spoken
 from offrail.fleet.signals import signals
-from offrail.fleet.work import OpenRun, Phase, RunStatus, StallLimits, spoken
+from offrail.fleet.step_durations import StepDurations
 from offrail.model.config.fleet import LivenessSettings
 from offrail.model.events import Event
 from offrail.model.findings import Finding, Severity

@@ -66,8 +66,8 @@ def test_a_page_that_has_lost_the_server_looks_stale_until_it_is_back(page, rig,
 
 def test_the_monitors_own_trouble_stands_apart(page, rig, site):
     rig.beat()
-    with rig.service.database.write() as connection, FleetTransaction(connection, rig.service, rig.now) as desk:
-        desk.report(MONITOR_AGENT, Symptom("monitor.deliveries", "pager", "Alerts do not reach pager"))
+    with rig.service.database.write() as connection, FleetTransaction(connection, rig.service, rig.now) as transaction:
+        transaction.report(MONITOR_AGENT, Symptom("monitor.deliveries", "pager", "Alerts do not reach pager"))
     rig.now += 300  # with no tick, as when the checks are behind
     page.goto(site.url)
     expect(page.locator("#unwell")).to_contain_text("Its checks are 5 min behind")

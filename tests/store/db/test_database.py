@@ -63,10 +63,10 @@ def test_locks_on_new_and_known_agents_never_wait_for_each_other(database):
     def work(seed):
         rng = random.Random(seed)
         for turn in range(40):
-            names = {"known", *rng.sample([f"{letter}{turn}" for letter in "ajz"] + [MONITOR_AGENT], 2)}
+            names = {"known", *rng.sample([f"{delivery}{turn}" for delivery in "ajz"] + [MONITOR_AGENT], 2)}
             with database.write() as connection:
-                assert instances.lock_ledgers(connection, names, 0).keys() == names
-                assert instances.lock_ledgers(connection, [MONITOR_AGENT], 0)
+                assert instances.lock_agent_states(connection, names, 0).keys() == names
+                assert instances.lock_agent_states(connection, [MONITOR_AGENT], 0)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))

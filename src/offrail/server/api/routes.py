@@ -143,7 +143,7 @@ class RunRoutes(ApiController):
                 findings.run_findings(connection, run_id),
                 runs.children(connection, run_id),
                 directives.run_orders(connection, run_id),
-                assembler.read_story(connection, run_id)[1],
+                assembler.read_with_notes(connection, run_id)[1],
             )
 
     @get("/runs/{run_id:str}/recording", sync_to_thread=True)

@@ -82,23 +82,23 @@ class Receiver:
             LogRecord(slot, None, now, 0, 0, pack(Tick(first))) for slot in range(len(self._service.log.partitions))
         ]
 
-    def _shipped(self, parcel: Shipped, now: float) -> list[LogRecord]:
-        run, entries = parcel.info.id if parcel.info else None, parcel.entries
+    def _shipped(self, payload: Shipped, now: float) -> list[LogRecord]:
+        run, entries = payload.info.id if payload.info else None, payload.entries
         if run is not None and not 0 < len(run) <= NAME_CHARS:
             raise InputError(f"a run's id must have from 1 to {NAME_CHARS} characters")
         try:
-            return [self._record(run, f"{parcel.agent} {parcel.instance}", parcel, now, len(entries))]
+            return [self._record(run, f"{payload.agent} {payload.instance}", payload, now, len(entries))]
         except TooLarge:
             if len(entries) == 1:
                 raise
         halves = entries[: len(entries) // 2], entries[len(entries) // 2 :]
-        return [record for half in halves for record in self._shipped(structs.replace(parcel, entries=half), now)]
+        return [record for half in halves for record in self._shipped(structs.replace(payload, entries=half), now)]
 
     def _record(
-        self, run: str | None, sender: str | None, parcel: LogPayload, now: float, items: int, spans: int = 0
+        self, run: str | None, sender: str | None, payload: LogPayload, now: float, items: int, spans: int = 0
     ) -> LogRecord:
         try:
-            content = pack(parcel)
+            content = pack(payload)
         except (OverflowError, UnicodeEncodeError, RecursionError) as error:
             raise InputError(f"not storable: {error}") from None
         if len(content) > self._service.log.largest_bytes:

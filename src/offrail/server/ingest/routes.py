@@ -86,7 +86,7 @@ class Ingest(Controller):
             beat = decode(intake.bodies.unzip(request, body), Heartbeat)
         now = service.clock()
         await intake.receiver.store(intake.receiver.heartbeat(beat, now))
-        return await service.board.reply(beat.agent, beat.instance, now)
+        return await service.directive_cache.reply(beat.agent, beat.instance, now)
 
     @post("/events", status_code=200, operation_class=takes(Shipment))
     async def events(self, request: AnyRequest, service: TheService, intake: TheIntake) -> Reply:
@@ -102,7 +102,7 @@ class Ingest(Controller):
             if shipment.entries:
                 intake.refuse_if_behind()
             await intake.receiver.store(records)
-        return await service.board.reply(shipment.agent, shipment.instance, service.clock())
+        return await service.directive_cache.reply(shipment.agent, shipment.instance, service.clock())
 
     @post("/hooks/claude-code", status_code=200, operation_class=takes(dict))
     async def claude_code(self, request: AnyRequest, service: TheService, intake: TheIntake) -> dict[str, Any]:

@@ -58,8 +58,8 @@ class Ticker:
         if service.trouble is None:
             self._own.clear(_STORE, service.url, now)
         elif now - self._stored_at >= STORE_ALERT_S:
-            problem = Symptom(_STORE, service.url, f"Nothing can be stored: {service.trouble}", Severity.CRITICAL)
-            self._own.report(problem, now, service.settings.alerts)
+            symptom = Symptom(_STORE, service.url, f"Nothing can be stored: {service.trouble}", Severity.CRITICAL)
+            self._own.report(symptom, now, service.settings.alerts)
         for notice in self._own.drain()[1]:
             for channel in service.notifier.channels(notice):
                 with suppress(DeliveryError):
@@ -94,8 +94,8 @@ async def on_duty(service: Service) -> AsyncIterator[None]:
 
 def expect_agents(service: Service) -> None:
     """An agent that never turns up has a timer only if it is entered here."""
-    with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as desk:
-        desk.lock(service.settings.expect)
+    with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as transaction:
+        transaction.lock(service.settings.expect)
 
 
 async def _empty_outbox(service: Service, channel: str) -> None:

@@ -18,28 +18,28 @@ _LEASE_MARGIN_S = 5.0
 
 
 def deliver_next(service: Service, channel: str) -> bool:
-    """Try one letter. False if none is due, or if the channel failed and should be left alone for a moment."""
+    """Try one delivery. False if none is due, or if the channel failed and should be left alone for a moment."""
     now = service.clock()
     with service.database.read() as connection:
-        letter = outbox.next_letter(connection, channel, now)
-    if letter is None:
+        delivery = outbox.next_delivery(connection, channel, now)
+    if delivery is None:
         return False
     with service.database.write() as connection:
-        if not outbox.lease(connection, letter, now + service.settings.alerts.timeout_s + _LEASE_MARGIN_S):
+        if not outbox.lease(connection, delivery, now + service.settings.alerts.timeout_s + _LEASE_MARGIN_S):
             return True
     failure = None
     try:
-        service.notifier.deliver(channel, letter.notice)
+        service.notifier.deliver(channel, delivery.notice)
     except DeliveryError as error:
         failure = str(error)
         log.warning("an alert could not be delivered to %s: %s", channel, failure)
-    with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as desk:
-        desk.counts[counters.DELIVERIES, "delivered" if failure is None else "failed"] += 1
+    with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as transaction:
+        transaction.counts[counters.DELIVERIES, "delivered" if failure is None else "failed"] += 1
         if failure is None:
-            desk.clear(MONITOR_AGENT, DELIVERIES, channel)
-            outbox.remove(connection, letter)
+            transaction.clear(MONITOR_AGENT, DELIVERIES, channel)
+            outbox.remove(connection, delivery)
             return True
-        if letter.attempts + 1 >= ALERT_AFTER_FAILURES:
-            desk.report(MONITOR_AGENT, Symptom(DELIVERIES, channel, f"Alerts do not reach {channel}: {failure}"))
-        outbox.postpone(connection, letter, desk.now + backoff_s(letter.attempts + 1), failure)
+        if delivery.attempts + 1 >= ALERT_AFTER_FAILURES:
+            transaction.report(MONITOR_AGENT, Symptom(DELIVERIES, channel, f"Alerts do not reach {channel}: {failure}"))
+        outbox.postpone(connection, delivery, transaction.now + backoff_s(delivery.attempts + 1), failure)
     return False

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from offrail.engine.config import Config
 from offrail.fleet.incidents import Symptom
-from offrail.fleet.work import spoken
+from offrail.fleet.open_run import spoken
 from offrail.server.operations import candidates, overview
 from offrail.server.quality import collector, drift, evaluations, sampler
 from offrail.server.service.fleet_transaction import FleetTransaction
@@ -51,9 +51,12 @@ def run_if_due(service: Service, job: Job) -> bool:
         raise
     except Exception as error:
         log.exception("the job %s failed", job.name)
-        with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as desk:
+        with (
+            service.database.write() as connection,
+            FleetTransaction(connection, service, service.clock()) as transaction,
+        ):
             title = f"The scheduled job {job.name} failed with {type(error).__name__}; see the server's log"
-            desk.report(MONITOR_AGENT, Symptom("monitor.jobs", job.name, title, lasts=False))
+            transaction.report(MONITOR_AGENT, Symptom("monitor.jobs", job.name, title, lasts=False))
     with service.database.write() as connection:
         jobs.reschedule(connection, job.name, now + period_s)
     return True
@@ -70,12 +73,12 @@ def _watch_backlog(service: Service, now: float) -> None:
     # A server that has just started is behind by its own downtime, which is over.
     behind = min(lag_s, now - service.started_at) >= overview.LAG_ALERT_S
     if behind or (reported and lag_s < overview.LAG_ALERT_S):
-        with service.database.write() as connection, FleetTransaction(connection, service, now) as desk:
+        with service.database.write() as connection, FleetTransaction(connection, service, now) as transaction:
             if behind:
                 title = f"Checks and timers are {spoken(lag_s)} behind: there is a backlog, or no receiver is running"
-                desk.report(MONITOR_AGENT, Symptom(BACKLOG, "log", title))
+                transaction.report(MONITOR_AGENT, Symptom(BACKLOG, "log", title))
             else:
-                desk.clear(MONITOR_AGENT, BACKLOG, "log")
+                transaction.clear(MONITOR_AGENT, BACKLOG, "log")
 
 
 JOBS: tuple[Job, ...] = (

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from offrail.fleet.incidents import Incident
 from offrail.fleet.liveness import State, View
-from offrail.fleet.pace import StepDurations
+from offrail.fleet.step_durations import StepDurations
 from offrail.model.wire import Circuit
 from offrail.server.service.service import Service
 from offrail.store.db import counters
@@ -62,16 +62,18 @@ def list_instances(
     """Worst first."""
     with service.database.read() as connection:
         partitions = read_partitions(connection, service.log.partitions)
-        page = instances.list_seats(connection, agent, state, cursor, limit)
-        ledgers = instances.read_ledgers(connection, {seat.liveness.agent for seat in page.items})
+        page = instances.list_instances(connection, agent, state, cursor, limit)
+        agent_states = instances.read_agent_states(
+            connection, {instance_row.liveness.agent for instance_row in page.items}
+        )
     # Past the time that the log has been checked to, silence may be only a backlog.
     now = min(service.clock(), checked_to(partitions) + service.settings.tick_s)
-    paces = {agent: ledger.pace for agent, ledger in ledgers.items()}
+    paces = {agent: agent_state.pace for agent, agent_state in agent_states.items()}
     views = []
-    for seat in page.items:
-        seat.excuse(partitions[0].outages)
-        pace = paces.get(seat.liveness.agent) or StepDurations()
-        views.append(seat.liveness.assess(now, pace, service.settings.liveness))
+    for instance_row in page.items:
+        instance_row.excuse(partitions[0].outages)
+        pace = paces.get(instance_row.liveness.agent) or StepDurations()
+        views.append(instance_row.liveness.assess(now, pace, service.settings.liveness))
     return Page(views, page.next)
 
 

@@ -113,8 +113,11 @@ def _summarise(service: Service, runs: list[tuple[Recording, Verdict]]) -> list[
         return Summariser(_embedder(service.config.file.quality.embedder), redact, content).summarise(runs)
     except OffrailError as error:
         title = f"Drift in meaning is not checked: {redact(str(error))[:300]}"
-        with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as desk:
-            desk.report(MONITOR_AGENT, Symptom("monitor.embedder", "embedder", title, lasts=False))
+        with (
+            service.database.write() as connection,
+            FleetTransaction(connection, service, service.clock()) as transaction,
+        ):
+            transaction.report(MONITOR_AGENT, Symptom("monitor.embedder", "embedder", title, lasts=False))
         return Summariser(None, redact, content).summarise(runs)
 
 

@@ -61,8 +61,8 @@ def promote_baseline(service: Service, agent: str, start: float | None = None, e
         raise InputError(f"a baseline needs {needed} finished runs, and that period has {len(runs)}")
     figures = snapshot(period, runs)
     original = watch.original or figures
-    with service.database.write() as connection, FleetTransaction(connection, service, now) as desk:
-        desk.clear(agent, ACTIVE, agent)
+    with service.database.write() as connection, FleetTransaction(connection, service, now) as transaction:
+        transaction.clear(agent, ACTIVE, agent)
         kept = [entry for entry in drift.get_watch(connection, agent).alerts if entry[1].rule != ACTIVE]
         baselines = Baselines(original.period, period)
         drift.update_watch(
@@ -84,25 +84,25 @@ def _look(service: Service, watch: Watch, now: float, forced: bool = False) -> N
         figures = {name: snapshot(period, read(period)) for name, period in _periods(baselines).items()}
         changes |= {"baselines": baselines, "review": last, **figures}
     unknown = (ACTIVE, ORIGINAL) if last is None or not last.active.conclusive else ()
-    with service.database.write() as connection, FleetTransaction(connection, service, now) as desk:
-        desk.lock([watch.agent])
+    with service.database.write() as connection, FleetTransaction(connection, service, now) as transaction:
+        transaction.lock([watch.agent])
         stored = drift.get_watch(connection, watch.agent)
         if stored.baselines == watch.baselines:  # or else a person promoted one meanwhile, and this look is stale
-            drift.update_watch(connection, watch.agent, alerts=_follow(desk, stored, alerts, unknown), **changes)
+            drift.update_watch(connection, watch.agent, alerts=_follow(transaction, stored, alerts, unknown), **changes)
 
 
 def _follow(
-    desk: FleetTransaction, watch: Watch, alerts: list[Alert], unknown: tuple[str, ...]
+    transaction: FleetTransaction, watch: Watch, alerts: list[Alert], unknown: tuple[str, ...]
 ) -> list[tuple[float, Alert]]:
     """Open and resolve incidents. Too little data to compare is no recovery."""
     held = {alert.rule: (at, alert) for at, alert in watch.alerts}
     for alert in alerts:
-        held[alert.rule] = (desk.now, alert)
+        held[alert.rule] = (transaction.now, alert)
         title, example = f"{alert.message.removesuffix('.')}. {alert.next_step}", next(iter(alert.examples), None)
-        desk.report(watch.agent, Symptom(alert.rule, watch.agent, title, alert.severity, run=example))
+        transaction.report(watch.agent, Symptom(alert.rule, watch.agent, title, alert.severity, run=example))
     for rule, (at, _) in list(held.items()):
-        if desk.now - at >= _CALM_S and rule not in unknown:
-            desk.clear(watch.agent, rule, watch.agent)
+        if transaction.now - at >= _CALM_S and rule not in unknown:
+            transaction.clear(watch.agent, rule, watch.agent)
             del held[rule]
     return list(held.values())
 

@@ -62,22 +62,22 @@ def _evaluate(service: Service, name: str, settings: EvaluationSettings) -> None
     title = f"Evaluation {name}. {report.summary}"
     if report.comparison and report.comparison.worst:
         title += f" Worst: {', '.join(change.id for change in report.comparison.worst)}."
-    with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as desk:
-        desk.lock([agent, MONITOR_AGENT])
+    with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as transaction:
+        transaction.lock([agent, MONITOR_AGENT])
         evaluations.add(connection, name, agent, report)
         if not report.conclusive:
-            desk.report(MONITOR_AGENT, Symptom(UNCHECKED, name, title))
+            transaction.report(MONITOR_AGENT, Symptom(UNCHECKED, name, title))
             return
-        desk.clear(MONITOR_AGENT, UNCHECKED, name)
+        transaction.clear(MONITOR_AGENT, UNCHECKED, name)
         if report.passed:
-            desk.clear(agent, FAILED, name)
+            transaction.clear(agent, FAILED, name)
         else:
-            desk.report(agent, Symptom(FAILED, name, f"{title} {NEXT_STEPS['high']}", Severity.CRITICAL))
+            transaction.report(agent, Symptom(FAILED, name, f"{title} {NEXT_STEPS['high']}", Severity.CRITICAL))
 
 
 def promote_evaluation(service: Service, number: int) -> EvaluationLine:
     """Compare later evaluations of its name with this one."""
-    with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as desk:
+    with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as transaction:
         line = evaluations.promote(connection, number)
-        desk.clear(line.agent, FAILED, line.name)
+        transaction.clear(line.agent, FAILED, line.name)
         return line

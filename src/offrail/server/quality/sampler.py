@@ -70,9 +70,12 @@ def check_sample(service: Service, now: float) -> None:
             checked += filter(None, pool.map(partial(_check, service, _grounder_of(service)), picked))
     failures = [reason for run in checked for reason in run.not_checked if "judge" in reason and CAPPED not in reason]
     if len(failures) >= _FAILURES_TO_ALERT and not any(run.grade or run.grounded is not None for run in checked):
-        with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as desk:
+        with (
+            service.database.write() as connection,
+            FleetTransaction(connection, service, service.clock()) as transaction,
+        ):
             title = f"Sampled runs are not checked: {failures[-1]}"
-            desk.report(MONITOR_AGENT, Symptom("monitor.judge", "judge", title, lasts=False))
+            transaction.report(MONITOR_AGENT, Symptom("monitor.judge", "judge", title, lasts=False))
 
 
 def _take(service: Service, now: float) -> list[str]:
@@ -108,12 +111,14 @@ def _check(service: Service, grounder: Grounder | None, run_id: str) -> RunQuali
         if found.answers and all(answer.tier == grounder.tier for answer in found.answers):
             grounded = found.verdict != "block"
     judged = RunQuality(None, None if isinstance(marks, Unjudged) else marks, grounded, skipped)
-    with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as desk:
-        desk.lock([run.agent, MONITOR_AGENT])
-        summaries.save_judgement(connection, run_id, judged, desk.now)
+    with service.database.write() as connection, FleetTransaction(connection, service, service.clock()) as transaction:
+        transaction.lock([run.agent, MONITOR_AGENT])
+        summaries.save_judgement(connection, run_id, judged, transaction.now)
         for finding in add_findings(connection, run_id, findings, "quality"):
-            desk.finding(run, finding)
+            transaction.finding(run, finding)
         for warning in judge.warnings(transcript.models) if judge else ():
             # With no confidence it is listed among the incidents, and pages nobody.
-            desk.report(MONITOR_AGENT, Symptom("monitor.judge_setup", warning, warning, confidence=0, lasts=False))
+            transaction.report(
+                MONITOR_AGENT, Symptom("monitor.judge_setup", warning, warning, confidence=0, lasts=False)
+            )
     return judged

@@ -9,7 +9,7 @@ from offrail.model.config.fleet import BreakerSettings
 from offrail.model.wire import BreakerState, Directive, Reply
 from offrail.store.db.columns import as_name
 from offrail.store.db.database import Database, StoreUnavailable
-from offrail.store.fleet.instances import tripped_ledgers
+from offrail.store.fleet.instances import tripped_agent_states
 from offrail.store.runs.directives import unconfirmed
 
 FRESH_S = 0.2
@@ -47,4 +47,6 @@ class DirectiveCache:
             for order in reversed(unconfirmed(connection, now)):
                 directives[order.agent, order.instance].append(order.directive)
             self._directives = directives
-            self._breakers = {agent: ledger.breaker for agent, ledger in tripped_ledgers(connection).items()}
+            self._breakers = {
+                agent: agent_state.breaker for agent, agent_state in tripped_agent_states(connection).items()
+            }

@@ -17,8 +17,8 @@ from sqlalchemy import Connection
 
 from offrail.fleet.incidents import Symptom
 from offrail.fleet.liveness import Instance
+from offrail.fleet.open_run import spoken
 from offrail.fleet.schedule import Schedule
-from offrail.fleet.work import spoken
 from offrail.model.events import RunInfo
 from offrail.model.findings import Finding, Severity
 from offrail.model.wire import Circuit
@@ -45,16 +45,16 @@ class FleetTransaction:
         self.now = now
         self.counts: counters.Counts = Counter()
         self._shard = shard
-        self._ledgers: dict[str, AgentState] = {}
-        self._seats: dict[tuple[str, str], InstanceRow] = {}
+        self._agent_states: dict[str, AgentState] = {}
+        self._instance_rows: dict[tuple[str, str], InstanceRow] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: object, trace: TracebackType | None) -> None:
         if kind is None:
-            self._save_seats()
-            self._save_ledgers()
+            self._save_instances()
+            self._save_agent_states()
             counters.add(self.connection, self.counts, self._shard)
 
     @property
@@ -64,106 +64,112 @@ class FleetTransaction:
 
     def lock(self, agents: Iterable[str]) -> None:
         """Name all agents at once where there are several, so that their locks are taken in order."""
-        if wanted := {as_name(agent) for agent in agents} - self._ledgers.keys():
-            self._ledgers |= instances.lock_ledgers(self.connection, wanted, self.now)
+        if wanted := {as_name(agent) for agent in agents} - self._agent_states.keys():
+            self._agent_states |= instances.lock_agent_states(self.connection, wanted, self.now)
             for agent in wanted:
-                self._resume_schedule(agent, self._ledgers[agent])
+                self._resume_schedule(agent, self._agent_states[agent])
 
-    def ledger(self, agent: str) -> AgentState:
-        if agent not in self._ledgers:
+    def agent_state(self, agent: str) -> AgentState:
+        if agent not in self._agent_states:
             agent = as_name(agent)
             self.lock([agent])
-        return self._ledgers[agent]
+        return self._agent_states[agent]
 
-    def seat_all(self, named: Iterable[tuple[str, str]], since: float) -> None:
+    def load_all_instances(self, named: Iterable[tuple[str, str]], since: float) -> None:
         """Read these instances, making those that are new. Each is assessed at the end."""
         wanted: dict[str, set[str]] = defaultdict(set)
         for agent, name in named:
             wanted[as_name(agent)].add(as_name(name))
         self.lock(wanted)
         for agent, names in wanted.items():
-            found = instances.read_seats(self.connection, agent, names)
+            found = instances.read_instances(self.connection, agent, names)
             for name in names:
-                seat = self._seats.setdefault(
+                instance_row = self._instance_rows.setdefault(
                     (agent, name), found.get(name) or InstanceRow(Instance(agent, name), since)
                 )
-                seat.excuse(self._partitions[0].outages)
+                instance_row.excuse(self._partitions[0].outages)
 
-    def seat(self, agent: str, instance: str) -> InstanceRow:
+    def instance_row(self, agent: str, instance: str) -> InstanceRow:
         """One of those given to `seat_all`."""
-        return self._seats[as_name(agent), as_name(instance)]
+        return self._instance_rows[as_name(agent), as_name(instance)]
 
-    def report(self, agent: str, problem: Symptom) -> None:
-        self.ledger(agent).incidents.report(problem, self.now, self.settings.alerts)
+    def report(self, agent: str, symptom: Symptom) -> None:
+        self.agent_state(agent).incidents.report(symptom, self.now, self.settings.alerts)
 
     def finding(self, run: RunSummary | RunRow, finding: Finding) -> None:
-        self.ledger(run.agent).incidents.finding(RunInfo(run.id), finding, self.now, self.settings.alerts)
+        self.agent_state(run.agent).incidents.finding(RunInfo(run.id), finding, self.now, self.settings.alerts)
 
     def clear(self, agent: str, kind: str, member: str) -> None:
-        self.ledger(agent).incidents.clear(kind, member, self.now)
+        self.agent_state(agent).incidents.clear(kind, member, self.now)
 
     def seen(self, agent: str, at: float) -> None:
-        if schedule := self.ledger(agent).schedule:
+        if schedule := self.agent_state(agent).schedule:
             schedule.seen(max(at, schedule.last_seen or at))
 
     @cached_property
     def _partitions(self) -> list[Partition]:
         return read_partitions(self.connection, self.service.log.partitions)
 
-    def _resume_schedule(self, agent: str, ledger: AgentState) -> None:
+    def _resume_schedule(self, agent: str, agent_state: AgentState) -> None:
         expected = self.settings.expect.get(agent)
         if expected is None:
-            ledger.schedule = None
+            agent_state.schedule = None
             return
-        if ledger.schedule is None:
-            ledger.schedule, ledger.excused_to = Schedule(self.now), self.now
+        if agent_state.schedule is None:
+            agent_state.schedule, agent_state.excused_to = Schedule(self.now), self.now
         for start, end in self._partitions[0].outages:
-            if end > ledger.excused_to:
-                ledger.schedule.excuse(start, end, expected)
-                ledger.excused_to = end
+            if end > agent_state.excused_to:
+                agent_state.schedule.excuse(start, end, expected)
+                agent_state.excused_to = end
 
-    def _save_seats(self) -> None:
+    def _save_instances(self) -> None:
         assessed = []
-        for (agent, name), seat in self._seats.items():
-            ledger = self._ledgers[agent]
-            if not seat.liveness.feeds or seat.liveness.forgettable(self.heard_to, self.settings.liveness):
-                ledger.incidents.forget(name, self.now)
-                instances.forget_seat(self.connection, agent, name)
+        for (agent, name), instance_row in self._instance_rows.items():
+            agent_state = self._agent_states[agent]
+            if not instance_row.liveness.feeds or instance_row.liveness.forgettable(
+                self.heard_to, self.settings.liveness
+            ):
+                agent_state.incidents.forget(name, self.now)
+                instances.forget_instance(self.connection, agent, name)
                 continue
-            view = seat.liveness.assess(self.heard_to, ledger.pace, self.settings.liveness)
-            ledger.incidents.view(view, self.now, self.settings.alerts)
-            assessed.append((seat, view))
-        instances.save_seats(self.connection, assessed)
+            view = instance_row.liveness.assess(self.heard_to, agent_state.pace, self.settings.liveness)
+            agent_state.incidents.view(view, self.now, self.settings.alerts)
+            assessed.append((instance_row, view))
+        instances.save_instances(self.connection, assessed)
 
-    def _save_ledgers(self) -> None:
+    def _save_agent_states(self) -> None:
         saved = []
-        for agent, ledger in self._ledgers.items():
-            self._judge_breaker(agent, ledger)
-            expected_by = self._judge_schedule(agent, ledger)
-            ledger.incidents.tick(self.now, self.settings.alerts)
-            changed, notices = ledger.incidents.drain()
+        for agent, agent_state in self._agent_states.items():
+            self._judge_breaker(agent, agent_state)
+            expected_by = self._judge_schedule(agent, agent_state)
+            agent_state.incidents.tick(self.now, self.settings.alerts)
+            changed, notices = agent_state.incidents.drain()
             for incident in save_incidents(self.connection, changed):
                 self.counts[counters.INCIDENTS, incident.kind] += 1
             channels = self.service.notifier.channels
             outbox.post(self.connection, ((to, notice) for notice in notices for to in channels(notice)), self.now)
-            saved.append((ledger, min(filter(None, (ledger.incidents.next_deadline, expected_by)), default=None)))
-        instances.save_ledgers(self.connection, saved)
+            saved.append(
+                (agent_state, min(filter(None, (agent_state.incidents.next_deadline, expected_by)), default=None))
+            )
+        instances.save_agent_states(self.connection, saved)
 
-    def _judge_breaker(self, agent: str, ledger: AgentState) -> None:
-        breaker = ledger.breaker
+    def _judge_breaker(self, agent: str, agent_state: AgentState) -> None:
+        breaker = agent_state.breaker
         if breaker.state is Circuit.CLOSED:
             self.clear(agent, BREAKER, agent)
         else:
             title = f"{breaker.failures} of its last {len(breaker.outcomes)} runs failed, so its breaker is open"
             self.report(agent, Symptom(BREAKER, agent, title, Severity.CRITICAL))
 
-    def _judge_schedule(self, agent: str, ledger: AgentState) -> float | None:
+    def _judge_schedule(self, agent: str, agent_state: AgentState) -> float | None:
         """Returns when to look again."""
         expected = self.settings.expect.get(agent)
-        due = expected and ledger.schedule and ledger.schedule.missed(self.heard_to, expected)
+        due = expected and agent_state.schedule and agent_state.schedule.missed(self.heard_to, expected)
         if due:
             title = f"It was expected {spoken(self.heard_to - due)} ago and has not been heard from"
             self.report(agent, Symptom(MISSING, agent, title, Severity.CRITICAL))
         else:
             self.clear(agent, MISSING, agent)
-        return ledger.schedule.next_deadline(self.heard_to, expected) if expected and ledger.schedule else None
+        return (
+            agent_state.schedule.next_deadline(self.heard_to, expected) if expected and agent_state.schedule else None
+        )

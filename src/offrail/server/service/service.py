@@ -47,7 +47,7 @@ class Service:
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         self.access = Access(self.settings.access, host)
         self.notifier = Notifier(self.settings.alerts, self.url)
-        self.board = DirectiveCache(database, self.settings.breaker)
+        self.directive_cache = DirectiveCache(database, self.settings.breaker)
         self.watermark = Watermark(database, log)
         self.stopping = threading.Event()  # for long jobs, whose threads cannot be cancelled
         self.backlog = 0  # as last counted, by a server that receives

@@ -24,71 +24,73 @@ _SPENT: dict[str, Callable[[Member], float]] = {
 }
 
 
-def enforce(desk: FleetTransaction, row: RunRow, fresh: Sequence[Finding]) -> None:
-    if desk.settings.mode != "enforce" or not fresh:
+def enforce(transaction: FleetTransaction, row: RunRow, fresh: Sequence[Finding]) -> None:
+    if transaction.settings.mode != "enforce" or not fresh:
         return
-    engine = desk.service.engines.get(row.profile)
+    engine = transaction.service.engines.get(row.profile)
     plan = engine.ruleset(row.verdict.agent, row.verdict.task).plan
     decision = decide(plan, fresh)
     cause = decision.cause
     if cause is None:
         return
     if decision.action is Action.HALT:
-        halt_family(desk.connection, row.id, _reason(cause), desk.now)
+        halt_family(transaction.connection, row.id, _reason(cause), transaction.now)
     # A guard repairs and holds by itself, and sooner.
     elif row.outcome == "open" and row.source != "guard" and decision.action > Action.WARN:
         name = directive_id(decision.action, row.id, cause.id)
         text = hint("located", [cause], engine.checks) or ""
         asks = decision.action is Action.HOLD and row.source == "hook"
         directive = Approval(name, row.id, reason=_reason(cause)) if asks else Nudge(name, row.id, text)
-        directives.issue(desk.connection, [Order(directive, row.service, row.instance, desk.now)])
+        directives.issue(transaction.connection, [Order(directive, row.service, row.instance, transaction.now)])
 
 
-def pass_on_halts(desk: FleetTransaction, rows: Iterable[RunRow]) -> None:
+def pass_on_halts(transaction: FleetTransaction, rows: Iterable[RunRow]) -> None:
     """A child that turns up after its parent was halted is halted too."""
     children = [row for row in rows if row.parent is not None and row.outcome == "open"]
-    halts = directives.halts(desk.connection, {name for row in children for name in (row.id, str(row.parent))})
+    halts = directives.halts(transaction.connection, {name for row in children for name in (row.id, str(row.parent))})
     for row in children:
         order = halts.get(str(row.parent))
         if order is not None and isinstance(order.directive, Halt) and row.id not in halts:
-            halt_family(desk.connection, row.id, order.directive.reason, desk.now)
+            halt_family(transaction.connection, row.id, order.directive.reason, transaction.now)
 
 
-def hold_family_to_budgets(desk: FleetTransaction, row: RunRow) -> None:
+def hold_family_to_budgets(transaction: FleetTransaction, row: RunRow) -> None:
     """Children in other processes each see only their own spending."""
-    for head in ancestors(desk.connection, row.id):
-        budget = desk.service.engines.base.ruleset(head.agent, head.task).plan.settings.budget
+    for head in ancestors(transaction.connection, row.id):
+        budget = transaction.service.engines.base.ruleset(head.agent, head.task).plan.settings.budget
         limits = {name: limit for name in _SPENT if (limit := getattr(budget, name)) is not None}
-        family = descendants(desk.connection, head.id) if limits else []
+        family = descendants(transaction.connection, head.id) if limits else []
         for name, limit in limits.items():
             if len(family) > 1 and (spent := sum(map(_SPENT[name], family))) > limit:
-                _overspent(desk, head, name, spent, limit)
+                _overspent(transaction, head, name, spent, limit)
 
 
-def session_went_on(desk: FleetTransaction, row: RunRow, entries: Sequence[Event | Note]) -> None:
+def session_went_on(transaction: FleetTransaction, row: RunRow, entries: Sequence[Event | Note]) -> None:
     """A session has stopped when its turn ends. A new prompt means that a person has taken over, and lifts the halt."""
     if not any(isinstance(entry, Signal) and entry.kind == "idle" for entry in entries):
         return
-    directives.confirm_ended(desk.connection, [row.id], desk.now, "the turn ended")
+    directives.confirm_ended(transaction.connection, [row.id], transaction.now, "the turn ended")
     spent = any(f.rule.startswith("budget.") and f.severity is Severity.CRITICAL for f in row.verdict.findings)
     if not spent and any(isinstance(entry, Prompt) for entry in entries):
-        directives.lift_halts(desk.connection, row.id, desk.now)
+        directives.lift_halts(transaction.connection, row.id, transaction.now)
 
 
-def _overspent(desk: FleetTransaction, head: Member, name: str, spent: float, limit: float) -> None:
+def _overspent(transaction: FleetTransaction, head: Member, name: str, spent: float, limit: float) -> None:
     rule = f"budget.{name}"
-    plan = desk.service.engines.base.ruleset(head.agent, head.task).plan
-    stored = [item.finding for item in run_findings(desk.connection, head.id)]
+    plan = transaction.service.engines.base.ruleset(head.agent, head.task).plan
+    stored = [item.finding for item in run_findings(transaction.connection, head.id)]
     if plan.tuning(rule).mute or any(f.rule == rule and f.severity is Severity.CRITICAL for f in stored):
         return
     message = f"The run and its child runs have used {spent:.6g} against a `{rule}` of {limit:.6g}."
     evidence = {"amount": spent, "limit": limit}
     step = max(head.steps - 1, 0)
-    finding = Finding(f"family-{name}", rule, step, Severity.CRITICAL, "exact", message, at=desk.now, evidence=evidence)
-    add_findings(desk.connection, head.id, [finding], "server")
-    desk.finding(get_run(desk.connection, head.id), finding)
-    if desk.settings.mode == "enforce" and decide(plan, [finding]).action is Action.HALT:
-        halt_family(desk.connection, head.id, _reason(finding), desk.now)
+    finding = Finding(
+        f"family-{name}", rule, step, Severity.CRITICAL, "exact", message, at=transaction.now, evidence=evidence
+    )
+    add_findings(transaction.connection, head.id, [finding], "server")
+    transaction.finding(get_run(transaction.connection, head.id), finding)
+    if transaction.settings.mode == "enforce" and decide(plan, [finding]).action is Action.HALT:
+        halt_family(transaction.connection, head.id, _reason(finding), transaction.now)
 
 
 def _reason(finding: Finding) -> str:

@@ -26,90 +26,90 @@ ESCALATED = "run.escalated"
 
 def sender(arrival: Arrival) -> tuple[str, str] | None:
     """The agent and instance that it tells of."""
-    parcel = arrival.parcel
-    if isinstance(parcel, Shipped):
-        return parcel.agent, parcel.instance
-    if isinstance(parcel, SignOfLife) and (sign := parcel.sign or parcel.envelope):
+    payload = arrival.payload
+    if isinstance(payload, Shipped):
+        return payload.agent, payload.instance
+    if isinstance(payload, SignOfLife) and (sign := payload.sign or payload.envelope):
         return sign.agent, sign.instance
     row = arrival.change and arrival.change.row
     return (row.service, row.instance) if row and row.listed else None
 
 
-def hear(desk: FleetTransaction, arrival: Arrival) -> None:
+def hear(transaction: FleetTransaction, arrival: Arrival) -> None:
     """Tell the instance and the run's clock. Nothing here needs the run to be stored."""
     named = sender(arrival)
     if named is None:
         return
-    seat, parcel, change, at = desk.seat(*named), arrival.parcel, arrival.change, arrival.at
-    if parcel is not None:
+    instance_row, payload, change, at = transaction.instance_row(*named), arrival.payload, arrival.change, arrival.at
+    if payload is not None:
         for agent in {named[0], change.row.agent if change and change.row.listed else named[0]}:
-            desk.seen(agent, at)
-    if isinstance(parcel, SignOfLife):
-        _pulse(desk, seat, parcel, at)
+            transaction.seen(agent, at)
+    if isinstance(payload, SignOfLife):
+        _pulse(transaction, instance_row, payload, at)
         return
-    told = _signals(seat, arrival)
+    told = _signals(instance_row, arrival)
     # A timer's word that a run is over is no sign of life.
-    if parcel is None and change is not None and change.row.progress.closed:
-        for feed in seat.liveness.feeds.values():
+    if payload is None and change is not None and change.row.progress.closed:
+        for feed in instance_row.liveness.feeds.values():
             feed.runs.pop(change.row.id, None)
         return
-    pace = desk.ledger(named[0]).pace
+    pace = transaction.agent_state(named[0]).pace
     for signal in told:
-        seat.liveness.signal(signal, at, pace)
+        instance_row.liveness.signal(signal, at, pace)
     if change is not None:
-        overdue.follow(desk, change.row, told, at)
+        overdue.follow(transaction, change.row, told, at)
         for finding in arrival.findings:
-            seat.liveness.finding(change.row.id, finding)
+            instance_row.liveness.finding(change.row.id, finding)
 
 
-def take_notes(desk: FleetTransaction, arrival: Arrival) -> None:
+def take_notes(transaction: FleetTransaction, arrival: Arrival) -> None:
     """Act on what a guard noted, once its run is stored."""
-    parcel, change = arrival.parcel, arrival.change
-    if isinstance(parcel, SignOfLife) and parcel.sign is not None and parcel.sign.exited:
-        directives.confirm_exited(desk.connection, parcel.sign.agent, parcel.sign.instance, arrival.at)
-    if not isinstance(parcel, Shipped):
+    payload, change = arrival.payload, arrival.change
+    if isinstance(payload, SignOfLife) and payload.sign is not None and payload.sign.exited:
+        directives.confirm_exited(transaction.connection, payload.sign.agent, payload.sign.instance, arrival.at)
+    if not isinstance(payload, Shipped):
         return
-    entries = arrival.news.entries if change else [entry for _, entry in parcel.entries]
+    entries = arrival.update.entries if change else [entry for _, entry in payload.entries]
     for entry in entries:
         if isinstance(entry, Confirmed):
-            directives.confirm(desk.connection, entry.directive, arrival.at, entry.detail)
+            directives.confirm(transaction.connection, entry.directive, arrival.at, entry.detail)
         elif isinstance(entry, Signal):
             if entry.kind == "exited":
-                directives.confirm_exited(desk.connection, parcel.agent, parcel.instance, arrival.at)
+                directives.confirm_exited(transaction.connection, payload.agent, payload.instance, arrival.at)
         elif change is not None:
-            _note(desk, change, entry, arrival.at)
-    if change is not None and parcel.stream is None:
-        session_went_on(desk, change.row, entries)
+            _note(transaction, change, entry, arrival.at)
+    if change is not None and payload.stream is None:
+        session_went_on(transaction, change.row, entries)
 
 
-def release(desk: FleetTransaction, agent: str, hold_id: str, state: HoldState) -> bool:
-    desk.clear(agent, HELD, hold_id)
-    return settle_hold(desk.connection, hold_id, state)
+def release(transaction: FleetTransaction, agent: str, hold_id: str, state: HoldState) -> bool:
+    transaction.clear(agent, HELD, hold_id)
+    return settle_hold(transaction.connection, hold_id, state)
 
 
-def report_dropped(desk: FleetTransaction, cause: str, count: int, title: str) -> None:
-    desk.counts[counters.EVENTS_DROPPED, cause] += count
-    desk.report(MONITOR_AGENT, Symptom("monitor.dropped", cause, title, lasts=False))
+def report_dropped(transaction: FleetTransaction, cause: str, count: int, title: str) -> None:
+    transaction.counts[counters.EVENTS_DROPPED, cause] += count
+    transaction.report(MONITOR_AGENT, Symptom("monitor.dropped", cause, title, lasts=False))
 
 
-def _pulse(desk: FleetTransaction, seat: InstanceRow, pulse: SignOfLife, at: float) -> None:
+def _pulse(transaction: FleetTransaction, instance_row: InstanceRow, pulse: SignOfLife, at: float) -> None:
     if pulse.sign is not None:
-        seat.liveness.heartbeat(pulse.sign, at)
+        instance_row.liveness.heartbeat(pulse.sign, at)
     if (envelope := pulse.envelope) is not None:
-        if (lost := envelope.dropped - seat.liveness.dropped) > 0:
+        if (lost := envelope.dropped - instance_row.liveness.dropped) > 0:
             title = f"{envelope.agent} on {envelope.instance} dropped {lost} events that it could not send"
-            report_dropped(desk, "client", min(lost, 2**31), title)
-        seat.liveness.shipment(envelope, at)
+            report_dropped(transaction, "client", min(lost, 2**31), title)
+        instance_row.liveness.shipment(envelope, at)
 
 
-def _signals(seat: InstanceRow, arrival: Arrival) -> list[Signal]:
-    parcel, change = arrival.parcel, arrival.change
+def _signals(instance_row: InstanceRow, arrival: Arrival) -> list[Signal]:
+    payload, change = arrival.payload, arrival.change
     run_id = change.row.id if change else ""
-    if not isinstance(parcel, Shipped):
+    if not isinstance(payload, Shipped):
         told = _all_signals(Source.SPAN, run_id, arrival.events)
-        return told or ([Signal(Source.SPAN, "alive")] if arrival.news.spans else [])
-    entries = arrival.news.entries if change else _unseen(seat, parcel)
-    if parcel.stream is None:  # a hook says the same twice, as events for the rules and as signals for this
+        return told or ([Signal(Source.SPAN, "alive")] if arrival.update.spans else [])
+    entries = arrival.update.entries if change else _unseen(instance_row, payload)
+    if payload.stream is None:  # a hook says the same twice, as events for the rules and as signals for this
         return [entry for entry in entries if isinstance(entry, Signal)]
     return _all_signals(Source.HOOK, run_id, entries)
 
@@ -118,36 +118,38 @@ def _all_signals(source: Source, run_id: str, entries: Iterable[Event | Note]) -
     return [signal for entry in entries for signal in signals(source, run_id, entry)]
 
 
-def _unseen(seat: InstanceRow, parcel: Shipped) -> Sequence[Event | Note]:
-    last = seat.seq if seat.stream == parcel.stream else -1
-    seat.stream, seat.seq = parcel.stream, max(last, *(seq for seq, _ in parcel.entries))
-    return [entry for seq, entry in parcel.entries if seq > last]
+def _unseen(instance_row: InstanceRow, payload: Shipped) -> Sequence[Event | Note]:
+    last = instance_row.seq if instance_row.stream == payload.stream else -1
+    instance_row.stream, instance_row.seq = payload.stream, max(last, *(seq for seq, _ in payload.entries))
+    return [entry for seq, entry in payload.entries if seq > last]
 
 
-def _note(desk: FleetTransaction, change: RunChange, note: Event | Note, at: float) -> None:
+def _note(transaction: FleetTransaction, change: RunChange, note: Event | Note, at: float) -> None:
     row = change.row
     match note:
         case Found(finding):
-            if add_findings(desk.connection, row.id, [finding], "guard"):
-                desk.finding(row, finding)
+            if add_findings(transaction.connection, row.id, [finding], "guard"):
+                transaction.finding(row, finding)
         case Repair():
-            desk.counts[counters.REPAIRS, note.outcome] += 1
+            transaction.counts[counters.REPAIRS, note.outcome] += 1
         case Held():
-            _hold(desk, row, note, at)
+            _hold(transaction, row, note, at)
         case Released():
-            release(desk, row.service, directives.directive_id("hold", row.id, note.hold), note.outcome)
+            release(transaction, row.service, directives.directive_id("hold", row.id, note.hold), note.outcome)
         case Escalated():
-            desk.counts[counters.ESCALATIONS, ""] += 1
-            problem = Symptom(ESCALATED, row.id, note.reason, Severity.CRITICAL, run=row.id, lasts=False)
-            desk.ledger(row.agent).incidents.report_of_run(problem, desk.now, desk.settings.alerts)
+            transaction.counts[counters.ESCALATIONS, ""] += 1
+            symptom = Symptom(ESCALATED, row.id, note.reason, Severity.CRITICAL, run=row.id, lasts=False)
+            transaction.agent_state(row.agent).incidents.report_of_run(
+                symptom, transaction.now, transaction.settings.alerts
+            )
 
 
-def _hold(desk: FleetTransaction, row: RunRow, held: Held, at: float) -> None:
+def _hold(transaction: FleetTransaction, row: RunRow, held: Held, at: float) -> None:
     hold_id = directives.directive_id("hold", row.id, held.hold)
     expires_at = None if held.timeout_s is None else at + held.timeout_s
     hold = Hold(
         hold_id, row.id, held.hold, row.service, row.instance, held.tool, held.arguments, held.reason, at, expires_at
     )
-    add_hold(desk.connection, hold)
+    add_hold(transaction.connection, hold)
     title = f"A call of {held.tool} waits for approval" + (f": {held.reason}" if held.reason else "")
-    desk.report(row.service, Symptom(HELD, hold_id, title, run=row.id, instance=row.instance))
+    transaction.report(row.service, Symptom(HELD, hold_id, title, run=row.id, instance=row.instance))

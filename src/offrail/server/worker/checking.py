@@ -43,9 +43,9 @@ class Arrival(Struct):
     """What one record, or one timer, added."""
 
     at: float
-    parcel: LogPayload | None
+    payload: LogPayload | None
     change: RunChange | None = None
-    news: AssemblyUpdate = field(default_factory=AssemblyUpdate)
+    update: AssemblyUpdate = field(default_factory=AssemblyUpdate)
     events: Sequence[Event] = ()  # of a trace or a timer: those that its instance has not been told of
     findings: Sequence[Finding] = ()
 
@@ -65,19 +65,19 @@ class Checking:
         self._service = service
         self._trackers = trackers
         self._profiles = active_versions(connection)
-        parcels = [(record, unpack(record.content)) for record in batch.records]
-        ticks = [(record.at, parcel) for record, parcel in parcels if isinstance(parcel, Tick)]
+        payloads = [(record, unpack(record.content)) for record in batch.records]
+        ticks = [(record.at, payload) for record, payload in payloads if isinstance(payload, Tick)]
         self.ticked = bool(ticks)
         self.partition = next_partition(partition, ticks, service.settings.tick_s)
         self.arrivals: list[Arrival] = []
         self.changes: dict[str, RunChange] = {}
         self.snapshots: dict[str, bytes] = {}
         self._open(*{record.run for record in batch.records if record.run is not None})
-        for record, parcel in parcels:
+        for record, payload in payloads:
             if record.run is not None:
-                self._add(record, parcel)
-            elif not isinstance(parcel, Tick):
-                self.arrivals.append(Arrival(record.at, parcel))
+                self._add(record, payload)
+            elif not isinstance(payload, Tick):
+                self.arrivals.append(Arrival(record.at, payload))
         if self.ticked:
             self._run_timers(batch.partition, partition.checked_to or 0.0, self.partition.checked_to or 0.0)
         for change in self.changes.values():
@@ -100,7 +100,7 @@ class Checking:
             change.faulty_before = len(tracker.monitor.faults) if tracker.monitor else 0
         return change.tracker
 
-    def _add(self, record: LogRecord, parcel: LogPayload) -> None:
+    def _add(self, record: LogRecord, payload: LogPayload) -> None:
         run_id = str(record.run)
         if run_id not in self.changes:
             row = _new_row(run_id, record)
@@ -111,20 +111,20 @@ class Checking:
             self._pass_over(change, record)
             return
         tracker = self._track(change)
-        news = tracker.story.add(parcel)
+        update = tracker.assembler.add(payload)
         progress.records = tracker.records = progress.records + 1
         progress.bytes = tracker.bytes = progress.bytes + len(record.content)
-        row.spans += news.spans
-        for entry in news.entries:
+        row.spans += update.spans
+        for entry in update.entries:
             progress.repair = entry.outcome if isinstance(entry, Repair) else progress.repair
             progress.escalated |= isinstance(entry, Escalated)
-        if news.spans or news.entries:
+        if update.spans or update.entries:
             row.seen_at = max(row.seen_at, record.at)
             progress.quiet_since = max(progress.quiet_since, record.at)
-        if progress.closed and (news.spans or news.events):
+        if progress.closed and (update.spans or update.events):
             progress.closed = False
-            progress.events = min(progress.events, max(tracker.story.plot.events - 1, 0))
-        self._check(change, news, record.at, parcel)
+            progress.events = min(progress.events, max(tracker.assembler.assembly.events - 1, 0))
+        self._check(change, update, record.at, payload)
 
     def _pass_over(self, change: RunChange, record: LogRecord) -> None:
         """A trace is held whole while it is checked, so one without end would take the server down with it."""
@@ -132,17 +132,17 @@ class Checking:
         change.row.spans += record.spans
         change.unchecked += record.items
 
-    def _check(self, change: RunChange, news: AssemblyUpdate, at: float, parcel: LogPayload | None = None) -> None:
+    def _check(self, change: RunChange, update: AssemblyUpdate, at: float, payload: LogPayload | None = None) -> None:
         tracker, progress = self._track(change), change.row.progress
-        findings = tracker.check(news, self._profiles)
+        findings = tracker.check(update, self._profiles)
         change.fresh += findings
-        trace = tracker.story.trace
-        events = news.events if parcel is None else ()
-        if trace is not None and trace.relevant and news.events:
+        trace = tracker.assembler.trace
+        events = update.events if payload is None else ()
+        if trace is not None and trace.relevant and update.events:
             # After a new assembly, the events up to the old count are taken as told; the last may be the end.
             events = trace.events[min(progress.events, len(trace.events) - 1) :]
             progress.events = len(trace.events)
-        self.arrivals.append(Arrival(at, parcel, change, news, events, findings))
+        self.arrivals.append(Arrival(at, payload, change, update, events, findings))
 
     def _run_timers(self, partition: int, since: float, now: float) -> None:
         connection, partitions = self._connection, len(self._service.log.partitions)
@@ -160,29 +160,31 @@ class Checking:
                 continue  # it has just expired
             row = change.row
             if row.outcome == "open" and (run_id in surplus or is_abandoned(connection, row, now, limits)):
-                if not self._track(change).story.plot.ended:
+                if not self._track(change).assembler.assembly.ended:
                     row.progress.closed = True
             elif row.progress.unsettled:
-                self._check(change, self._track(change).story.settle(), now)
+                self._check(change, self._track(change).assembler.settle(), now)
 
     def _sum_up(self, change: RunChange) -> None:
         row, tracker = change.row, change.tracker
         if tracker is None:
             return
-        story, progress = tracker.story, row.progress
+        assembler, progress = tracker.assembler, row.progress
         if progress.closed:
-            self._check(change, story.close(), self.partition.checked_to or row.seen_at)
+            self._check(change, assembler.close(), self.partition.checked_to or row.seen_at)
         elif snapshot := tracker.snapshot(self._service.settings.storage.snapshot_events):
             self.snapshots[row.id] = snapshot
-        info = story.plot.info
-        row.agent, row.service, row.instance = map(as_name, (story.agent, story.service, story.plot.instance))
+        info = assembler.assembly.info
+        row.agent, row.service, row.instance = map(
+            as_name, (assembler.agent, assembler.service, assembler.assembly.instance)
+        )
         row.task, row.session, row.parent = (name and as_name(name) for name in (info.task, info.session, info.parent))
-        row.source, row.listed, row.profile = story.plot.source or "otlp", story.listed, tracker.profile
-        progress.unsettled = story.trace is not None and story.trace.unsettled
-        progress.self_contained = story.trace is not None and story.trace.self_contained
+        row.source, row.listed, row.profile = assembler.assembly.source or "otlp", assembler.listed, tracker.profile
+        progress.unsettled = assembler.trace is not None and assembler.trace.unsettled
+        progress.self_contained = assembler.trace is not None and assembler.trace.self_contained
         if tracker.monitor is not None:
             row.verdict = tracker.monitor.verdict()
-            row.outcome = (row.verdict.outcome or "ended") if story.plot.ended else "open"
+            row.outcome = (row.verdict.outcome or "ended") if assembler.assembly.ended else "open"
             change.faults = list(tracker.monitor.faults)[change.faulty_before :]
 
 

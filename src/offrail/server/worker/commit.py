@@ -39,70 +39,70 @@ def commit(connection: Connection, service: Service, batch: Batch, checking: Che
     changes = [change for change in checking.changes.values() if change.row.listed]
     _save_findings(connection, changes)
     # From here on other workers may be waiting for an agent's lock.
-    with FleetTransaction(connection, service, now, batch.partition) as desk:
-        _gather(desk, batch, checking)
+    with FleetTransaction(connection, service, now, batch.partition) as transaction:
+        _gather(transaction, batch, checking)
         for arrival in checking.arrivals:
-            arrivals.hear(desk, arrival)
+            arrivals.hear(transaction, arrival)
         rungs = []
         for change in changes:
-            overdue.set_limit(desk, change.row)
-            rungs.append(overdue.climb(desk, change.row, run_time))
-            change.row.due_at = next_look(change.row, max(run_time, change.row.seen_at), desk.settings)
-            _count(desk, change)
-            _report_findings(desk, change)
+            overdue.set_limit(transaction, change.row)
+            rungs.append(overdue.climb(transaction, change.row, run_time))
+            change.row.due_at = next_look(change.row, max(run_time, change.row.seen_at), transaction.settings)
+            _count(transaction, change)
+            _report_findings(transaction, change)
         run_rows.save_rows(connection, (change.row for change in checking.changes.values()))
-        _save_spend(desk, changes)
+        _save_spend(transaction, changes)
         for arrival in checking.arrivals:
-            arrivals.take_notes(desk, arrival)
-            desk.counts[counters.EVENTS, ""] += len(arrival.events or arrival.news.events)
-            if isinstance(arrival.parcel, Spans):
-                desk.counts[counters.SPANS_REPEATED, ""] += len(arrival.parcel.spans) - arrival.news.spans
+            arrivals.take_notes(transaction, arrival)
+            transaction.counts[counters.EVENTS, ""] += len(arrival.events or arrival.update.events)
+            if isinstance(arrival.payload, Spans):
+                transaction.counts[counters.SPANS_REPEATED, ""] += len(arrival.payload.spans) - arrival.update.spans
         for change, reached in zip(changes, rungs, strict=True):
-            overdue.act(desk, change.row, reached, run_time)
-            acting.enforce(desk, change.row, change.fresh)
+            overdue.act(transaction, change.row, reached, run_time)
+            acting.enforce(transaction, change.row, change.fresh)
             if change.row.parent is not None and change.tracker is not None:
-                acting.hold_family_to_budgets(desk, change.row)
-        _wind_up(desk, changes)
-        acting.pass_on_halts(desk, (change.row for change in changes))
+                acting.hold_family_to_budgets(transaction, change.row)
+        _wind_up(transaction, changes)
+        acting.pass_on_halts(transaction, (change.row for change in changes))
 
 
-def _gather(desk: FleetTransaction, batch: Batch, checking: Checking) -> None:
+def _gather(transaction: FleetTransaction, batch: Batch, checking: Checking) -> None:
     """Lock all that the batch touches. The first partition's ticks also bring the instances and agents that are due."""
     senders = {named for arrival in checking.arrivals if (named := arrivals.sender(arrival))}
     agents = {change.row.agent for change in checking.changes.values() if change.row.listed}
     if checking.ticked and batch.partition == 0:
-        due_seats = instances.due_seats(desk.connection, desk.heard_to, TIMED_INSTANCES)
-        due_agents = instances.due_agents(desk.connection, desk.now, TIMED_INSTANCES)
-        senders.update(named for named in due_seats if checking.timers.serves(Timer("instances", named)))
+        due_instances = instances.due_instances(transaction.connection, transaction.heard_to, TIMED_INSTANCES)
+        due_agents = instances.due_agents(transaction.connection, transaction.now, TIMED_INSTANCES)
+        senders.update(named for named in due_instances if checking.timers.serves(Timer("instances", named)))
         agents.update(agent for agent in due_agents if checking.timers.serves(Timer("agents", (agent,))))
-    desk.lock(agents | {agent for agent, _ in senders})
-    desk.seat_all(senders, min(record.at for record in batch.records))
+    transaction.lock(agents | {agent for agent, _ in senders})
+    transaction.load_all_instances(senders, min(record.at for record in batch.records))
 
 
-def _count(desk: FleetTransaction, change: RunChange) -> None:
+def _count(transaction: FleetTransaction, change: RunChange) -> None:
     row, progress = change.row, change.row.progress
     if row.verdict.findings != change.before.verdict.findings:
         for (name, rule), count in counters.of_findings(row.verdict.findings).items():
             if (more := count - progress.counted.get(f"{name} {rule}", 0)) > 0:
                 progress.counted[f"{name} {rule}"] = count
-                desk.counts[name, rule] += more
+                transaction.counts[name, rule] += more
     if change.unchecked:
         title = f"The trace {row.id} outgrew `server.limits.trace_mb`, so its later spans are not checked"
-        arrivals.report_dropped(desk, "size", change.unchecked, title)
+        arrivals.report_dropped(transaction, "size", change.unchecked, title)
     for rule in change.faults:
-        desk.counts[counters.RULE_FAULTS, rule] += 1
+        transaction.counts[counters.RULE_FAULTS, rule] += 1
         title = f"The rule {rule} raised an error and is off for the runs where it did"
-        desk.report(MONITOR_AGENT, Symptom("monitor.rules", rule, title, run=row.id, lasts=False))
+        transaction.report(MONITOR_AGENT, Symptom("monitor.rules", rule, title, run=row.id, lasts=False))
     if row.outcome != "open" and not progress.concluded:
         progress.concluded = True
-        desk.counts[counters.RUNS, row.outcome] += 1
+        transaction.counts[counters.RUNS, row.outcome] += 1
         crossed = boundaries(row.verdict.findings, repaired=progress.repair is not None, escalated=progress.escalated)
-        desk.counts.update((counters.BOUNDARY_RUNS, name) for name in crossed)
-        if (ok := _went_well(desk, row)) is not None:
-            desk.ledger(row.agent).breaker.record(ok, desk.now, desk.settings.breaker, row.id)
+        transaction.counts.update((counters.BOUNDARY_RUNS, name) for name in crossed)
+        if (ok := _went_well(transaction, row)) is not None:
+            transaction.agent_state(row.agent).breaker.record(ok, transaction.now, transaction.settings.breaker, row.id)
 
 
-def _went_well(desk: FleetTransaction, row: RunRow) -> bool | None:
+def _went_well(transaction: FleetTransaction, row: RunRow) -> bool | None:
     """For the breaker. None where nobody knows: a lost root span is no failure, but a crash is."""
     if row.outcome in ("failed", "halted"):
         return False
@@ -110,8 +110,8 @@ def _went_well(desk: FleetTransaction, row: RunRow) -> bool | None:
     if faulty and row.progress.repair != "recovered":
         return False
     if row.outcome == "abandoned":
-        seat = instances.read_seats(desk.connection, row.service, [row.instance]).get(row.instance)
-        return False if seat and seat.liveness.state is State.OFFLINE and row.source != "hook" else None
+        instance_row = instances.read_instances(transaction.connection, row.service, [row.instance]).get(row.instance)
+        return False if instance_row and instance_row.liveness.state is State.OFFLINE and row.source != "hook" else None
     return True
 
 
@@ -126,16 +126,16 @@ def _save_findings(connection: Connection, changes: list[RunChange]) -> None:
     upsert(connection, schema.findings, first_rows, keep=True)
 
 
-def _report_findings(desk: FleetTransaction, change: RunChange) -> None:
+def _report_findings(transaction: FleetTransaction, change: RunChange) -> None:
     """A trace may name its agent only in its root, which comes last. An incident that has paged stays where it is."""
     row, before = change.row, change.before
     known = {_fault(row, finding) for finding in before.verdict.findings}
     alarms = [f for f in row.verdict.findings if f.severity is not Severity.INFO and _fault(row, f) not in known]
     # The gravest goes first, and so names the incident.
     for finding in sorted(alarms, key=lambda each: (-each.severity.rank, each.basis != "exact")):
-        desk.finding(row, finding)
+        transaction.finding(row, finding)
     if before.verdict.alarm and not row.verdict.alarm:
-        desk.ledger(before.agent).incidents.withdraw(row.id, desk.now)
+        transaction.agent_state(before.agent).incidents.withdraw(row.id, transaction.now)
 
 
 def _fault(row: RunRow, finding: Finding) -> object:
@@ -143,7 +143,7 @@ def _fault(row: RunRow, finding: Finding) -> object:
     return (finding.rule, finding.severity) if row.source == "otlp" else finding.id
 
 
-def _save_spend(desk: FleetTransaction, changes: list[RunChange]) -> None:
+def _save_spend(transaction: FleetTransaction, changes: list[RunChange]) -> None:
     days: dict[tuple[str, int], Spend] = {}
     for change in changes:
         for row, sign in ((change.before, -1), (change.row, 1)):
@@ -155,17 +155,19 @@ def _save_spend(desk: FleetTransaction, changes: list[RunChange]) -> None:
                 day.input_tokens += sign * min(abs(row.verdict.input_tokens), _MOST_TOKENS)
                 day.output_tokens += sign * min(abs(row.verdict.output_tokens), _MOST_TOKENS)
                 day.cost_usd += sign * min(abs(row.verdict.cost_usd or 0.0), _MOST_TOKENS)
-    add_spend(desk.connection, days.values())
+    add_spend(transaction.connection, days.values())
 
 
-def _wind_up(desk: FleetTransaction, changes: list[RunChange]) -> None:
+def _wind_up(transaction: FleetTransaction, changes: list[RunChange]) -> None:
     """What was waiting on a run that is now over."""
     ended = [change.row for change in changes if change.row.outcome not in ("open", change.before.outcome)]
     ended += [change.row for change in changes if change.row.outcome == "ended" and not change.before.listed]
     for row in ended:
         if row.outcome == "halted":
-            directives.halt_family(desk.connection, row.id, f"the run {row.id} was halted", desk.now)
+            directives.halt_family(transaction.connection, row.id, f"the run {row.id} was halted", transaction.now)
     # Silence does not confirm that a run has stopped.
-    directives.confirm_ended(desk.connection, [row.id for row in ended if not row.progress.closed], desk.now)
-    for hold in holds.waiting_holds(desk.connection, [row.id for row in ended if row.source == "guard"]):
-        arrivals.release(desk, hold.agent, hold.id, "expired")
+    directives.confirm_ended(
+        transaction.connection, [row.id for row in ended if not row.progress.closed], transaction.now
+    )
+    for hold in holds.waiting_holds(transaction.connection, [row.id for row in ended if row.source == "guard"]):
+        arrivals.release(transaction, hold.agent, hold.id, "expired")

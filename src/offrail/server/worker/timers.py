@@ -6,11 +6,11 @@ from msgspec import structs
 from sqlalchemy import Connection
 
 from offrail.fleet.liveness import State
-from offrail.fleet.work import shifted
+from offrail.fleet.open_run import shifted
 from offrail.model.config.server import LimitSettings, ServerSettings
 from offrail.store.db.state import RunProgress
 from offrail.store.fleet.deadlines import Timer
-from offrail.store.fleet.instances import read_seats
+from offrail.store.fleet.instances import read_instances
 from offrail.store.log.partitions import Partition
 from offrail.store.log.payloads import Tick
 from offrail.store.runs.run_rows import RunRow
@@ -59,13 +59,13 @@ def is_abandoned(connection: Connection, row: RunRow, now: float, limits: LimitS
     silent_s = now - row.progress.quiet_since
     if silent_s < min(STRAGGLERS_S, limits.abandon_after_s):
         return False
-    seat = read_seats(connection, row.service, [row.instance]).get(row.instance)
-    if row.progress.self_contained or (seat is not None and seat.liveness.state is State.OFFLINE):
+    instance_row = read_instances(connection, row.service, [row.instance]).get(row.instance)
+    if row.progress.self_contained or (instance_row is not None and instance_row.liveness.state is State.OFFLINE):
         return True
-    if seat is not None and seat.liveness.state is not State.UNKNOWN:
+    if instance_row is not None and instance_row.liveness.state is not State.UNKNOWN:
         # A hang with a live heartbeat and a wait for a person both stay open, so that they stay in sight.
-        works = [feed.runs[row.id] for feed in seat.liveness.feeds.values() if row.id in feed.runs]
-        if any(seat.liveness.interval_s or work.pause for work in works):
+        works = [feed.runs[row.id] for feed in instance_row.liveness.feeds.values() if row.id in feed.runs]
+        if any(instance_row.liveness.interval_s or work.pause for work in works):
             return False
     return silent_s >= limits.abandon_after_s
 

@@ -1,4 +1,4 @@
-"""One run being checked: its story and its monitor, and how to get both back after a restart.
+"""One run being checked: its assembler and its monitor, and how to get both back after a restart.
 
 Trackers in memory only save time. A worker that lacks one, or holds an old one, goes on from the run's snapshot or
 from nothing, and replays the records that it has missed.
@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from sqlalchemy import Connection
 
 from offrail.engine.monitor import Monitor
@@ -20,7 +20,7 @@ from offrail.model.events import Event
 from offrail.model.findings import Finding
 from offrail.server.service.engines import Engines
 from offrail.store.db.columns import as_name
-from offrail.store.runs.assembler import AssemblyState, AssemblyUpdate, RunAssembler, stored_parcels
+from offrail.store.runs.assembler import AssemblyState, AssemblyUpdate, RunAssembler, stored_payloads
 from offrail.store.runs.run_rows import RunRow, read_snapshot
 
 KEPT_S = 300.0
@@ -30,15 +30,15 @@ _EMPTY_BYTES = 16_384
 _MONITOR_BYTES = MIB  # a monitor's state is bounded, however long the run
 
 
-class _Saved(Struct):
+class _Saved(Struct, kw_only=True):
     records: int
-    plot: AssemblyState
+    assembly: AssemblyState = field(name="plot")  # the name under which it is stored
     monitor: bytes
 
 
 class Tracker:
     def __init__(self, row: RunRow, engines: Engines) -> None:
-        self.story = RunAssembler(row.id)
+        self.assembler = RunAssembler(row.id)
         self.monitor: Monitor | None = None
         self.profile = row.profile
         self.records = 0
@@ -53,48 +53,48 @@ class Tracker:
             self._restore(connection, row)
         if self.records < row.progress.records:
             self.profile, self._agent = row.profile, row.agent if row.listed else None
-            for parcel in stored_parcels(connection, row.id, self.records, row.progress.records):
-                self.check(self.story.add(parcel), profiles)
+            for payload in stored_payloads(connection, row.id, self.records, row.progress.records):
+                self.check(self.assembler.add(payload), profiles)
             if not row.progress.unsettled:
-                self.check(self.story.settle(), profiles)
+                self.check(self.assembler.settle(), profiles)
             self.records = row.progress.records
             self.bytes = row.progress.bytes
 
-    def check(self, news: AssemblyUpdate, profiles: Mapping[str, int]) -> list[Finding]:
+    def check(self, update: AssemblyUpdate, profiles: Mapping[str, int]) -> list[Finding]:
         """Give the monitor what is new. Returns the findings that had not been made before."""
-        story = self.story
-        if not story.listed:
+        assembler = self.assembler
+        if not assembler.listed:
             return []
-        events: Sequence[Event] = news.events
+        events: Sequence[Event] = update.events
         known = set()
-        if self.monitor is None or news.restart:
+        if self.monitor is None or update.restart:
             known = {finding.id for finding in self.monitor.totals.findings} if self.monitor else set()
-            if self._agent != (agent := as_name(story.agent)):
+            if self._agent != (agent := as_name(assembler.agent)):
                 self._agent, self.profile = agent, profiles.get(agent)
-            self.monitor = self._engines.get(self.profile).monitor(story.plot.info)
-            events = events if story.trace is None else story.trace.events
+            self.monitor = self._engines.get(self.profile).monitor(assembler.assembly.info)
+            events = events if assembler.trace is None else assembler.trace.events
         observe = self.monitor.observe
         return [finding for event in events for finding in observe(event) if finding.id not in known]
 
     def snapshot(self, every_events: int) -> bytes | None:
         """If one is due. A trace has none, since a late span may call for all its spans."""
-        plot = self.story.plot
-        if self.monitor is None or plot.source == "otlp" or plot.events - self._saved_events < every_events:
+        assembly = self.assembler.assembly
+        if self.monitor is None or assembly.source == "otlp" or assembly.events - self._saved_events < every_events:
             return None
-        self._saved_events = plot.events
-        return msgspec.msgpack.encode(_Saved(self.records, plot, self.monitor.snapshot()))
+        self._saved_events = assembly.events
+        return msgspec.msgpack.encode(_Saved(self.records, assembly, self.monitor.snapshot()))
 
     @property
     def weight(self) -> int:
-        return _EMPTY_BYTES + (self.bytes if self.story.trace is not None else min(self.bytes, _MONITOR_BYTES))
+        return _EMPTY_BYTES + (self.bytes if self.assembler.trace is not None else min(self.bytes, _MONITOR_BYTES))
 
     def _restore(self, connection: Connection, row: RunRow) -> None:
         if content := read_snapshot(connection, row.id):
             with suppress(StaleSnapshot, msgspec.DecodeError):
                 saved = msgspec.msgpack.decode(content, type=_Saved)
                 self.monitor = self._engines.get(self.profile).restore(saved.monitor)
-                self.story = RunAssembler(row.id, saved.plot)
-                self.records, self._saved_events = saved.records, saved.plot.events
+                self.assembler = RunAssembler(row.id, saved.assembly)
+                self.records, self._saved_events = saved.records, saved.assembly.events
 
 
 class Trackers:

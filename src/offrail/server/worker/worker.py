@@ -79,8 +79,8 @@ class Worker:
             if batch.records:
                 commit(connection, service, batch, checking)
             if unsound is not None:
-                with FleetTransaction(connection, service, service.clock(), batch.partition) as desk:
-                    _leave_out(desk, unsound, timers.passed_over)
+                with FleetTransaction(connection, service, service.clock(), batch.partition) as transaction:
+                    _leave_out(transaction, unsound, timers.passed_over)
             if trial:
                 raise _DryRun
         now = service.clock()
@@ -124,15 +124,15 @@ def _sift(passes: Callable[[list[T]], bool], sound: list[T], more: list[T]) -> l
     return _sift(passes, _sift(passes, sound, more[:half]), more[half:]) if half else sound
 
 
-def _leave_out(desk: FleetTransaction, unsound: Batch, timers: list[Timer]) -> None:
+def _leave_out(transaction: FleetTransaction, unsound: Batch, timers: list[Timer]) -> None:
     if unsound.records:
-        set_aside(desk.connection, unsound)
+        set_aside(transaction.connection, unsound)
         lost = sum(record.items for record in unsound.records)
-        report_dropped(desk, "fault", lost, f"{lost} items could not be checked; see the server's log")
+        report_dropped(transaction, "fault", lost, f"{lost} items could not be checked; see the server's log")
     if timers:
-        postpone(desk.connection, timers, desk.now + FAULTY_TIMER_RETRY_S)
+        postpone(transaction.connection, timers, transaction.now + FAULTY_TIMER_RETRY_S)
         title = f"The timer of {' on '.join(timers[0].key)} fails, so its silence is not noticed; see the server's log"
-        report_dropped(desk, "fault", 0, title)
+        report_dropped(transaction, "fault", 0, title)
 
 
 def _part(batch: Batch, indexes: list[int]) -> Batch:

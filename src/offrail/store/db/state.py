@@ -5,8 +5,8 @@ from msgspec import Struct, field
 from offrail.fleet.breaker import Breaker
 from offrail.fleet.incidents import Incidents
 from offrail.fleet.overdue import Durations, Overdue
-from offrail.fleet.pace import StepDurations
 from offrail.fleet.schedule import Schedule
+from offrail.fleet.step_durations import StepDurations
 
 
 class RunProgress(Struct, omit_defaults=True):

@@ -1,4 +1,4 @@
-"""Stored incidents. They change only through the server's desk, under their agent's lock."""
+"""Stored incidents. They change only through the server's `FleetTransaction`, under their agent's lock."""
 
 from collections.abc import Sequence
 from typing import Literal

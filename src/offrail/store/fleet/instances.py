@@ -39,27 +39,27 @@ _NAMED_SEATS = select(instances.c.instance, *_SEAT).where(
 )
 
 
-def lock_ledgers(connection: Connection, names: Collection[str], now: float) -> dict[str, AgentState]:
+def lock_agent_states(connection: Connection, names: Collection[str], now: float) -> dict[str, AgentState]:
     """New and known agents are locked in one order, so that two transactions do not wait for each other.
 
     The order is descending, which lets a transaction add the monitor's own ledger, with its empty name, at any time.
     """
     rows = [_agent_row(AgentState(Incidents(name), now), None) for name in sorted(names, reverse=True)]
     insert_or_lock(connection, agents, rows)
-    return read_ledgers(connection, names)
+    return read_agent_states(connection, names)
 
 
-def save_ledgers(connection: Connection, ledgers: Iterable[tuple[AgentState, float | None]]) -> None:
+def save_agent_states(connection: Connection, agent_states: Iterable[tuple[AgentState, float | None]]) -> None:
     """Each with the time at which a timer must look at it."""
-    upsert(connection, agents, [_agent_row(ledger, due_at) for ledger, due_at in ledgers])
+    upsert(connection, agents, [_agent_row(agent_state, due_at) for agent_state, due_at in agent_states])
 
 
-def read_ledgers(connection: Connection, names: Collection[str] | None = None) -> dict[str, AgentState]:
+def read_agent_states(connection: Connection, names: Collection[str] | None = None) -> dict[str, AgentState]:
     query = select(agents.c.name, agents.c.ledger)
     return dict(connection.execute(query if names is None else query.where(agents.c.name.in_(names))).all())
 
 
-def tripped_ledgers(connection: Connection) -> dict[str, AgentState]:
+def tripped_agent_states(connection: Connection) -> dict[str, AgentState]:
     """Those whose breaker is not closed."""
     tripped = agents.c.circuit.in_([Circuit.OPEN.value, Circuit.HALF_OPEN.value])
     return dict(connection.execute(select(agents.c.name, agents.c.ledger).where(tripped)).all())
@@ -75,37 +75,37 @@ def due_agents(connection: Connection, now: float, limit: int) -> Sequence[str]:
     return connection.scalars(select(agents.c.name).where(agents.c.due_at <= now).limit(limit)).all()
 
 
-def read_seats(connection: Connection, agent: str, names: Collection[str]) -> dict[str, InstanceRow]:
+def read_instances(connection: Connection, agent: str, names: Collection[str]) -> dict[str, InstanceRow]:
     return {
         row[0]: InstanceRow(*row[1:]) for row in connection.execute(_NAMED_SEATS, {"of": agent, "names": list(names)})
     }
 
 
-def save_seats(connection: Connection, seats: Iterable[tuple[InstanceRow, View]]) -> None:
+def save_instances(connection: Connection, instance_rows: Iterable[tuple[InstanceRow, View]]) -> None:
     rows = [
-        structs.asdict(seat)
+        structs.asdict(instance_row)
         | {
             "agent": view.agent,
             "instance": view.instance,
             "state": view.state.value,
             "rank": rank(view),
-            "due_at": seat.liveness.next_deadline,
+            "due_at": instance_row.liveness.next_deadline,
         }
-        for seat, view in seats
+        for instance_row, view in instance_rows
     ]
     upsert(connection, instances, rows)
 
 
-def forget_seat(connection: Connection, agent: str, instance: str) -> None:
+def forget_instance(connection: Connection, agent: str, instance: str) -> None:
     connection.execute(delete(instances).where(instances.c.agent == agent, instances.c.instance == instance))
 
 
-def due_seats(connection: Connection, now: float, limit: int) -> list[tuple[str, str]]:
+def due_instances(connection: Connection, now: float, limit: int) -> list[tuple[str, str]]:
     query = select(instances.c.agent, instances.c.instance).where(instances.c.due_at <= now)
     return [(agent, name) for agent, name in connection.execute(query.order_by(instances.c.due_at).limit(limit))]
 
 
-def list_seats(
+def list_instances(
     connection: Connection, agent: str | None, state: State | None, cursor: str | None, limit: int
 ) -> Page[InstanceRow]:
     """Worst first."""
@@ -131,5 +131,10 @@ def rank(view: View) -> int:
     return len(WORST_FIRST) if view.state is State.OFFLINE and view.clean_exit else WORST_FIRST.index(view.state)
 
 
-def _agent_row(ledger: AgentState, due_at: float | None) -> dict[str, object]:
-    return {"name": ledger.incidents.agent, "circuit": ledger.breaker.state.value, "due_at": due_at, "ledger": ledger}
+def _agent_row(agent_state: AgentState, due_at: float | None) -> dict[str, object]:
+    return {
+        "name": agent_state.incidents.agent,
+        "circuit": agent_state.breaker.state.value,
+        "due_at": due_at,
+        "ledger": agent_state,
+    }

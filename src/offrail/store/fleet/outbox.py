@@ -26,8 +26,8 @@ def post(connection: Connection, notices: Iterable[tuple[str, Notice]], now: flo
         connection.execute(insert(outbox), rows)
 
 
-def next_letter(connection: Connection, channel: str, now: float) -> OutboxRow | None:
-    """An incident's letters go in order, so that "resolved" never overtakes "firing"."""
+def next_delivery(connection: Connection, channel: str, now: float) -> OutboxRow | None:
+    """An incident's alerts go in order, so that "resolved" never overtakes "firing"."""
     earlier = outbox.alias()
     behind = exists().where(
         earlier.c.channel == outbox.c.channel, earlier.c.incident_id == outbox.c.incident_id, earlier.c.id < outbox.c.id
@@ -38,18 +38,18 @@ def next_letter(connection: Connection, channel: str, now: float) -> OutboxRow |
     return None if row is None else OutboxRow(*row)
 
 
-def lease(connection: Connection, letter: OutboxRow, until: float) -> bool:
-    """True for one sender only. If that one dies, the letter falls due again."""
-    untouched = update(outbox).where(outbox.c.id == letter.id, outbox.c.attempts == letter.attempts)
-    return connection.execute(untouched.values(attempts=letter.attempts + 1, due_at=until)).rowcount > 0
+def lease(connection: Connection, delivery: OutboxRow, until: float) -> bool:
+    """True for one sender only. If that one dies, the alert falls due again."""
+    untouched = update(outbox).where(outbox.c.id == delivery.id, outbox.c.attempts == delivery.attempts)
+    return connection.execute(untouched.values(attempts=delivery.attempts + 1, due_at=until)).rowcount > 0
 
 
-def postpone(connection: Connection, letter: OutboxRow, until: float, error: str) -> None:
-    connection.execute(update(outbox).where(outbox.c.id == letter.id).values(due_at=until, error=error))
+def postpone(connection: Connection, delivery: OutboxRow, until: float, error: str) -> None:
+    connection.execute(update(outbox).where(outbox.c.id == delivery.id).values(due_at=until, error=error))
 
 
-def remove(connection: Connection, letter: OutboxRow) -> None:
-    connection.execute(delete(outbox).where(outbox.c.id == letter.id))
+def remove(connection: Connection, delivery: OutboxRow) -> None:
+    connection.execute(delete(outbox).where(outbox.c.id == delivery.id))
 
 
 def waiting(connection: Connection) -> int:

@@ -18,7 +18,7 @@ def slot_of(key: str) -> int:
 
 
 class LogRecord(Struct, frozen=True, array_like=True, gc=False):
-    """One encoded parcel. Its ``run``, or else its instance, decides the ``slot``."""
+    """One encoded payload. Its ``run``, or else its instance, decides the ``slot``."""
 
     slot: int
     run: str | None

@@ -34,118 +34,120 @@ class AssemblyState(Struct, omit_defaults=True):
 
 
 class AssemblyUpdate(Struct):
-    """What one parcel added. With ``restart``, ``events`` is the whole run, for a new monitor."""
+    """What one payload added. With ``restart``, ``events`` is the whole run, for a new monitor."""
 
     events: Sequence[Event] = ()
     restart: bool = False
-    entries: Sequence[Event | Note] = ()  # of a shipped parcel: those not seen before, in order
+    entries: Sequence[Event | Note] = ()  # of a shipped payload: those not seen before, in order
     spans: int = 0  # not seen before
 
 
 class RunAssembler:
     """Spans are assembled into a `Trace`; shipped events pass through. A run is whichever it began as."""
 
-    def __init__(self, run_id: str, plot: AssemblyState | None = None) -> None:
-        self.plot = plot or AssemblyState(RunInfo(run_id))
+    def __init__(self, run_id: str, assembly: AssemblyState | None = None) -> None:
+        self.assembly = assembly or AssemblyState(RunInfo(run_id))
         self.trace: Trace | None = None
 
     @property
     def listed(self) -> bool:
         """Whether it is an agent's run. Many traces are only of web requests."""
-        return self.trace.relevant if self.trace is not None else self.plot.source is not None
+        return self.trace.relevant if self.trace is not None else self.assembly.source is not None
 
     @property
     def agent(self) -> str:
-        return self.plot.info.agent or self.service
+        return self.assembly.info.agent or self.service
 
     @property
     def service(self) -> str:
-        return self.plot.service or UNNAMED_AGENT
+        return self.assembly.service or UNNAMED_AGENT
 
-    def add(self, parcel: LogPayload) -> AssemblyUpdate:
-        if isinstance(parcel, Shipped):
-            return self._shipped(parcel)
-        if not isinstance(parcel, Spans):
+    def add(self, payload: LogPayload) -> AssemblyUpdate:
+        if isinstance(payload, Shipped):
+            return self._shipped(payload)
+        if not isinstance(payload, Spans):
             return AssemblyUpdate()
-        if self.plot.source not in (None, "otlp"):
-            return AssemblyUpdate(spans=len(parcel.spans))
+        if self.assembly.source not in (None, "otlp"):
+            return AssemblyUpdate(spans=len(payload.spans))
         if self.trace is None:
-            self.trace, self.plot.source = Trace(self.plot.info.id), "otlp"
-        self.plot.service = self.plot.service or next((s.service for s in parcel.spans if s.kind != "other"), None)
+            self.trace, self.assembly.source = Trace(self.assembly.info.id), "otlp"
+        self.assembly.service = self.assembly.service or next(
+            (s.service for s in payload.spans if s.kind != "other"), None
+        )
         before = len(self.trace)
-        news = self._follow(self.trace, self.trace.add(parcel.spans))
-        news.spans = len(self.trace) - before
-        return news
+        update = self._follow(self.trace, self.trace.add(payload.spans))
+        update.spans = len(self.trace) - before
+        return update
 
     def settle(self) -> AssemblyUpdate:
         return AssemblyUpdate() if self.trace is None else self._follow(self.trace, self.trace.settle())
 
     def close(self) -> AssemblyUpdate:
-        """Stop waiting for the rest. Nothing may be added afterwards: tell the story again from its records."""
+        """Stop waiting for the rest. Nothing may be added afterwards: assemble the run again from its records."""
         if self.trace is not None:
-            news = self._follow(self.trace, self.trace.close())
+            update = self._follow(self.trace, self.trace.close())
         else:
-            news = AssemblyUpdate([] if self.plot.ended else [RunEnded("abandoned")])
-            self.plot.events += len(news.events)
-        self.plot.ended = True
-        return news
+            update = AssemblyUpdate([] if self.assembly.ended else [RunEnded("abandoned")])
+            self.assembly.events += len(update.events)
+        self.assembly.ended = True
+        return update
 
     def _follow(self, trace: Trace, update: Update) -> AssemblyUpdate:
-        plot = self.plot
-        plot.info, plot.instance = trace.info, trace.instance or UNNAMED_INSTANCE
-        plot.ended, plot.events = trace.ended, len(trace.events)
+        assembly = self.assembly
+        assembly.info, assembly.instance = trace.info, trace.instance or UNNAMED_INSTANCE
+        assembly.ended, assembly.events = trace.ended, len(trace.events)
         return AssemblyUpdate(update.events, update.restart)
 
-    def _shipped(self, parcel: Shipped) -> AssemblyUpdate:
-        plot = self.plot
-        entries = self._unseen(parcel)
+    def _shipped(self, payload: Shipped) -> AssemblyUpdate:
+        assembly = self.assembly
+        entries = self._unseen(payload)
         if self.trace is not None:
             return AssemblyUpdate(entries=[entry for entry in entries if not isinstance(entry, EVENT_TYPES)])
         events: list[Event] = [entry for entry in entries if isinstance(entry, EVENT_TYPES)]
-        if plot.source is None and parcel.info is not None:
-            plot.info = parcel.info
+        if assembly.source is None and payload.info is not None:
+            assembly.info = payload.info
             # A span processor sends signals under a trace's id before any of its spans has ended.
             if not _only_signals(entries):
-                plot.source = "hook" if parcel.stream is None else "guard"
-        plot.service, plot.instance = parcel.agent, parcel.instance
+                assembly.source = "hook" if payload.stream is None else "guard"
+        assembly.service, assembly.instance = payload.agent, payload.instance
         for event in events:
             if isinstance(event, RunEnded) and not event.lane:
-                plot.ended = True
-            elif plot.source == "hook":
-                plot.ended = False  # a session can be resumed
-        plot.events += len(events)
+                assembly.ended = True
+            elif assembly.source == "hook":
+                assembly.ended = False  # a session can be resumed
+        assembly.events += len(events)
         return AssemblyUpdate(events, entries=entries)
 
-    def _unseen(self, parcel: Shipped) -> list[Event | Note]:
-        if parcel.stream is None:
-            return [entry for _, entry in parcel.entries]
-        seqs = self.plot.seqs
-        last = seqs.pop(parcel.stream, -1)
+    def _unseen(self, payload: Shipped) -> list[Event | Note]:
+        if payload.stream is None:
+            return [entry for _, entry in payload.entries]
+        seqs = self.assembly.seqs
+        last = seqs.pop(payload.stream, -1)
         unseen = []
-        for seq, entry in parcel.entries:
+        for seq, entry in payload.entries:
             # A gap takes the number of the entry that it stands for, and saying it twice does no harm.
-            if seq > last or (isinstance(entry, Gap) and not self.plot.ended):
+            if seq > last or (isinstance(entry, Gap) and not self.assembly.ended):
                 unseen.append(entry)
                 last = max(last, seq)
-        seqs[parcel.stream] = last
+        seqs[payload.stream] = last
         if len(seqs) > _STREAMS_KEPT:
             del seqs[next(iter(seqs))]
         return unseen
 
 
-def stored_parcels(connection: Connection, run_id: str, start: int, stop: int) -> Iterator[LogPayload]:
-    """A stretch of a run's parcels, with all its spans in one, as a trace is then assembled only once."""
+def stored_payloads(connection: Connection, run_id: str, start: int, stop: int) -> Iterator[LogPayload]:
+    """A stretch of a run's payloads, with all its spans in one, as a trace is then assembled only once."""
     spans: list[Span] = []
     for record in run_records(connection, run_id, start, stop):
-        parcel = unpack(record.content)
-        if isinstance(parcel, Spans):
-            spans += parcel.spans
+        payload = unpack(record.content)
+        if isinstance(payload, Spans):
+            spans += payload.spans
             continue
         # What comes first decides whether the run is a trace, so spans may not be put off past anything but signals.
-        if spans and isinstance(parcel, Shipped) and not _only_signals(entry for _, entry in parcel.entries):
+        if spans and isinstance(payload, Shipped) and not _only_signals(entry for _, entry in payload.entries):
             yield Spans(spans)
             spans = []
-        yield parcel
+        yield payload
     if spans:
         yield Spans(spans)
 
@@ -154,21 +156,23 @@ def _only_signals(entries: Iterable[Event | Note]) -> bool:
     return all(isinstance(entry, Signal) for entry in entries)
 
 
-def read_story(connection: Connection, run_id: str) -> tuple[Recording, list[Note]]:
+def read_with_notes(connection: Connection, run_id: str) -> tuple[Recording, list[Note]]:
     """The run as far as it has been checked, and what its guard noted: repairs, held calls, escalations."""
     progress = connection.scalar(select(runs.c.progress).where(runs.c.id == run_id))
     if progress is None:
         raise unknown_run(run_id)
-    story = RunAssembler(run_id)
+    assembler = RunAssembler(run_id)
     events: list[Event] = []
     notes: list[Note] = []
-    for parcel in stored_parcels(connection, run_id, 0, progress.records):
-        news = story.add(parcel)
-        events += () if story.trace is not None else news.events
-        notes += (entry for entry in news.entries if not isinstance(entry, (*EVENT_TYPES, Signal)))  # type: ignore[misc]
-    events += (story.close() if progress.closed else story.settle()).events
-    return Recording(story.plot.info, events if story.trace is None else story.trace.events, run_id), notes
+    for payload in stored_payloads(connection, run_id, 0, progress.records):
+        update = assembler.add(payload)
+        events += () if assembler.trace is not None else update.events
+        notes += (entry for entry in update.entries if not isinstance(entry, (*EVENT_TYPES, Signal)))  # type: ignore[misc]
+    events += (assembler.close() if progress.closed else assembler.settle()).events
+    return Recording(
+        assembler.assembly.info, events if assembler.trace is None else assembler.trace.events, run_id
+    ), notes
 
 
 def read_recording(connection: Connection, run_id: str) -> Recording:
-    return read_story(connection, run_id)[0]
+    return read_with_notes(connection, run_id)[0]

@@ -18,7 +18,7 @@ from offrail.server.operations.overview import AgentSummary, Health
 from offrail.server.service.service import Service
 from offrail.store.db.database import NotFound
 from offrail.store.fleet.incidents import list_incidents
-from offrail.store.fleet.instances import WORST_FIRST, read_seats, state_counts
+from offrail.store.fleet.instances import WORST_FIRST, read_instances, state_counts
 from offrail.store.runs.holds import list_holds
 
 _INSTANCES_SHOWN = 3  # of each agent; its own page has them all
@@ -59,9 +59,11 @@ def _fleet_page(request: AnyRequest, service: Service, health: Health) -> Html:
             if chosen in (None, agent):
                 states["exited" if rank == len(WORST_FIRST) else state] += count
         beats = {
-            (row.summary.agent, name): seat.liveness.interval_s
+            (row.summary.agent, name): instance_row.liveness.interval_s
             for row in rows
-            for name, seat in read_seats(connection, row.summary.agent, [view.instance for view in row.views]).items()
+            for name, instance_row in read_instances(
+                connection, row.summary.agent, [view.instance for view in row.views]
+            ).items()
         }
 
     def is_stale(view: View, source: Source) -> bool:

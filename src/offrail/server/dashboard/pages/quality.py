@@ -26,7 +26,7 @@ from offrail.store.db.pages import MOST_PAGE_ITEMS
 from offrail.store.quality import drift, evaluations
 from offrail.store.quality.drift import Watch, WatchLine
 from offrail.store.quality.evaluations import EvaluationLine
-from offrail.store.runs.boundaries import recent_courses
+from offrail.store.runs.histories import recent_courses
 from offrail.store.runs.spend import day_of
 
 _RECENT_RUNS = 500

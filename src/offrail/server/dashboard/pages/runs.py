@@ -92,7 +92,7 @@ def download(request: AnyRequest, service: TheService) -> Response[bytes]:
 
 
 def read_timeline(service: Service, connection: Connection, run: RunSummary) -> tuple[Timeline, list[Note]]:
-    recording, notes = assembler.read_story(connection, run.id)
+    recording, notes = assembler.read_with_notes(connection, run.id)
     found = [MarkedFinding(item.finding, item.false_alarm) for item in findings.run_findings(connection, run.id)]
     return Timeline(service.engines.get(run.profile), recording, found), notes
 

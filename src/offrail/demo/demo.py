@@ -13,8 +13,8 @@ import msgspec
 
 from offrail.client.link import Link
 from offrail.demo.agent import AGENT, SETTINGS, DemoTask
-from offrail.demo.crew import INSTANCES, AgentProcesses
 from offrail.demo.faults import BUTTONS, Fault
+from offrail.demo.processes import INSTANCES, AgentProcesses
 from offrail.engine.config import Config
 from offrail.engine.engine import Engine
 from offrail.model.errors import InputError, OffrailError

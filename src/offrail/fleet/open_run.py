@@ -6,7 +6,7 @@ from math import inf
 
 from msgspec import Struct
 
-from offrail.fleet.pace import BETWEEN_CALLS, StepDurations
+from offrail.fleet.step_durations import BETWEEN_CALLS, StepDurations
 from offrail.model.config.fleet import LivenessSettings
 from offrail.model.events import WaitReason
 from offrail.model.wire import NAME_CHARS, Signal, Source
