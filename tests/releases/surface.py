@@ -36,7 +36,7 @@ PINNED = Path(__file__).with_name("surface.txt")
 FROM_A_GUARD = (Run, Admission, Review, Write, WriteState, Request, Escalation)
 IN_A_HOOK = (RunView, RunInfo, Plan, Totals, Lane, Step, Call, Text, Status, ToolSpec, Usage)
 NOTICES = (Wait, Compaction, Handoff)
-HANDLERS = [server.Probes, server.openapi.document, server.Ingest, server.Outcomes, *server.ROUTES]
+HANDLERS = [server.Probes, server.openapi.document, server.Ingest, server.OutcomeRoutes, *server.ROUTES]
 # Members of public classes that only offrail's other packages call. No page of the docs names them.
 INTERNAL = re.compile(
     r"Config\.(check_rules|settings)|Contract\.(check_turn|judge)|Profile\.(of|select|scopes)|Rule\.concerns"

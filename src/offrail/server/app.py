@@ -12,9 +12,12 @@ from litestar.exceptions import HTTPException
 from litestar.types import ControllerRouterHandler
 
 from offrail.model.errors import OffrailError
-from offrail.server.api import routes
+from offrail.server.api.fleet import FleetRoutes
+from offrail.server.api.incidents import IncidentRoutes
 from offrail.server.api.probes import Probes
-from offrail.server.api.quality import Outcomes, Quality
+from offrail.server.api.profiles import ProfileRoutes
+from offrail.server.api.quality import OutcomeRoutes, QualityRoutes
+from offrail.server.api.runs import RunRoutes
 from offrail.server.dashboard.pages.frame import not_found
 from offrail.server.dashboard.routes import DASHBOARD
 from offrail.server.http import openapi
@@ -29,11 +32,11 @@ log = logging.getLogger("offrail")
 
 # What the roles "web" and "all" serve. A handler that has a parameter `service` is given the `Service`.
 ROUTES: tuple[ControllerRouterHandler, ...] = (
-    routes.FleetRoutes,
-    routes.RunRoutes,
-    routes.IncidentRoutes,
-    routes.ProfileRoutes,
-    Quality,
+    FleetRoutes,
+    RunRoutes,
+    IncidentRoutes,
+    ProfileRoutes,
+    QualityRoutes,
     DASHBOARD,
 )
 
@@ -57,7 +60,7 @@ def create_app(service: Service) -> AuthMiddleware:
         [
             Probes,
             openapi.document,
-            *([Ingest, Outcomes] if service.role in ("all", "ingest") else []),
+            *([Ingest, OutcomeRoutes] if service.role in ("all", "ingest") else []),
             *(ROUTES if service.role in ("all", "web") else []),
         ],
         dependencies={"service": Provide(the_service), "intake": Provide(the_intake)},

@@ -1,1 +1,1 @@
-"""The JSON API, one module for each resource."""
+"""The JSON API, one module for each resource. A route only names a read or a command."""

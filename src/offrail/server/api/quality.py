@@ -11,7 +11,7 @@ from offrail.fleet.drift.weeks import release_marks
 from offrail.model.drift import ReleaseMark, Snapshot
 from offrail.model.evaluation import EvaluationReport
 from offrail.model.wire import Name
-from offrail.server.api.routes import OfAgent
+from offrail.server.api.requests import OfAgent
 from offrail.server.http.routing import ApiController, Limit, Text, TheService, body
 from offrail.server.quality import drift as watcher
 from offrail.server.quality import evaluations as examiner
@@ -45,7 +45,7 @@ class AgentDrift(Struct, frozen=True):
     releases: list[ReleaseMark]
 
 
-class Outcomes(ApiController):
+class OutcomeRoutes(ApiController):
     path = "/v1"
     tags = ("ingest",)
 
@@ -56,7 +56,7 @@ class Outcomes(ApiController):
             summaries.report_outcomes(connection, {item.id: item.success for item in given.items}, service.clock())
 
 
-class Quality(ApiController):
+class QualityRoutes(ApiController):
     tags = ("quality",)
 
     @get("/drift", sync_to_thread=True)
