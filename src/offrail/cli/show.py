@@ -11,6 +11,7 @@ from offrail.cli.report import SEVERITY_STYLES, new_console, totals_line
 from offrail.cli.terminal import one_line, printable
 from offrail.engine.engine import Engine
 from offrail.engine.monitor import Monitor
+from offrail.engine.walk import walk
 from offrail.footprint.steps import Call
 from offrail.model.errors import InputError
 from offrail.model.events import (
@@ -91,16 +92,13 @@ class _Timeline:
         info, monitor = self._recording.info, self._monitor
         about = ", ".join(filter(None, (info.agent, info.task, self._recording.source)))
         self._console.print(Text.assemble((one_line(info.id), "bold"), (f"  {one_line(about)}\n", "dim")))
-        for event in self._recording.events:
-            call = monitor.view(event.lane).lane.open.get(event.call_id) if isinstance(event, ToolResult) else None
-            steps = monitor.totals.steps
-            findings = monitor.observe(event)
+        for event, findings, call, steps, opened_step, _ in walk(monitor, self._recording.events):
             rows = self._rows(event, call)
             # What the last step's close revealed belongs before the event that closed it.
             earlier = [f for f in findings if f.step < steps and isinstance(event, Generation | Prompt | RunEnded)]
             self._findings(earlier)
             for index, (kind, text, style) in enumerate(rows):
-                number = str(steps) if index == 0 and monitor.totals.steps > steps else ""
+                number = str(steps) if index == 0 and opened_step else ""
                 self._row(number, event, kind, text, style)
             self._findings([finding for finding in findings if finding not in earlier])
         verdict = monitor.verdict()

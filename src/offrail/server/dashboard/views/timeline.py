@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from offrail.engine.engine import Engine
 from offrail.engine.monitor import Monitor
+from offrail.engine.walk import CheckedEvent, walk
 from offrail.model.events import (
     CallStarted,
     Compaction,
@@ -87,8 +88,8 @@ class Timeline:
         self._engine = engine
         self._open: dict[tuple[str, str], CallRow] = {}
         monitor = engine.monitor(recording.info)
-        for event in recording.events:
-            self._observe(monitor, event)
+        for checked in walk(monitor, recording.events):
+            self._add(monitor, checked)
         self.verdict = monitor.verdict()
         self.findings = (
             [MarkedFinding(finding) for finding in self.verdict.findings] if findings is None else list(findings)
@@ -159,12 +160,9 @@ class Timeline:
         calls = (call for step in reversed(self.steps[: finding.step + 1]) for call in reversed(step.calls))
         return next((call for call in calls if call.result), None)
 
-    def _observe(self, monitor: Monitor, event: Event) -> None:
-        pending = monitor.view(event.lane).lane.open.get(event.call_id) if isinstance(event, ToolResult) else None
-        totals = monitor.totals
-        calls_before = totals.calls
-        found = monitor.observe(event)
-        if totals.steps > len(self.steps):
+    def _add(self, monitor: Monitor, checked: CheckedEvent) -> None:
+        event, pending, totals = checked.event, checked.answered, monitor.totals
+        if checked.opened_step:
             offset_s = None if event.at is None or totals.started is None else event.at - totals.started
             self.steps.append(StepRow(len(self.steps), event.lane, offset_s, self.after))
             self.after = []
@@ -172,14 +170,14 @@ class Timeline:
             case Generation():
                 self.steps[-1].reply, self.steps[-1].usd = event, monitor.view(event.lane).lane.recent[-1].usd
                 self._begin(self.steps[-1], event.calls)
-            case CallStarted() if totals.calls > calls_before:
+            case CallStarted() if checked.added_calls:
                 self._begin(self.steps[monitor.view(event.lane).lane.recent[-1].index], [event.call])
             case ToolResult() if pending and (call := self._open.pop((event.lane, event.call_id), None)):
                 call.result, call.status, call.duration_s = event.text, pending.status, pending.duration_s
             case _ if remark := _remark(event):
                 self.after.append(remark)
         # The close of a step is often noticed only when the next one opens.
-        closed = any(finding.step == len(self.steps) - 2 for finding in found)
+        closed = any(finding.step == len(self.steps) - 2 for finding in checked.findings)
         for step in self.steps[-2 if closed else -1 :]:
             step.score = monitor.score
 
