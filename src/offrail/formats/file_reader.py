@@ -1,45 +1,24 @@
 """The records of one file, told apart by their content and handed to the reader of their format."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from offrail.formats.parsing.records import FileRecord
 from offrail.formats.parsing.values import MISSHAPEN, explain, parse
-from offrail.formats.readers import claude_code, codex, langfuse, langsmith
-from offrail.formats.readers.chat import read_run
+from offrail.formats.readers.chat import RunFile
+from offrail.formats.readers.otlp import OtlpExport, read_protobuf
 from offrail.formats.readers.plain_run import read_plain_run
-from offrail.formats.traces import otlp
+from offrail.formats.readers.reader import BadInput, Found, Reader
+from offrail.formats.readers.registry import FORMATS, READERS, UNRECOGNISED
 from offrail.formats.traces.span import Span
 from offrail.formats.traces.trace import Trace
 from offrail.model.errors import InputError
 from offrail.model.events import Recording
 
-FORMATS: dict[str, Callable[[dict[str, Any]], bool]] = {
-    "runs": lambda record: "messages" in record or "role" in record,
-    "otlp": otlp.recognise,
-    "langsmith": langsmith.recognise,
-    "langfuse": langfuse.recognise,
-    "codex": codex.recognise,
-    "claude-code": claude_code.recognise,
-}
-UNRECOGNISED = (
-    "not in a format that offrail reads. Those are: run files with OpenAI or Anthropic messages (runs), "
-    "OTLP traces in JSON or protobuf (otlp), Claude Code and Codex transcripts (claude-code, codex), "
-    "and Langfuse and LangSmith exports (langfuse, langsmith)"
-)
-
 _JSON_OPENING = re.compile(rb"\s*(?:\{|\[\s*[{\[])")
-
-
-class BadInput(msgspec.Struct, frozen=True):
-    """Something that could not be read. The runs around it still are."""
-
-    source: str  # file and line
-    cause: str
-
 
 Item = Recording | BadInput
 
@@ -50,9 +29,8 @@ class Traces:
     def __init__(self) -> None:
         self._spans: dict[str, tuple[str, list[Span]]] = {}
 
-    def add(self, spans: Iterable[Span], source: str) -> None:
-        for span in spans:
-            self._spans.setdefault(span.trace_id, (source, []))[1].append(span)
+    def add(self, span: Span, source: str) -> None:
+        self._spans.setdefault(span.trace_id, (source, []))[1].append(span)
 
     def recordings(self) -> Iterator[Item]:
         source, relevant = None, False
@@ -76,33 +54,34 @@ class FileReader:
     """The records of one file. The first that is recognised settles the file's format."""
 
     def __init__(self, name: str, forced: str | None, traces: Traces) -> None:
-        self.format = forced
+        self._reader: Reader | None = FORMATS[forced](name) if forced else None
         self.unknown: list[BadInput] = []  # what came before that
         self._name = name
         self._traces = traces
         self._unparsed = 0
-        self._messages: list[Any] = []  # of a file that has one message a line
-        self._transcript: claude_code.ClaudeCodeLog | codex.CodexLog | None = None
-        self._langsmith = langsmith.LangSmithExport()
+
+    @property
+    def format(self) -> str | None:
+        return self._reader.name if self._reader else None
 
     def read(self, record: FileRecord) -> list[Item]:
         source = self._name + record.place
-        may_be_run = self.format == "runs" or (self.format is None and not self.unknown)
+        may_be_run = isinstance(self._reader, RunFile) if self._reader else not self.unknown
         if may_be_run and (recording := read_plain_run(record.content, source)):
-            self.format = "runs"
+            self._reader = self._reader or RunFile(self._name)
             return [recording]
         items: list[Item] = []
         try:
             if record.protobuf:
-                batch = otlp.decode(record.content, json=False)
-                self.format = "otlp"
-                items += self._spans(batch, source)
+                spans = read_protobuf(record.content, source)
+                self._reader = self._reader or OtlpExport(self._name)
+                items += self._runs(spans, source)
             else:
                 self._take(parse(record.content), source, items)
         except MISSHAPEN as error:
             items.append(BadInput(source, explain(error)))
             self._unparsed += record.protobuf or _JSON_OPENING.match(record.content) is not None
-        if self.format is None:
+        if self._reader is None:
             self.unknown += [item for item in items if isinstance(item, BadInput)]
             return []
         items[:0], self.unknown = self.unknown, []
@@ -117,11 +96,8 @@ class FileReader:
 
     def finish(self) -> Iterator[Item]:
         try:
-            if self._transcript:
-                yield from self._transcript.recordings()
-            if self._messages:
-                yield read_run({"messages": self._messages}, self._name)
-            self._traces.add(self._langsmith.unfinished(), self._name)
+            if self._reader:
+                yield from self._runs(self._reader.finish(), self._name)
         except MISSHAPEN as error:
             yield BadInput(self._name, explain(error))
 
@@ -135,28 +111,16 @@ class FileReader:
             return
         if not isinstance(value, dict):
             raise InputError("expected a JSON object" if self.format else UNRECOGNISED)
-        self.format = self.format or next((name for name, knows in FORMATS.items() if knows(value)), None)
-        if self.format is None:
+        reader = self._reader or next((kind(self._name) for kind in READERS if kind.recognise(value)), None)
+        if reader is None:
             items.append(BadInput(source, UNRECOGNISED))
-        elif self.format == "runs" and "role" in value and "messages" not in value:
-            self._messages.append(value)
-        elif self.format == "runs":
-            items.append(read_run(value, source))
-        elif self.format == "otlp":
-            if value and not otlp.recognise(value) and value.keys().isdisjoint(otlp.OTHER_SIGNALS):
-                raise InputError("not an OTLP trace request: it has no `resourceSpans`")
-            items += self._spans(otlp.read_request(value), source)
-        elif self.format == "langfuse":
-            self._traces.add(langfuse.read_spans(value), source)
-        elif self.format == "langsmith":
-            self._traces.add(self._langsmith.read_spans(value), source)
         else:
-            reader = codex.CodexLog if self.format == "codex" else claude_code.ClaudeCodeLog
-            self._transcript = self._transcript or reader(self._name)
-            self._transcript.add(value)
+            self._reader = reader
+            items += self._runs(reader.add(value, source), source)
 
-    def _spans(self, batch: otlp.SpanBatch, source: str) -> list[BadInput]:
-        self._traces.add(batch.spans, source)
-        if not batch.rejected:
-            return []
-        return [BadInput(source, f"{batch.rejected} of its spans cannot be used: {batch.cause}")]
+    def _runs(self, found: Found, source: str) -> Iterator[Item]:
+        for item in found:
+            if isinstance(item, Span):
+                self._traces.add(item, source)
+            else:
+                yield item

@@ -9,8 +9,10 @@ from contextlib import nullcontext
 from os import PathLike
 from typing import cast
 
-from offrail.formats.file_reader import FORMATS, UNRECOGNISED, BadInput, FileReader, Item, Traces
+from offrail.formats.file_reader import FileReader, Item, Traces
 from offrail.formats.parsing.records import read_records
+from offrail.formats.readers.reader import BadInput
+from offrail.formats.readers.registry import FORMATS, UNRECOGNISED
 from offrail.model.errors import InputError
 
 __all__ = ["FORMATS", "BadInput", "Reading", "read_paths"]

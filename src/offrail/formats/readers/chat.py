@@ -15,6 +15,7 @@ from offrail.formats.parsing.content import text_of
 from offrail.formats.parsing.messages import Message, append_message, provider_ran_tools, read_message
 from offrail.formats.parsing.tools import read_tools
 from offrail.formats.parsing.values import MISSHAPEN, explain, first, label, seconds
+from offrail.formats.readers.reader import Found, Reader
 from offrail.model.errors import InputError
 from offrail.model.events import (
     Data,
@@ -46,6 +47,27 @@ class _Extension(msgspec.Struct, omit_defaults=True):
     version: int
     events: list[_Aside] = []
     tools_at: float | None = None
+
+
+class RunFile(Reader):
+    name = "runs"
+
+    @staticmethod
+    def recognise(record: dict[str, Any]) -> bool:
+        return "messages" in record or "role" in record
+
+    def __init__(self, source: str) -> None:
+        super().__init__(source)
+        self._messages: list[Any] = []  # of a file that has one message a line
+
+    def add(self, record: dict[str, Any], source: str) -> Found:
+        if "role" in record and "messages" not in record:
+            self._messages.append(record)
+            return ()
+        return [read_run(record, source)]
+
+    def finish(self) -> Found:
+        return [read_run({"messages": self._messages}, self.source)] if self._messages else ()
 
 
 def read_run(run: dict[str, Any], source: str = "") -> Recording:

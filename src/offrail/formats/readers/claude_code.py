@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from offrail.formats.parsing.messages import Message, merged, read_message
 from offrail.formats.parsing.values import first, label, mapping, seconds
+from offrail.formats.readers.reader import Found, Reader
 from offrail.model.events import (
     Compaction,
     Event,
@@ -26,18 +27,21 @@ _REFUSALS = ("The user doesn't want to", "Permission to use", "Claude requested 
 _NOT_THE_USER = ("<local-command-", "<system-reminder>", "<bash-stdout>", "<task-notification>", "Caveat: The messages")
 
 
-def recognise(record: dict[str, Any]) -> bool:
-    kind = record.get("type")
-    if not isinstance(kind, str):
-        return False
-    if kind in ("user", "assistant") and isinstance(record.get("message"), dict):
-        return True
-    return (kind.islower() and ("sessionId" in record or "session_id" in record)) or _BOOKKEEPING.get(kind) in record
+class ClaudeCodeLog(Reader):
+    name = "claude-code"
 
+    @staticmethod
+    def recognise(record: dict[str, Any]) -> bool:
+        kind = record.get("type")
+        if not isinstance(kind, str):
+            return False
+        if kind in ("user", "assistant") and isinstance(record.get("message"), dict):
+            return True
+        in_session = kind.islower() and ("sessionId" in record or "session_id" in record)
+        return in_session or _BOOKKEEPING.get(kind) in record
 
-class ClaudeCodeLog:
     def __init__(self, source: str) -> None:
-        self._source = source
+        super().__init__(source)
         self._session: str | None = None
         self._events: list[Event] = []
         self._outcome: Outcome | None = None
@@ -47,7 +51,11 @@ class ClaudeCodeLog:
         self._replies: dict[str, tuple[int, list[Message]]] = {}  # by message id: its place among the events, pieces
         self._tools: dict[str, str] = {}  # by call id
 
-    def add(self, line: dict[str, Any]) -> None:
+    def add(self, record: dict[str, Any], source: str) -> Found:
+        self._line(record)
+        return ()
+
+    def _line(self, line: dict[str, Any]) -> None:
         uuid = line.get("uuid")
         if uuid in self._lanes:  # a resumed session writes lines again
             return
@@ -71,7 +79,7 @@ class ClaudeCodeLog:
         elif kind == "result":
             self._outcome = "failed" if line.get("is_error") else "completed"
 
-    def recordings(self) -> list[Recording]:
+    def finish(self) -> Found:
         events = self._events
         for index, pieces in self._replies.values():
             reply = merged(pieces)
@@ -82,10 +90,10 @@ class ClaudeCodeLog:
             events[index] = replace(reply, text=text, usage=usage, at=pieces[0].at)
         if not events:
             return []
-        session = self._session or self._source
+        session = self._session or self.source
         name, parent = (f"{session}:{self._main}", session) if self._main else (session, None)
         info = RunInfo(name, AGENT, parent=parent, session=self._session)
-        return [Recording(info, [*events, RunEnded(self._outcome)], self._source)]
+        return [Recording(info, [*events, RunEnded(self._outcome)], self.source)]
 
     def _lane(self, line: dict[str, Any]) -> str:
         if not line.get("isSidechain"):

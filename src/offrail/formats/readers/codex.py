@@ -9,6 +9,7 @@ from offrail.formats.parsing.content import json_of, text_of
 from offrail.formats.parsing.messages import merged, read_message
 from offrail.formats.parsing.usage import read_usage
 from offrail.formats.parsing.values import first, label, mapping, seconds
+from offrail.formats.readers.reader import Found, Reader
 from offrail.model.events import (
     Compaction,
     Event,
@@ -34,23 +35,31 @@ _HEADER_CHARS = 200
 _VOLATILE_HEADER = re.compile(r"\A(Exit code: \S+\n)?(?:(?:Chunk ID|Wall time): .*\n)+")
 
 
-def recognise(record: dict[str, Any]) -> bool:
-    kind = record.get("type")
-    first_version = "record_type" in record or record.keys() >= {"id", "timestamp", "instructions"}
-    return (kind in _LINES and "payload" in record) or kind in _STREAM_LINES or first_version
+class CodexLog(Reader):
+    name = "codex"
 
+    @staticmethod
+    def recognise(record: dict[str, Any]) -> bool:
+        kind = record.get("type")
+        first_version = "record_type" in record or record.keys() >= {"id", "timestamp", "instructions"}
+        return (kind in _LINES and "payload" in record) or kind in _STREAM_LINES or first_version
 
-class CodexLog:
     def __init__(self, source: str) -> None:
-        self._source = source
+        super().__init__(source)
         self._id: str | None = None
         self._model: str | None = None
         self._outcome: Outcome | None = None
         self._events: list[Event] = [Prompt("system", None)]  # not all of it is written down, but the model read it
         self._newest: int | None = None  # where the newest reply is among the events
         self._total: Any = None
+        self._begun = False
 
-    def add(self, line: dict[str, Any]) -> None:
+    def add(self, record: dict[str, Any], source: str) -> Found:
+        self._begun = True
+        self._line(record)
+        return ()
+
+    def _line(self, line: dict[str, Any]) -> None:
         kind, at = line.get("type"), seconds(line.get("timestamp"))
         payload = mapping(line.get("payload"))
         if kind == "response_item":
@@ -75,9 +84,11 @@ class CodexLog:
         elif not payload:  # the first version wrote items bare
             self._item(line, at)
 
-    def recordings(self) -> list[Recording]:
-        info = RunInfo(self._id or self._source, AGENT, session=self._id)
-        return [Recording(info, [*self._events, RunEnded(self._outcome)], self._source)]
+    def finish(self) -> Found:
+        if not self._begun:
+            return []
+        info = RunInfo(self._id or self.source, AGENT, session=self._id)
+        return [Recording(info, [*self._events, RunEnded(self._outcome)], self.source)]
 
     def _item(self, item: dict[str, Any], at: float | None) -> None:
         for event in read_message(item, at):

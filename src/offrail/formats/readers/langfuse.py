@@ -5,6 +5,7 @@ from typing import Any
 from offrail.formats.parsing.content import json_of
 from offrail.formats.parsing.usage import read_usage, tokens
 from offrail.formats.parsing.values import count, embedded, first, label, mapping, parse, seconds, spell
+from offrail.formats.readers.reader import Found, Reader
 from offrail.formats.traces.dialects import set_error, translate
 from offrail.formats.traces.dialects.attributes import conversation, definitions, reply, set_call
 from offrail.formats.traces.span import Kind, Span
@@ -14,18 +15,25 @@ from offrail.model.events import Prompt, Usage
 _KINDS: dict[str, Kind] = {"GENERATION": "model", "TOOL": "tool", "AGENT": "agent"}
 
 
-def recognise(record: dict[str, Any]) -> bool:
-    if isinstance(rows := record.get("data"), list):
-        return bool(rows) and isinstance(rows[0], dict) and recognise(rows[0])
-    if "observations" in record or "observations" in mapping(record.get("trace")):
-        return True
-    timed = "startTime" in record or "start_time" in record
-    return timed and ("traceId" in record or "trace_id" in record) and str(record.get("type")).isupper()
+class LangfuseExport(Reader):
+    name = "langfuse"
+
+    @staticmethod
+    def recognise(record: dict[str, Any]) -> bool:
+        if isinstance(rows := record.get("data"), list):
+            return bool(rows) and isinstance(rows[0], dict) and LangfuseExport.recognise(rows[0])
+        if "observations" in record or "observations" in mapping(record.get("trace")):
+            return True
+        timed = "startTime" in record or "start_time" in record
+        return timed and ("traceId" in record or "trace_id" in record) and str(record.get("type")).isupper()
+
+    def add(self, record: dict[str, Any], source: str) -> Found:
+        return _spans(record)
 
 
-def read_spans(record: dict[str, Any]) -> list[Span]:
+def _spans(record: dict[str, Any]) -> list[Span]:
     if isinstance(record.get("data"), list):
-        return [span for row in record["data"] for span in read_spans(row)]
+        return [span for row in record["data"] for span in _spans(row)]
     trace = mapping(record.get("trace")) or record
     observations = record.get("observations") or trace.get("observations")
     if observations is None and "type" in record:

@@ -6,6 +6,7 @@ from typing import Any
 from offrail.formats.parsing.content import json_of
 from offrail.formats.parsing.usage import read_usage
 from offrail.formats.parsing.values import first, label, mapping, seconds, spell
+from offrail.formats.readers.reader import Found, Reader
 from offrail.formats.traces.dialects import set_error
 from offrail.formats.traces.dialects.attributes import conversation, definitions, reply, set_call
 from offrail.formats.traces.span import Kind, Span
@@ -15,20 +16,23 @@ _KINDS: dict[str, Kind] = {"llm": "model", "chat_model": "model", "tool": "tool"
 _LISTS = ("runs", "post", "patch", "child_runs")
 
 
-def recognise(record: dict[str, Any]) -> bool:
-    if "run_type" in record or "dotted_order" in record:
-        return True
-    lists = (record[key] for key in _LISTS if isinstance(record.get(key), list) and record[key])
-    return any(isinstance(runs[0], dict) and recognise(runs[0]) for runs in lists)
-
-
-class LangSmithExport:
+class LangSmithExport(Reader):
     """Runs by id, since the halves of one run may be far apart."""
 
-    def __init__(self) -> None:
+    name = "langsmith"
+
+    @staticmethod
+    def recognise(record: dict[str, Any]) -> bool:
+        if "run_type" in record or "dotted_order" in record:
+            return True
+        lists = (record[key] for key in _LISTS if isinstance(record.get(key), list) and record[key])
+        return any(isinstance(runs[0], dict) and LangSmithExport.recognise(runs[0]) for runs in lists)
+
+    def __init__(self, source: str) -> None:
+        super().__init__(source)
         self._halves: dict[str, dict[str, Any]] = {}
 
-    def read_spans(self, record: dict[str, Any]) -> Iterator[Span]:
+    def add(self, record: dict[str, Any], source: str) -> Found:
         """The runs that this record completes."""
         for run in _flattened(record, None):
             name = label(first(run, "id", "run_id"))
@@ -40,7 +44,7 @@ class LangSmithExport:
             else:
                 self._halves[name] = whole
 
-    def unfinished(self) -> Iterator[Span]:
+    def finish(self) -> Found:
         """Runs with no end time but an output, and calls that were under way. A root that never ended is left out."""
         for name, run in self._halves.items():
             if "run_type" in run and ("outputs" in run or "error" in run or "parent_run_id" in run):
