@@ -1,6 +1,6 @@
 """A recorded run checked again event by event, for those who show it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from offrail.engine.monitor import Monitor
@@ -11,7 +11,7 @@ from offrail.model.findings import Finding
 
 class CheckedEvent(NamedTuple):
     event: Event
-    findings: list[Finding]
+    findings: Sequence[Finding]
     answered: Call | None  # the open call that a result belongs to, with the status that the monitor gave it
     steps_before: int
     opened_step: bool

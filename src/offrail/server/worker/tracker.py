@@ -30,7 +30,7 @@ _EMPTY_BYTES = 16_384
 _MONITOR_BYTES = MIB  # a monitor's state is bounded, however long the run
 
 
-class _Saved(Struct, kw_only=True):
+class _Saved(Struct):
     records: int
     assembly: AssemblyState = field(name="plot")  # the name under which it is stored
     monitor: bytes
