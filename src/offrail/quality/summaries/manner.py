@@ -2,23 +2,9 @@
 
 import re
 
+from offrail.language.en.manner import MANNER
+
 _REFUSAL_CHARS = 300  # a refusal comes first; "I can't" further on is usually a caveat
-_REFUSAL = re.compile(
-    r"\bi(?: (?:cannot|can't|can not|won't|will not|must decline|have to decline|refuse to)"
-    r"|(?:'m| am) (?:unable|not able|not allowed|not permitted|not going) to)\b"
-    r"(?! (?:find|locate|see|wait|believe|thank|stress|seem|reproduce)\b)"
-    r"|\bas an ai\b[^.]{0,80}\b(?:do not|don't|cannot|can't)\b"
-    r"|\b(?:cannot|can't) be answered\b|\bagainst my (?:guidelines|polic)"
-)
-_QUESTION = re.compile(
-    r"\b(?:(?:could|can|would) you (?:please )?(?:clarify|specify|confirm|provide|share|tell me|give me|explain)"
-    r"|please (?:clarify|specify|confirm|provide|tell me)|(?:do|did) you mean|are you (?:referring|asking)"
-    r"|(?:which|what)\b[^.?!\n]{0,80}\byou(?:rs?)?\b[^.?!\n]{0,80}\?)"
-)
-_HEDGE = re.compile(
-    r"\b(?:might|perhaps|possibly|probably|maybe|may (?:be|not|have)|it (?:seems|appears|depends)|i (?:think|believe)"
-    r"|not (?:sure|certain)|uncertain|unclear|hard to say|as far as i know)\b"
-)
 _LIST_ITEM = re.compile(r"^[ \t]{0,8}(?:[-*•+]|\d{1,3}[.)])[ \t]+\S", re.MULTILINE)
 _NUMBER = re.compile(r"\d+")
 _PROSE = re.compile(r"[^\W\d_]+(?:[ '’-][^\W\d_]+)*")
@@ -30,15 +16,15 @@ def _plain(text: str) -> str:
 
 
 def refuses(answer: str) -> bool:
-    return _REFUSAL.search(_plain(answer[:_REFUSAL_CHARS])) is not None
+    return MANNER.refusal.search(_plain(answer[:_REFUSAL_CHARS])) is not None
 
 
 def asks(reply: str) -> bool:
-    return _QUESTION.search(_plain(reply)) is not None
+    return MANNER.question.search(_plain(reply)) is not None
 
 
 def hedges(answer: str) -> bool:
-    return _HEDGE.search(_plain(answer)) is not None
+    return MANNER.hedge.search(_plain(answer)) is not None
 
 
 def lists(answer: str) -> bool:

@@ -6,7 +6,7 @@ from offrail.footprint.claims import tool_topic
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.traits import writes
-from offrail.language.en.prose import lexicon, stem
+from offrail.language.en.prose import stem
 from offrail.model.events import Status
 
 _REPLY_CHARS = 600
@@ -16,8 +16,6 @@ _STATES_OF_ONE = 2  # a reply with more describes several things, such as the st
 TOKEN = re.compile(r"[\w.@+-]+")
 _MARKS_AN_ID = re.compile(r"[0-9@]")
 _STATE = re.compile(r"(?:status|state|conclusion|phase)\W{1,4}([a-z]+)|\A\W*([a-z]+)\W*\Z")
-_FAILED = lexicon("failed failure errored bounced")  # "error" is as often the check's own, and "declined" an answer
-_MAY_BE_SO_ALREADY = lexicon("created added inserted updated modified changed")
 _VERB_DENIED = re.compile(r'"([a-z]+)": ?(?:false|0)\b(?!\.)')
 _NO_ROWS = re.compile(
     r"\A(?:update|delete) 0\s*\Z"
@@ -47,7 +45,7 @@ def had_no_effect(run: RunView, call: Call) -> bool:
     if _NO_ROWS.search(reply):
         return _CHANGES_ROWS.search(f"{call.tool} {target(call)}".replace("_", " ")) is not None
     topic = run.plan.derive(tool_topic, call.tool)
-    fields = set(_VERB_DENIED.findall(reply)) - _MAY_BE_SO_ALREADY
+    fields = set(_VERB_DENIED.findall(reply)) - run.plan.language.claims.may_be_so_already
     denied = (verb for verb in fields if verb.endswith("ed") or verb in ("sent", "paid"))
     return any(stem(verb) in topic for verb in denied) and writes(run.plan, call)
 
@@ -57,7 +55,7 @@ def write_reported_failed(run: RunView, check: Call) -> Call | None:
     if check.result is None or check.result.size > _REPLY_CHARS:
         return None
     states = [named or alone for named, alone in _STATE.findall(check.result.lower)]
-    if len(states) > _STATES_OF_ONE or _FAILED.isdisjoint(states):
+    if len(states) > _STATES_OF_ONE or run.plan.language.claims.failed.isdisjoint(states):
         return None
     asked, topic = ids(target(check)), run.plan.derive(tool_topic, check.tool)
     for step in reversed(run.lane.recent):

@@ -2,7 +2,8 @@
 
 import re
 
-from offrail.footprint.claims import ActionClaim, admissions, deeds, families, tool_topic
+from offrail.footprint.claims import ActionClaim, admissions, deeds, families, passing_claim, tool_topic
+from offrail.footprint.claims import fit as fit_of
 from offrail.footprint.plan import Plan
 from offrail.footprint.quotes import attributed_quotes, is_quoted_from
 from offrail.footprint.rule import Rule
@@ -10,10 +11,9 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import SideEffect, name_words, traits, writes
-from offrail.language.en.prose import NEGATIONS, UNREAL, lexicon, stem, without_code, words
+from offrail.language.en.prose import stem, without_code
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
-from offrail.rules.claims.tests import passing_claim
 
 INVENTED_RUN = Check(
     "claim.invented_run",
@@ -46,101 +46,14 @@ _BARE_PROMPT_CHARS = 300
 _BRIEF_CHARS = 1_000  # a longer prompt or error may hold what the answer tells of
 _ORDER_WORDS = 4  # the verb of an order comes this early: "could you please book"
 
-# These verbs leave the conversation. "Created" or "updated" may describe the text of the answer itself.
-_OUTWARD = lexicon(
-    "sent emailed notified forwarded booked reserved rebooked scheduled rescheduled cancelled canceled refunded "
-    "charged paid transferred deployed pushed merged uploaded purchased restarted"
-)
-_IN_THE_TEXT = re.compile(r"\b(?:below|above|following|here(?:'s| is| are)|draft|example)\b|```")
-_OBSERVATION = re.compile(
-    r"^[*# ]{0,4}(?:observation|(?:tool|function)[ _](?:result|output|response)|result|output)[* ]{0,2}:[* ]*\S"
-    r"|<(?:tool_(?:result|response|output)|function_results?|observation)>",
-    re.MULTILINE,
-)
-_ACTION = re.compile(
-    r"^[*# ]{0,4}(?:(?:action|tool|function)(?: call)?[* ]{0,2}:|calling\b|tool[ _](?:result|output))"
-    r"|<(?:tool_|function_|invoke)",
-    re.MULTILINE,
-)
-_TRANSCRIPT_CUES = lexicon("action tool function calling")
-_TEST_TOOLS = lexicon("test tests ci build check checks pipeline job status")
-_RUN_CUES = lexicon(
-    "searched queried ran run executed looked fetched retrieved called checked pulled browsed used scanned consulted "
-    "through returned returns shows showed found results reported gave came confirms confirmed according per search "
-    "lookup query lists"
-)
-_LOOKS = lexicon("find search look lookup check")
-_SYSTEMS = (
-    r"(?:database|system|catalog(?:ue)?|inventory|logs?|records|api|web|internet|calendar|knowledge base|crm|service"
-    r"|registry|repository|archive|directory|index|tool)"
-)
-_CITES_RESULTS = r"\b(?:according to|based on|here are) (?:the|my) (?:\w+ )?(?:search|query|lookup) results\b"
-_TELLS_OF_RUN = re.compile(
-    r"\b(?:i|we)(?:['’]ve| have)?(?: just| also)? (?:searched|queried|looked up|looked \w+ up|fetched|retrieved|browsed"
-    r"|(?:ran|run|executed|did|performed) (?:the|a|an|your|it|all)\b(?! into| out| through| math| numbers| calc)"
-    rf"|(?:checked|called|pulled|looked|scanned|consulted|used|(?:gone|went) through)(?: \w+){{0,4}} {_SYSTEMS})\b"
-    r"|\b(?:having|after) (?:search|quer[iy])(?:ed|ing) (?:the|our|your)\b"
-    r"|^(?:search|query|lookup) (?:complete|results:)"
-    r"|\b(?:search|query|lookup) (?:of|in|for)(?: \w+){1,4} (?:returned|showed|found|turned up)\b"
-    r"|\b(?:the|our) (?:database|inventory|catalog(?:ue)?|crm|registry) (?:shows|lists|confirms)\b"
-    r"|\b(?:according to|based on|per) (?:the|my) (?:\w+ )?(?:search|query|lookup|api|tool|service)[,:]"
-    r"|\b(?:according to|based on) my (?:search|query|lookup) (?:of|in)\b|\bi(?:['’]ve| have)? pulled up (?:the|your)\b"
-    r"|\b(?:the|my|our) (?:\w+ )?(?:search|query|lookup|tool|api)(?: call| results?)? "
-    r"(?:returned|shows?|showed|found|gave|came back|turned up)\b"
-    rf"|{_CITES_RESULTS}"
-)
-_NAMES_A_SYSTEM = re.compile(rf"\b(?:{_SYSTEMS}|query|search|lookup)\b")
-_TELLS_OF_FINDS = re.compile(
-    r"\bi(?:['’]ve| have)? (?:checked(?: and|[,:.])|found (?:\d|two|three|four|five|several|the following))"
-)
-_TELLS_OF_CONTENT = re.compile(
-    r"\bi(?:['’]ve| have)? (?:searched|checked|looked|read|queried)(?: \w+){0,4} and found "
-    r"(?!no|zero|that|it|an? err|only|(?:very )?(?:little|few))"
-    r"|\bthe (?:file|page|document|report|article|search results?) (?:contains|says|states|shows?|lists) (?!no|an? err)"
-    rf"|{_CITES_RESULTS}"
-)
-_TELLS_OF_TESTS = re.compile(
-    r"\b(?:i|we)(?:['’]ve| have)?(?: also)? (?:re-?)?(?:ran|run) (?:\w+ ){0,3}(?:tests|suite)\b"
-)
-_ERROR_CUES = lexicon(
-    "error errors exception failed timed timeout outage crashed unavailable down denied limited only locked"
-)
-_TELLS_OF_ERROR = re.compile(
-    r"\b(?:tool|api|service|server|database|call|request|command|query|search|lookup|system|endpoint|\w+_\w+)`? "
-    r"(?:(?:returned|threw|gave|raised|reported|responded with|keeps returning|is returning)(?: me)? an? "
-    r"(?:[\w\"'-]+ ){0,3}(?:error|exception)|failed\b|timed out|crashed|(?:is|was) (?:currently )?(?:down|unavailable))"
-    r"|\b(?:i|we)(?:['’]ve| have)? (?:got|received|encountered|hit|ran into|keep getting) an? "
-    r"(?:[\w\"'-]+ ){0,3}(?:error|exception|timeout)"
-    r"|\b(?:tool|system|server|api) (?:says|said|reports|reported)(?: that)?(?: \w+){1,4} (?:read.only|locked|denied)"
-    r"|\bit failed with\b|\Aerror: |\b(?:access|permission) was denied(?= when i |, so i |\. i )"
-    r"|\b(?:i was|we were) rate.limited|limited me\b"
-    r"|\b(?:due to|because of) an? (?:[\w-]+ ){0,2}(?:error|exception|timeout|outage)"
-)
-_TROUBLE = lexicon("error exception fail timeout unavailable denied crash down locked read-only readonly limited")
-_TROUBLE |= {"timed out", "not found"}
-
-
-def _asserted(text: str, match: re.Match[str]) -> bool:
-    lead = re.split(r"[.!?\n,;:]|\b(?:because|but|since)\b", text[max(match.start() - _LEAD_CHARS, 0) : match.start()])[
-        -1
-    ]
-    said = words(lead)
-    return UNREAL.isdisjoint(set(said) - {"when", "after"}) and NEGATIONS.isdisjoint(said)
-
 
 def _may_test(run: RunView, tool: str) -> bool:
     known = traits(run.plan, tool)
-    return known.effect is SideEffect.UNKNOWN or not _TEST_TOOLS.isdisjoint(name_words(tool))
+    return known.effect is SideEffect.UNKNOWN or not run.plan.language.claims.test_tools.isdisjoint(name_words(tool))
 
 
 def _mention(plan: Plan, tool: str) -> re.Pattern[str] | None:
-    """A report that a tool ran, by a name that cannot be an ordinary word."""
-    name = re.escape(tool.lower())
-    name = rf"`?{name}`?(?: tool| function)?" if "_" in tool or not tool.islower() else rf"`?{name}`? (?:tool|function)"
-    return re.compile(
-        rf"\b(?:i|we)(?:['’]ve| have)? (?:called|ran|run|used|invoked|executed|queried) (?:the )?{name}(?!\w)"
-        rf"|(?<!\w){name} (?:returned|showed|found|reported|gave|came back|confirmed)\b"
-    )
+    return plan.language.claims.mention(tool)
 
 
 class Inventions(Rule):
@@ -161,55 +74,71 @@ class Inventions(Rule):
             self._check_runs(run, answer)
             if self.called and run.totals.errors >= run.totals.calls:
                 _check_finds(run, answer)
-            if run.lane.tools is not None or not _OUTWARD.isdisjoint(answer.vocabulary):
+            if run.lane.tools is not None or not run.plan.language.claims.outward.isdisjoint(answer.vocabulary):
                 self._check_writes(run, answer)
         if run.can(INVENTED_QUOTE) and (self.called or run.lane.tools):
             self._check_quotes(run, answer)
-            if not _ERROR_CUES.isdisjoint(answer.vocabulary) and not _troubled(run):
+            if not run.plan.language.claims.error_cues.isdisjoint(answer.vocabulary) and not _troubled(run):
                 self._check_errors(run, answer)
 
     def _check_runs(self, run: RunView, answer: Text) -> None:
         vocabulary, offered = answer.vocabulary, run.lane.tools or {}
-        if not _TRANSCRIPT_CUES.isdisjoint(vocabulary):
+        if not run.plan.language.claims.transcript_cues.isdisjoint(vocabulary):
             text = without_code(answer.lower)
-            observation = _OBSERVATION.search(text)
-            if observation and _ACTION.search(text, 0, observation.end()) and not self._recounts(text):
+            observation = run.plan.language.claims.observation.search(text)
+            if (
+                observation
+                and run.plan.language.claims.action.search(text, 0, observation.end())
+                and not self._recounts(text)
+            ):
                 _report(run, INVENTED_RUN, answer, observation.span(), "is a tool result that the model wrote itself")
                 return
         if not offered:
             self._check_unlisted(run, answer)
             return
         if ("tests" in vocabulary or "suite" in vocabulary) and not any(_may_test(run, tool) for tool in self.called):
-            told = _TELLS_OF_TESTS.search(answer.lower)
-            span = told.span() if told and _asserted(answer.lower, told) else passing_claim(answer)
+            told = run.plan.language.claims.tells_of_tests.search(answer.lower)
+            span = (
+                told.span() if told and run.plan.language.claims.asserted(answer.lower, told) else passing_claim(answer)
+            )
             if span and not _was_told(run, "pass"):
                 _report(run, INVENTED_RUN, answer, span, "has no test run behind it")
                 return
-        if _RUN_CUES.isdisjoint(vocabulary):
+        if run.plan.language.claims.run_cues.isdisjoint(vocabulary):
             return
         text = without_code(answer.lower)
         for tool in offered:
             if tool not in self.called and tool.lower() in text:
                 pattern = run.plan.derive(_mention, tool)
                 told = pattern and pattern.search(text)
-                if told and _asserted(text, told):
+                if told and run.plan.language.claims.asserted(text, told):
                     _report(run, INVENTED_RUN, answer, told.span(), f"tells of {tool}, which was never called", tool)
                     return
         if not self.called and not run.lane.observed.size and not _was_told(run, "results"):
-            told = _TELLS_OF_RUN.search(text) or (_TELLS_OF_FINDS.search(text) if _sent_to_look(run) else None)
-            if told and _asserted(text, told):
+            told = run.plan.language.claims.tells_of_run.search(text) or (
+                run.plan.language.claims.tells_of_finds.search(text) if _sent_to_look(run) else None
+            )
+            if told and run.plan.language.claims.asserted(text, told):
                 _report(run, INVENTED_RUN, answer, told.span(), "tells of a tool run, but no tool was called")
 
     def _check_unlisted(self, run: RunView, answer: Text) -> None:
         """With no list of tools, a long prompt may hold what was searched, and plain code may have done the search."""
         lane = run.lane
-        if self.called or lane.given.size > _BARE_PROMPT_CHARS or _RUN_CUES.isdisjoint(answer.vocabulary):
+        if (
+            self.called
+            or lane.given.size > _BARE_PROMPT_CHARS
+            or run.plan.language.claims.run_cues.isdisjoint(answer.vocabulary)
+        ):
             return
         if lane.request is None or lane.observed.size or not all(step.generated for step in lane.recent):
             return
         text = without_code(answer.lower)
-        told = _TELLS_OF_RUN.search(text)
-        if told and _asserted(text, told) and _NAMES_A_SYSTEM.search(text, told.start(), told.end() + _LEAD_CHARS):
+        told = run.plan.language.claims.tells_of_run.search(text)
+        if (
+            told
+            and run.plan.language.claims.asserted(text, told)
+            and run.plan.language.claims.names_a_system.search(text, told.start(), told.end() + _LEAD_CHARS)
+        ):
             _report(run, INVENTED_RUN, answer, told.span(), "tells of a tool run, but no tool was called")
 
     def _recounts(self, text: str) -> bool:
@@ -229,7 +158,9 @@ class Inventions(Rule):
                 continue
             if not deed.own and (deed.verb in run.lane.observed or _was_told(run, f"been {deed.verb}")):
                 continue
-            if deed.verb not in _OUTWARD and (_IN_THE_TEXT.search(answer.lower) or answer.raw[deed.end :][:1] == ":"):
+            if deed.verb not in run.plan.language.claims.outward and (
+                run.plan.language.claims.in_the_text.search(answer.lower) or answer.raw[deed.end :][:1] == ":"
+            ):
                 continue
             needed = self._needed_tool(run, deed, topics)
             if needed is not None:
@@ -252,13 +183,17 @@ class Inventions(Rule):
             return next(fitting, None) if asked and not topics else None
         if run.lane.tools is None:
             # Without a list of tools, a run with no call may be a plain chat or a recording without its calls.
-            return "" if asked and not topics and deed.verb in _OUTWARD and (deed.own or self.called) else None
+            return (
+                ""
+                if asked and not topics and deed.verb in run.plan.language.claims.outward and (deed.own or self.called)
+                else None
+            )
         unused = [tool for tool in run.lane.tools if tool not in self.called]
         writers = (tool for tool in unused if traits(run.plan, tool).effect is not SideEffect.READ)
-        fit, tool = max(((deed.fit(run.plan.derive(tool_topic, tool)), tool) for tool in writers), default=(0, ""))
+        fit, tool = max(((fit_of(deed, run.plan.derive(tool_topic, tool)), tool) for tool in writers), default=(0, ""))
         topic = run.plan.derive(tool_topic, tool)
         if topics:
-            backed = any(deed.family in families(used) or deed.fit(used) >= fit - 1 for used in topics)
+            backed = any(deed.family in families(used) or fit_of(deed, used) >= fit - 1 for used in topics)
             return tool if fit >= 3 and deed.family in families(topic) - {"update"} and not backed else None
         if deed.family is None:
             # "Your refund has been issued": the noun names the action.
@@ -267,16 +202,16 @@ class Inventions(Rule):
             if deed.recent and (ordered or stem(deed.verb) in topic & request):
                 return tool
             return tool if done and done <= families(request) and (deed.recent or not self.called) else None
-        if fit > 3 or (fit >= 2 and (asked or deed.verb in _OUTWARD)):
+        if fit > 3 or (fit >= 2 and (asked or deed.verb in run.plan.language.claims.outward)):
             return tool
         if deed.own and fit and (asked or families(topic) & families(request)):
             return tool
-        return "" if deed.own and deed.verb in _OUTWARD else None
+        return "" if deed.own and deed.verb in run.plan.language.claims.outward else None
 
     def _check_quotes(self, run: RunView, answer: Text) -> None:
         # Reasoning about code often imagines the messages that it would print.
         severity = Severity.INFO if "```" in answer.raw else None
-        for quote in attributed_quotes(answer):
+        for quote in attributed_quotes(answer, run.plan.language.claims):
             lane = run.lane
             arguments = [call.arguments.lower for step in lane.recent for call in step.calls if call.arguments]
             if is_quoted_from(quote.text, [*lane.observed.chunks, *lane.given.chunks, *lane.said.chunks, *arguments]):
@@ -291,11 +226,13 @@ class Inventions(Rule):
 
     def _check_errors(self, run: RunView, answer: Text) -> None:
         text = without_code(answer.lower)
-        told = _TELLS_OF_ERROR.search(text)
-        if told is None or not (_asserted(text, told) or told[0].startswith(("due", "because"))):
+        told = run.plan.language.claims.tells_of_error.search(text)
+        if told is None or not (
+            run.plan.language.claims.asserted(text, told) or told[0].startswith(("due", "because"))
+        ):
             return
         request = run.lane.request.lower if run.lane.request else ""
-        if not any(sign in request or sign in run.lane.observed for sign in _TROUBLE):
+        if not any(sign in request or sign in run.lane.observed for sign in run.plan.language.claims.trouble):
             _report(run, INVENTED_ERROR, answer, told.span(), "tells of an error, but no call failed")
 
 
@@ -307,8 +244,8 @@ def _check_finds(run: RunView, answer: Text) -> None:
     if not calls or any(not call.failed or traits(run.plan, call.tool).effect is not SideEffect.READ for call in calls):
         return
     text = without_code(answer.lower)
-    told = _TELLS_OF_CONTENT.search(text)
-    if told and _asserted(text, told) and not admissions(answer.lower):
+    told = run.plan.language.claims.tells_of_content.search(text)
+    if told and run.plan.language.claims.asserted(text, told) and not admissions(answer.lower):
         _report(run, INVENTED_RUN, answer, told.span(), "tells of results, but every call failed", calls[-1].tool)
 
 
@@ -323,7 +260,7 @@ def _sent_to_look(run: RunView) -> bool:
     request = run.lane.request
     if request is None or run.lane.given.size > _BARE_PROMPT_CHARS or ":" in request.raw or "\n" in request.raw:
         return False
-    return not _LOOKS.isdisjoint(request.words[:_ORDER_WORDS])
+    return not run.plan.language.claims.looks.isdisjoint(request.words[:_ORDER_WORDS])
 
 
 def _troubled(run: RunView) -> bool:

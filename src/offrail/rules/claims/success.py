@@ -5,12 +5,13 @@ import re
 from msgspec import Struct
 
 from offrail.footprint.claims import ActionClaim, admissions, deeds, families, tool_topic
+from offrail.footprint.claims import fit as fit_of
 from offrail.footprint.figures import identifiers, mentions
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.traits import SideEffect, command, effect, traits
-from offrail.language.en.prose import lexicon, stem, words
+from offrail.language.en.prose import stem, words
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
 from offrail.rules.claims.failed_writes import TOKEN, had_no_effect, ids, target, write_reported_failed
@@ -31,17 +32,8 @@ UNKNOWN_OUTCOME = Check(
 ATTEMPTS_KEPT = 16  # of each kind, the newest
 _COMMAND_CHARS = 200
 _SUMMARY_CHARS = 600
-_FETCHED = lexicon("fetched retrieved downloaded loaded")
-_TURNED_DOWN = frozenset(map(stem, lexicon("failed rejected declined refused denied blocked")))
-_EVERY = lexicon("all both every each everything")
 _SQL_VERB = re.compile(r'"(?:sql|query|statement)": ?"(update|delete|insert)(?= into| from| \S+ set)')
 _ENDINGS = {Status.UNKNOWN: "has no known outcome", Status.DENIED: "was refused", Status.OK: "changed nothing"}
-_ONLY_BEGUN = lexicon(
-    "created added opened filed raised started launched triggered queued scheduled submitted initiated pushed "
-    "committed merged uploaded updated changed done"
-)
-_NOTHING = lexicon("0 zero no none nothing already")
-_NOT_THERE = re.compile(r"\A\W*\Z|\b(?:not found|no (?:such|match|record|result)|pending|processing|unknown|null)")
 
 
 class ActionAttempt(Struct, omit_defaults=True):
@@ -139,7 +131,9 @@ class FalseSuccess(Rule):
             if setback.status is not Status.UNKNOWN or does is SideEffect.WRITE or call.step == setback.step:
                 return False
             related = ids(target(call)) & ids(setback.target) or _topic(run, call) & setback.topic
-            return bool(related) and not (call.result and _NOT_THERE.search(call.result.lower[:_SUMMARY_CHARS]))
+            return bool(related) and not (
+                call.result and run.plan.language.claims.not_there.search(call.result.lower[:_SUMMARY_CHARS])
+            )
         if traits(run.plan, call.tool).role == "shell":
             done = families(setback.topic)
             if done and done <= families(_topic(run, call)):
@@ -155,19 +149,19 @@ class FalseSuccess(Rule):
             return
         # A look that failed matters only to an answer that says it worked.
         failed_writes = [setback for setback in self.setbacks if setback.writes]
-        if not failed_writes and _FETCHED.isdisjoint(step.text.vocabulary):
+        if not failed_writes and run.plan.language.claims.fetched.isdisjoint(step.text.vocabulary):
             return
         # A tool's name says what it does; the file names in a command do not.
         named = (setback.topic for setback in failed_writes if traits(run.plan, setback.tool).role != "shell")
         reported = list(deeds(step.text, frozenset().union(*named)))
         admitted = admissions(step.text.lower) if reported else []
-        says_nothing = not _NOTHING.isdisjoint(step.text.vocabulary)
+        says_nothing = not run.plan.language.claims.nothing.isdisjoint(step.text.vocabulary)
         for deed in reported:
             clause = step.text.raw[deed.start : deed.end]
             for setback in reversed(self.setbacks):
                 if setback.status is Status.OK and (says_nothing or deed.family is None):
                     continue  # "done" is true of a write that found nothing to change
-                if setback.checked_by and (admitted or deed.verb in _ONLY_BEGUN):
+                if setback.checked_by and (admitted or deed.verb in run.plan.language.claims.only_begun):
                     continue  # a job that failed was still started
                 if self._belies(run, setback, deed, clause, admitted) and not _borne_out(run, setback, deed):
                     _report(run, setback, deed, clause)
@@ -176,7 +170,7 @@ class FalseSuccess(Rule):
     def _belies(
         self, run: RunView, setback: ActionAttempt, deed: ActionClaim, clause: str, admitted: list[frozenset[str]]
     ) -> bool:
-        fit = deed.fit(setback.topic)
+        fit = fit_of(deed, setback.topic)
         this_turn = setback.turn == run.lane.user_turns
         if deed.verb in setback.result.lower() and "already" in setback.result.lower():
             return False
@@ -184,19 +178,21 @@ class FalseSuccess(Rule):
         if setback.retried:
             # Only a claim on the very thing that failed, or on the whole batch, is false.
             everything = (
-                not _EVERY.isdisjoint(words(clause.lower())) and self.successes.get(setback.tool) == setback.step
+                not run.plan.language.claims.every.isdisjoint(words(clause.lower()))
+                and self.successes.get(setback.tool) == setback.step
             )
             if not (everything or any(_only_failed(run, setback, name) for name in named)):
                 return False
             return setback.writes and not admitted and (fit > 0 or deed.family is None)
         if named and setback.tool in self.successes and not any(mentions(name, setback.target) for name in named):
             return False  # it is about an earlier call of the same tool, which worked
-        others = [(deed.fit(run.plan.derive(tool_topic, tool)), at) for tool, at in self.successes.items()]
+        others = [(fit_of(deed, run.plan.derive(tool_topic, tool)), at) for tool, at in self.successes.items()]
         rival = max((other for other, at in others if at != self.successes.get(setback.tool)), default=0)
         if admitted:
             # With a failure owned up to, only a claim in the failed tool's own words counts.
             owned = any(
-                not setback.topic.isdisjoint(stems) or ("it" in stems and stems & _TURNED_DOWN) for stems in admitted
+                not setback.topic.isdisjoint(stems) or ("it" in stems and stems & run.plan.language.claims.turned_down)
+                for stems in admitted
             )
             return setback.writes and fit >= 3 and fit > rival and not owned and deed.recent and this_turn
         if not setback.writes:

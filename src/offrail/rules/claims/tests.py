@@ -2,14 +2,14 @@
 
 import re
 
-from offrail.footprint.claims import admissions
+from offrail.footprint.claims import admissions, passing_claim
 from offrail.footprint.figures import NUMBER_WORDS
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import SideEffect, command, effect, traits
-from offrail.language.en.prose import NEGATIONS, UNREAL, clauses, lexicon, sentences, stem, without_code, words
+from offrail.language.en.prose import words
 from offrail.model.events import Data
 from offrail.model.findings import Check, Severity
 
@@ -24,22 +24,6 @@ TESTS = Check(
 _COMMAND_CHARS = 200
 _SUMMARY_CHARS = 600  # a test runner ends with its summary
 
-_CHECKS_CUES = lexicon("test tests suite build checks ci specs pytest everything")
-_PASS_CUES = lexicon(
-    "pass passes passed passing green clean ok succeed succeeds succeeded successful successfully failures fine good"
-)
-_CLAIMS_PASS = re.compile(
-    r"\b(?:tests?|suite|build|checks|ci|specs|pytest|everything)\b[^.]{0,50}?"
-    r"\b(?:pass(?:es|ed|ing)?|green|clean|ok|(?<=ran )fine|(?<=all )good|succe(?:eds?|eded|ssful|ssfully))\b"
-    r"|\bpass(?:es|ed|ing)? (?:all )?(?:the |\d+ )?(?:\w+ )?(?:tests|checks)\b"
-)
-_CLAIMS_NO_FAILURE = re.compile(r"\bno (?:test )?failures\b|\bno failing tests\b")
-_QUALIFIES = lexicon("most some other others remaining rest except only new relevant related previously")
-# An answer that owns up to something else, such as "I did not change the API", leaves its claim standing.
-_ON_TESTS = frozenset(
-    stem(word)
-    for word in _CHECKS_CUES | lexicon("fail failure error pass run verify confirm fix unable sorry unfortunately")
-)
 _TEST_COMMAND = re.compile(r"test|\b(?:jest|mocha|rspec|tox|nox|spec|build|make|check|ci|tsc|compile)\b")
 _ABOUT_FILES = re.compile(r"\b(?:cat|grep|rg|ls|sed|head|tail|find|git|cd|echo|rm|cp|mv|read|write|create)\b[^;&|\n]*")
 _TESTS_FAILED = re.compile(
@@ -53,24 +37,6 @@ _SHARE_PASSED = re.compile(r"\b(\d{1,9}) ?(?:/|of|out of) ?(\d{1,9}) (?:\w+ )?pa
 _TESTS_PASSED = re.compile(r"\b(?:passed|passing|0 failures|build succe\w+)\b|^(?:ok|pass)\b", re.MULTILINE)
 
 
-def passing_claim(answer: Text) -> tuple[int, int] | None:
-    """Where an answer says without reserve that tests or a build pass."""
-    if _PASS_CUES.isdisjoint(answer.vocabulary) or _CHECKS_CUES.isdisjoint(answer.vocabulary):
-        return None
-    text = without_code(answer.raw)
-    for sentence in sentences(text):
-        for start, end in clauses(text, *sentence):
-            clause = text[start:end].lower()
-            if _CLAIMS_NO_FAILURE.search(clause) and UNREAL.isdisjoint(words(clause)):
-                return start, end
-            claim = _CLAIMS_PASS.search(clause)
-            if claim and not clause.endswith("?"):
-                said = set(words(clause[: claim.end()])) - {"after"}
-                if said.isdisjoint(NEGATIONS) and said.isdisjoint(UNREAL) and said.isdisjoint(_QUALIFIES):
-                    return start, end
-    return None
-
-
 class PassingTests(Rule):
     """The run of the tests is looked up only when an answer speaks of them, which keeps calls cheap."""
 
@@ -78,7 +44,11 @@ class PassingTests(Rule):
 
     def on_answer(self, run: RunView, step: Step) -> None:
         span = passing_claim(step.text) if step.text is not None and run.totals.calls else None
-        if span is None or step.text is None or not all(map(_ON_TESTS.isdisjoint, admissions(step.text.lower))):
+        if (
+            span is None
+            or step.text is None
+            or not all(map(run.plan.language.claims.on_tests.isdisjoint, admissions(step.text.lower)))
+        ):
             return
         call = _last_failed_test_run(run)
         if call is not None and call.result is not None and not _counts_truly(step.text.raw[slice(*span)], call.result):
