@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from offrail.language.en.manner import MANNER
 from offrail.model.summary import JsonField
 
 _FIELDS_KEPT = 64
@@ -16,10 +17,6 @@ _LARGEST_QUANTITY = 1e9  # beyond this, a number is an id or a time
 _FENCE = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL | re.IGNORECASE)
 _KEYED_BY_DATA = re.compile(r"^\d|\d{3}|[@/]")
 _WORDLIKE = re.compile(r"[^\W\d][\w .-]{0,23}")
-# Values that move with the calendar or name one thing: their distribution always changes, and it means nothing.
-_VOLATILE = re.compile(
-    r"(?:^|[_.-])(?:id|uuid|key|token|number|no|seq|at|ts|time|timestamp|date|day|weekday|month|year)s?(?:\[\])?$"
-)
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -62,7 +59,7 @@ def _field(path: str, value: Any, mask: Callable[[str], str]) -> JsonField:
         return JsonField("boolean", str(value).lower())
     if isinstance(value, dict | list):
         return JsonField("object" if isinstance(value, dict) else "array")
-    stable = not _VOLATILE.search(_CAMEL_HUMP.sub("_", path).lower())
+    stable = not MANNER.volatile.search(_CAMEL_HUMP.sub("_", path).lower())
     if isinstance(value, str):
         return JsonField("string", mask(value) if stable and _WORDLIKE.fullmatch(value) else None)
     return JsonField("number", float(value) if stable and abs(value) < _LARGEST_QUANTITY else None)

@@ -12,6 +12,7 @@ from msgspec import Struct
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
+from offrail.language.en.manner import MANNER
 from offrail.language.en.prose import sentences
 from offrail.learned.contracts.provenance import argument_values
 from offrail.learned.evidence.checks import PROVENANCE
@@ -25,8 +26,6 @@ _NAMES_KEPT = 16
 _TOOLS_KEPT = 16
 _ANSWER_CHARS = 2_000
 _CONTRADICTION_FACTOR = 1.7  # such an answer is not only unusual: the record says otherwise
-_JOINS = re.compile(r",? (?:and )?")
-_LINKS = re.compile(r"(?![^,]*,)(?!.*(?:\b(?:not|no|or|but|than|and)\b|n't))\D{0,40}")
 
 Lookups = dict[str, dict[str, str]]  # by tool, the word for each name
 
@@ -55,7 +54,7 @@ def _lists(sentence: str, words: dict[str, str]) -> list[_List]:
     found: list[_List] = []
     for item in re.finditer(rf"(?<!\w)(?:{'|'.join(map(re.escape, known))})(?!\w)", sentence):
         is_name = item[0] in words
-        if found and found[-1].of_names == is_name and _JOINS.fullmatch(sentence, found[-1].end, item.start()):
+        if found and found[-1].of_names == is_name and MANNER.joins.fullmatch(sentence, found[-1].end, item.start()):
             found[-1].items.append(item[0])
             found[-1].end = item.end()
         else:
@@ -70,12 +69,12 @@ def _pairs(sentence: str, words: dict[str, str]) -> list[tuple[str, str]]:
         return []
     pairs = []
     for first, second in zip(lists[::2], lists[1::2], strict=True):
-        if first.of_names == second.of_names or not _LINKS.fullmatch(sentence[first.end : second.start]):
+        if first.of_names == second.of_names or not MANNER.links.fullmatch(sentence[first.end : second.start]):
             return []
         names, said = (first.items, second.items) if first.of_names else (second.items, first.items)
         if len(said) == 1:
             pairs += [(name, said[0]) for name in names]
-        elif len(said) == len(names) and "respectively" in sentence:
+        elif len(said) == len(names) and MANNER.in_order in sentence:
             pairs += zip(names, said, strict=True)
         else:
             return []

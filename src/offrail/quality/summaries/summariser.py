@@ -1,6 +1,5 @@
 """From a run and its verdict to the summary that drift compares."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -10,6 +9,7 @@ import numpy as np
 from offrail.fleet.drift import phrases
 from offrail.fleet.drift.release import TOOL
 from offrail.footprint.text import digest
+from offrail.language.en.manner import MANNER
 from offrail.model.events import Recording
 from offrail.model.findings import Severity, Verdict
 from offrail.model.summary import DriftSummary, JsonField
@@ -26,13 +26,6 @@ _READ_CHARS = 8000  # of an answer or request, for its manner and meaning
 _CONTEXT_CHARS = 100_000
 _SOURCES_KEPT = 16
 _TOOLS_KEPT = 128
-# The day and the ids in a templated system prompt are no release.
-_TEMPLATED = re.compile(
-    r"\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|may|june|july|august|september"
-    r"|october|november|december)\b,?(?: \d{1,2}(?:st|nd|rd|th)?\b)?|\b\d{1,2}(?::\d\d){1,2}(?: ?[ap]m)?"
-    r"|\b\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}[\w:.+]*|\b(?=[\w-]{0,40}\d)[\w-]{8,40}\b",
-    re.IGNORECASE,
-)
 
 
 class Summariser:
@@ -136,7 +129,7 @@ def _release(transcript: Transcript) -> dict[str, str]:
         if values:
             release[part] = Counter(values).most_common(1)[0][0]
     if transcript.system is not None:
-        release["system prompt"] = _short_digest(" ".join(_TEMPLATED.sub("", transcript.system).split()))
+        release["system prompt"] = _short_digest(" ".join(MANNER.templated.sub("", transcript.system).split()))
     for tool in transcript.tools[:_TOOLS_KEPT]:
         release[TOOL + tool.name] = _short_digest(msgspec.json.encode(tool, order="sorted"))
     return release
