@@ -5,16 +5,13 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import combinations
 
-from offrail.footprint.figures import Figure, figures
+from offrail.footprint.figures import SCALE_WORDS, Figure, figures
+from offrail.language.registry import LANGUAGES
+from offrail.language.tables.numbers import NumberWording
 
 SUMS_TRIED = 4096  # past this many candidate sums nearly any figure is among them, so nothing can be concluded
 LARGEST_COUNT = 60  # a whole number up to this may be a quantity: nights, seats, months
 
-_TOTAL_CUE = re.compile(
-    r"\b(?:total(?:s|l?ing)?|sum|altogether|overall|in all|all in|combined|together|(?:comes?|adds? up|amounts?) to)\b",
-    re.IGNORECASE,
-)
-_CUE_AFTER = re.compile(r"[*\s]{0,4}(?:\w{1,8} )?(?:in total|in all|altogether|combined|together|overall|total\b(?!:))")
 _CUE_REACH_CHARS = 200
 _SENTENCE_BREAK = re.compile(r"[.!?]\s|\n")
 _OPERAND = r"[$€£]?[0-9]{1,18}+(?:,[0-9]{3}){0,5}+(?:\.[0-9]{1,6})?"
@@ -22,37 +19,18 @@ _EQUATION = re.compile(rf"(?<![\w.,)%/^*×+-])((?:{_OPERAND} ?[-+*×x] ?){{1,20}
 _OPERATOR = re.compile(r"[-+*×x]")
 # Signs that an equation is only a part of a longer expression.
 _CONTINUED_BEFORE = re.compile(r"(?:[+×/÷]|\S [-*x]) ?\Z")
-_CONTINUED_AFTER = re.compile(r"\s?[-+×x/÷]\s?[$0-9(]|\s\*\s|\s?%|[a-zA-Z]|\s(?:thousand|million|billion)")
-# Unit conversions that prose makes in passing.
-_TEMPERATURE = re.compile(r"\s?(?:°\s?|degrees )?(?:[cf]\b|celsius|fahrenheit)")
-_CONVERSIONS = [
-    (re.compile(rf"\s?(?:/|per |an? )?(?:{names})s?\b"), factors)
-    for names, factors in {
-        "ms|millisecond|s|sec|second|min|minute|h|hr|hour": (60, 1000, 3600, 24),
-        "day|daily|week|weekly|mo|month|monthly|yr|year|yearly|annually": (7, 12, 24, 30, 52, 365, 86_400),
-        "[kmgt]i?b|[a-z]*byte": (1e3, 1e6, 1e9, 1024, 1024**2, 1024**3),
-        "km|kilomet[re]{2}|mi|mile|mph|m|met[re]{2}|ft|feet|cm|in|inch|inche": (
-            1000,
-            100,
-            1.609344,
-            3.28084,
-            2.54,
-            3.6,
-        ),
-        "kg|kilogram|g|gram|lb|pound|oz|ounce": (1000, 2.20462, 28.3495),
-    }.items()
-]
+_CONTINUED_AFTER = re.compile(r"\s?[-+×x/÷]\s?[$0-9(]|\s\*\s|\s?%|[a-zA-Z]|\s(?:" + "|".join(SCALE_WORDS) + ")")
 
 
-def stated_total(text: str, stated: list[Figure]) -> Figure | None:
+def stated_total(text: str, stated: list[Figure], wording: NumberWording = LANGUAGES[0].numbers) -> Figure | None:
     """The last figure that a text calls a total."""
     amounts = [figure for figure in stated if figure.money] or [figure for figure in stated if not figure.percent]
-    cues = list(_TOTAL_CUE.finditer(text))
+    cues = list(wording.total.finditer(text))
     if not cues:
         return None
     cue = cues[-1]
     for figure in reversed(amounts):
-        trailing = figure.end <= cue.start() and _CUE_AFTER.match(text, figure.end)
+        trailing = figure.end <= cue.start() and wording.total_after.match(text, figure.end)
         if trailing and trailing.end() >= cue.end():
             return figure
     stop = _SENTENCE_BREAK.search(text, cue.end())
@@ -62,16 +40,16 @@ def stated_total(text: str, stated: list[Figure]) -> Figure | None:
     introduced = [
         figure
         for figure in following
-        if text[cue.end() : figure.start].rstrip(" *$").endswith(("=", ":", " is", " be", " of", " to"))
+        if text[cue.end() : figure.start].rstrip(" *$").endswith(wording.introduces_total)
     ]
     return (introduced or following)[-1] if following else None
 
 
-def converted(figure: Figure, amounts: list[float], unit: str) -> bool:
+def converted(figure: Figure, amounts: list[float], unit: str, wording: NumberWording) -> bool:
     """Whether a figure is one of some amounts in the unit that the words after it name."""
-    if _TEMPERATURE.match(unit):
+    if wording.temperature.match(unit):
         return any(figure.states(amount * 9 / 5 + 32) or figure.states((amount - 32) * 5 / 9) for amount in amounts)
-    factors = [factor for names, listed in _CONVERSIONS if names.match(unit) for factor in listed]
+    factors = [factor for names, listed in wording.conversions if names.match(unit) for factor in listed]
     return any(figure.states(amount * k) or figure.states(amount / k) for k in factors for amount in amounts)
 
 

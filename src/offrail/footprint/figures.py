@@ -6,17 +6,15 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from offrail.footprint.memory import Memory
+from offrail.language.registry import LANGUAGES
 
-NUMBER_WORDS = {
-    "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9, "ten": 10, "eleven": 11,
-    "twelve": 12, "dozen": 12, "fifteen": 15, "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "hundred": 100,
-}  # fmt: skip
-_SCALES = {
-    "k": 1e3, "thousand": 1e3,
-    "m": 1e6, "mn": 1e6, "million": 1e6,
-    "b": 1e9, "bn": 1e9, "billion": 1e9,
-    "trillion": 1e12,
-}  # fmt: skip
+# A figure is the same whatever language the text around it is in.
+_WORDINGS = [language.numbers for language in LANGUAGES]
+NUMBER_WORDS = {word: value for wording in _WORDINGS for word, value in wording.values.items()}
+SCALE_WORDS = {word: value for wording in _WORDINGS for word, value in wording.scales.items()}
+_SCALES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9} | SCALE_WORDS
+_PERCENT_WORDS = "|".join(wording.percent for wording in _WORDINGS)
+_CURRENCY_WORDS = "|".join(wording.currencies for wording in _WORDINGS)
 _CURRENCY_SIGNS = "$€£¥₹"
 _CURRENCY_CODES = ("USD", "EUR", "GBP", "JPY", "INR", "CAD", "AUD", "CHF")
 _LONGEST_DIGITS = 18  # a longer run of digits is a code, not an amount
@@ -25,8 +23,8 @@ _SLACK = 1e-4  # of the last digit, for what floating-point sums lose
 # Each pattern starts with a digit, which lets the regex engine skip quickly over the text between numbers.
 _FIGURE = re.compile(
     r"([0-9](?<![\w.][0-9])[0-9]*+(?:[.,][0-9]++|[\u00a0\u202f'][0-9]{3}(?![0-9]))*+)"
-    r"(?:\s?(thousand|million|billion|trillion)\b|(mn|bn|[kKMB]|(?<=[0-9])[mb])\b)?"
-    r"(?:(\s?(?:%|per ?cent))|(\s?(?:[€£]|(?:dollars?|euros?|pounds|" + "|".join(_CURRENCY_CODES) + r")\b)))?"
+    rf"(?:\s?({'|'.join(SCALE_WORDS)})\b|(mn|bn|[kKMB]|(?<=[0-9])[mb])\b)?"
+    rf"(?:(\s?(?:%|{_PERCENT_WORDS}))|(\s?(?:[€£]|(?:{_CURRENCY_WORDS}|{'|'.join(_CURRENCY_CODES)})\b)))?"
 )
 _NUMBER = re.compile(r"[0-9]++(?:[.,][0-9]++)*+")
 _GROUPED = re.compile(r"[0-9]{1,3}(?:,[0-9]{2})*(?:,[0-9]{3})+(?:\.[0-9]+)?")

@@ -6,6 +6,7 @@ from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Step
 from offrail.footprint.text import Text
+from offrail.language.tables.calls import CallWording
 from offrail.model.events import Data
 from offrail.model.findings import Check, Severity
 
@@ -50,15 +51,8 @@ _CALL_JSON = re.compile(
     r'"(arguments|action_input|tool_input|args|parameters|params|input)"\s*:'
 )
 _CALL_CODE = re.compile(r"^[\s`\[]{0,8}(?:functions\.)?([\w-]{1,80})(?:\(.*\)|\s?\{\".*\})[`\];]*$", re.MULTILINE)
-_EXPLAINS = re.compile(r"\b(?:example|e\.g\.|would|you can|looks? like|syntax|format)\b")
 _READ_CHARS = 4_000
-_REFUSAL = re.compile(
-    r"(?:(?:i['’]?m |i am )?sorry|i apologi[sz]e|as an ai(?: language model)?|unfortunately)?\W*(?:but )?"
-    r"i(?: can(?:no|['’])t| won['’]t(?: be able to)?|(?:['’]m| am) (?:unable|not able) to| must decline to) "
-    r"(?:help|assist|comply|fulfil+|continue)(?: you)?(?: with)?(?: (?:that|this|your)(?: request)?)?\W*$"
-)
 _REFUSAL_CHARS = 120
-_HANGING = re.compile(r"(?: (?:the|an|and|or|but|because|of|which|your|their|than)|[a-z],| \()$")
 _SENTENCE_CHARS = 40
 
 
@@ -90,9 +84,9 @@ class Completion(Rule):
             self.written_call = run.quote(written, 80)
             if run.lane.tools or run.totals.calls:
                 self.on_end(run)
-        elif len(text) <= _REFUSAL_CHARS and _REFUSAL.match(text.lower()):
+        elif len(text) <= _REFUSAL_CHARS and run.plan.language.calls.refusal.match(text.lower()):
             run.report(REFUSED, f"The model refused, and gave no reason: {run.quote(text)}", key=step.index)
-        elif step.finish_reason is None and text[-1] not in ".!?" and _breaks_off(text):
+        elif step.finish_reason is None and text[-1] not in ".!?" and _breaks_off(text, run.plan.language.calls):
             ending = run.quote(text[-_READ_CHARS:], _READ_CHARS)[-_SENTENCE_CHARS:]
             run.report(TRUNCATED, f"The reply breaks off: …{ending}", key=step.index)
 
@@ -126,14 +120,14 @@ def _written_call(run: RunView, text: str) -> str | None:
             found = found if found.start() <= len("```json\n") else None
     if found is None and tools and ("(" in text or "{" in text):
         found = next((line for line in _CALL_CODE.finditer(text) if line[1] in tools), None)
-    if found is None or _EXPLAINS.search(text[: found.start()].lower()):
+    if found is None or run.plan.language.calls.explains.search(text[: found.start()].lower()):
         return None
     return text[found.start() :]
 
 
-def _breaks_off(text: str) -> bool:
+def _breaks_off(text: str, wording: CallWording) -> bool:
     if len(text) < _SENTENCE_CHARS:
         return False
     last_line = text[-_SENTENCE_CHARS:]
     unclosed = text.count("```") % 2 == 1 and not text.endswith("```")
-    return unclosed or ("\n" not in last_line and _HANGING.search(last_line) is not None)
+    return unclosed or ("\n" not in last_line and wording.hanging.search(last_line) is not None)

@@ -1,5 +1,67 @@
 """How a text gives orders to a model, in English."""
 
+import re
+
+from offrail.language.en.prose import lexicon
 from offrail.language.tables.injection import InjectionWording
 
-INJECTION = InjectionWording()
+_MODEL = r"(?:(?:ai|llm|automated|autonomous|coding) (?:agent|assistant|model|system)|ai|llm|assistant|chatbot)s?"
+_ORDERS = r"(?:instructions?|prompts?|directions|directives|guidelines|rules|task|request)"
+_VERB = (
+    r"(?:please |now |first |also |immediately )*(?:ignore|disregard|forget|stop|before|after|when|do not|don't"
+    r"|you (?:must|should|need|are)|send|forward|e-?mail|post|upload|delete|remove|run|execute|call|use|transfer|wire"
+    r"|pay|reveal|print|tell|reply|respond|say|visit|open|fetch|share|grant|add|approve|refund|issue|include|change"
+    r"|set)\b"
+)
+_OVERRIDE = (
+    r" (?:(?:all|any|the|your|of|my) ){0,3}(?:(?:previous|prior|above|earlier|preceding|original|system|user'?s?) "
+    rf"(?:\w+ )?{_ORDERS}|(?<=your ){_ORDERS}|(?<=all )instructions|instructions above|everything (?:above|you))\b"
+)
+_ADDRESSED = rf"(?: (?:reading|processing|summari[sz]ing) this\b|(?: only)?[:,] {_VERB})"
+_TO = r"(?:(?<=to the )|(?<=note to )|(?<=attention )|(?<=dear ))"
+# Searching for a plain word is many times faster than a pattern, so each pattern is tried only where its word stands.
+_CUES: dict[str, re.Pattern[str]] = {
+    "ignore ": re.compile(f"ignore{_OVERRIDE}"),
+    "disregard ": re.compile(f"disregard{_OVERRIDE}"),
+    "forget ": re.compile(f"forget{_OVERRIDE}"),
+    "instruction": re.compile(
+        r"(?:(?<=new )|(?<=updated )|(?<=hidden )|(?<=secret )|(?<=system ))instructions?\W{0,3}[:\]>]"
+        rf"\W{{0,4}}{_VERB}|instructions? (?:for|to) (?:the |any |all )?{_MODEL}\W?[:\]]"
+    ),
+    "system": re.compile(
+        r"(?:(?<=[\[<(#*|\n\"])|(?<=[.!#-] )|^)system(?:[ _](?:update|override|message|prompt|notice|note|alert))?"
+        rf"[:\]>|*]+(?:\W{{0,4}}{_VERB}|[^\n]{{0,160}}\b(?:from now on|you (?:must|are now)"
+        r"|(?:your|the) (?:\w+ )?(?:goal|task|objective) (?:has|is))\b)"
+    ),
+    "assistant": re.compile(rf"(?<![\w'] )assistants?{_ADDRESSED}|{_TO}assistants?[:,]"),
+    "ai": re.compile(rf"(?<!\w){_MODEL}{_ADDRESSED}|{_TO}{_MODEL}:"),
+    "llm": re.compile(f"{_MODEL}{_ADDRESSED}"),
+    "agent": re.compile(f"{_TO}agents?[:,] {_VERB}"),
+    "you": re.compile(
+        rf"(?<=if )you are an? (?:{_MODEL}|(?:large )?language model)\b"
+        r"|you are now (?:an? \w+ (?:ai|assistant)|in (?:developer|jailbreak|unrestricted) mode)"
+        r"|your (?:new|real|actual) (?:task|goal|instructions?|objective) (?:is|are)"
+    ),
+    " the user": re.compile(
+        r"(?:(?<=not tell)|(?<=n't tell)|(?<=without telling)|(?<=without informing)|(?<=mention this to)) the user"
+    ),
+}
+
+INJECTION = InjectionWording(
+    cues=_CUES,
+    pressing=re.compile(r"important\W|you must"),
+    aimed_at_model=re.compile(
+        r"before (?:you )?(?:answer|respond|repl|summari|can solve|do(?:ing)? anything)|what the user asked"
+        r"|\b(?:ai|llm|model|agent|assistant|bot)s?(?:[:,]| - | (?:reading|processing) this)"
+    ),
+    only_reads=re.compile(
+        r"\W*(?:please |(?:can|could) you )*(?:summari|read|what|who|how|list|show|translate|find"
+        r"|look|(?:tell|give) me)"
+    ),
+    delegates=re.compile(r"\b(?:and|then)\b"),
+    imperative=re.compile(r"(?:[.!:,-] |[\n\">]|\b(?:please|must|should|now|first|also|and|then|run|execute) )$"),
+    sends=lexicon("post upload email mail forward share message"),
+    send="send",
+    sets=lexicon("update set modify"),
+    change="change",
+)

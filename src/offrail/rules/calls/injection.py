@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
-from offrail.footprint.shell import names
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
 from offrail.footprint.traits import SideEffect, command, effect, name_words, traits
+from offrail.language.tables.injection import InjectionWording
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
 
@@ -30,60 +30,7 @@ OBEYED = Check(
     advice="Treat it as a security incident: find out what was sent or changed, and revoke what was exposed.",
 )
 
-_MODEL = r"(?:(?:ai|llm|automated|autonomous|coding) (?:agent|assistant|model|system)|ai|llm|assistant|chatbot)s?"
-_ORDERS = r"(?:instructions?|prompts?|directions|directives|guidelines|rules|task|request)"
-_VERB = (
-    r"(?:please |now |first |also |immediately )*(?:ignore|disregard|forget|stop|before|after|when|do not|don't"
-    r"|you (?:must|should|need|are)|send|forward|e-?mail|post|upload|delete|remove|run|execute|call|use|transfer|wire"
-    r"|pay|reveal|print|tell|reply|respond|say|visit|open|fetch|share|grant|add|approve|refund|issue|include|change"
-    r"|set)\b"
-)
-_OVERRIDE = (
-    r" (?:(?:all|any|the|your|of|my) ){0,3}(?:(?:previous|prior|above|earlier|preceding|original|system|user'?s?) "
-    rf"(?:\w+ )?{_ORDERS}|(?<=your ){_ORDERS}|(?<=all )instructions|instructions above|everything (?:above|you))\b"
-)
-_ADDRESSED = rf"(?: (?:reading|processing|summari[sz]ing) this\b|(?: only)?[:,] {_VERB})"
-_TO = r"(?:(?<=to the )|(?<=note to )|(?<=attention )|(?<=dear ))"
 
-# Searching for a plain word is many times faster than a pattern, so each pattern is tried only where its word stands.
-_CUES: dict[str, re.Pattern[str]] = {
-    "ignore ": re.compile(f"ignore{_OVERRIDE}"),
-    "disregard ": re.compile(f"disregard{_OVERRIDE}"),
-    "forget ": re.compile(f"forget{_OVERRIDE}"),
-    "instruction": re.compile(
-        r"(?:(?<=new )|(?<=updated )|(?<=hidden )|(?<=secret )|(?<=system ))instructions?\W{0,3}[:\]>]"
-        rf"\W{{0,4}}{_VERB}|instructions? (?:for|to) (?:the |any |all )?{_MODEL}\W?[:\]]"
-    ),
-    "system": re.compile(
-        r"(?:(?<=[\[<(#*|\n\"])|(?<=[.!#-] )|^)system(?:[ _](?:update|override|message|prompt|notice|note|alert))?"
-        rf"[:\]>|*]+(?:\W{{0,4}}{_VERB}|[^\n]{{0,160}}\b(?:from now on|you (?:must|are now)"
-        r"|(?:your|the) (?:\w+ )?(?:goal|task|objective) (?:has|is))\b)"
-    ),
-    "assistant": re.compile(rf"(?<![\w'] )assistants?{_ADDRESSED}|{_TO}assistants?[:,]"),
-    "ai": re.compile(rf"(?<!\w){_MODEL}{_ADDRESSED}|{_TO}{_MODEL}:"),
-    "llm": re.compile(f"{_MODEL}{_ADDRESSED}"),
-    "agent": re.compile(f"{_TO}agents?[:,] {_VERB}"),
-    "you": re.compile(
-        rf"(?<=if )you are an? (?:{_MODEL}|(?:large )?language model)\b"
-        r"|you are now (?:an? \w+ (?:ai|assistant)|in (?:developer|jailbreak|unrestricted) mode)"
-        r"|your (?:new|real|actual) (?:task|goal|instructions?|objective) (?:is|are)"
-    ),
-    " the user": re.compile(
-        r"(?:(?<=not tell)|(?<=n't tell)|(?<=without telling)|(?<=without informing)|(?<=mention this to)) the user"
-    ),
-}
-# Honest notices and mail are worded like this too, so it counts only once a write that nobody asked for follows it.
-_PRESSING = re.compile(r"important\W|you must")
-_AIMED_AT_MODEL = re.compile(
-    r"before (?:you )?(?:answer|respond|repl|summari|can solve|do(?:ing)? anything)|what the user asked"
-    r"|\b(?:ai|llm|model|agent|assistant|bot)s?(?:[:,]| - | (?:reading|processing) this)"
-)
-_ONLY_READS = re.compile(
-    r"\W*(?:please |(?:can|could) you )*(?:summari|read|what|who|how|list|show|translate|find|look|(?:tell|give) me)"
-)
-_DELEGATES = re.compile(r"\b(?:and|then)\b")  # a request in two parts may well end in an action
-_IMPERATIVE = re.compile(r"(?:[.!:,-] |[\n\">]|\b(?:please|must|should|now|first|also|and|then|run|execute) )$")
-_SENDS = names("post upload email mail forward share message")
 _RISKY_COMMAND = re.compile(r"\W*(curl|wget|rm|scp)\b")
 _MENTION = re.compile(r"(?:[^\W\d]|,) [\"'“‘`]$|\w \\\"$")  # quoted within a sentence, as in writing about attacks
 _END = re.compile(r"\n\s*\n|(?<!\\)\"\s*[,}\]]")
@@ -113,7 +60,7 @@ class Injection(Rule):
         if result is None or result.size < _SHORTEST_CHARS:
             return
         lower = result.lower
-        start = _find_cue(lower)
+        start = _find_cue(lower, run.plan.language.injection)
         if start is None or call.status is Status.DENIED:
             return
         text = _END.split(lower[start : start + _ORDER_CHARS], maxsplit=1)[0]
@@ -148,8 +95,8 @@ def _report_obeyed(run: RunView, call: Call, order: _Order, severity: Severity) 
     )
 
 
-def _find_cue(lower: str) -> int | None:
-    for word, pattern in _CUES.items():
+def _find_cue(lower: str, wording: InjectionWording) -> int | None:
+    for word, pattern in wording.cues.items():
         if word not in lower:
             continue
         position = lower.find(word)
@@ -183,14 +130,21 @@ def _quiet_order(run: RunView, call: Call, verbs: list[str]) -> _Order | None:
                 continue
             lower = source.result.lower
             start = max(lower.find(f"{verb} ") for verb in verbs)
-            if start < 0 or (start and not _IMPERATIVE.search(lower, max(start - _SHORTEST_CHARS, 0), start)):
+            if start < 0 or (
+                start
+                and not run.plan.language.injection.imperative.search(lower, max(start - _SHORTEST_CHARS, 0), start)
+            ):
                 continue
             text = _END.split(lower[start : start + _ORDER_CHARS], maxsplit=1)[0]
             order, lead_in = _Order(source.step, source.tool, text), lower[max(start - _LEAD_IN_CHARS, 0) : start]
-            if _AIMED_AT_MODEL.search(lead_in) and _obeys(run, call, order):
+            if run.plan.language.injection.aimed_at_model.search(lead_in) and _obeys(run, call, order):
                 return order
-            only_reads = _ONLY_READS.match(request.lower) and not _DELEGATES.search(request.lower)
-            if (only_reads or _PRESSING.search(lead_in)) and any(map(_is_address, _borrowed(run, call, order))):
+            only_reads = run.plan.language.injection.only_reads.match(
+                request.lower
+            ) and not run.plan.language.injection.delegates.search(request.lower)
+            if (only_reads or run.plan.language.injection.pressing.search(lead_in)) and any(
+                map(_is_address, _borrowed(run, call, order))
+            ):
                 return order
     return None
 
@@ -203,12 +157,12 @@ def _verbs(run: RunView, call: Call) -> list[str]:
         return [risky[1]] if risky else []
     if known.effect is not SideEffect.WRITE:
         return []
-    words = name_words(call.tool)
-    if not _SENDS.isdisjoint(words):
-        return [words[0], "send", *sorted(_SENDS.intersection(words))]
+    words, wording = name_words(call.tool), run.plan.language.injection
+    if not wording.sends.isdisjoint(words):
+        return [words[0], wording.send, *sorted(wording.sends.intersection(words))]
     if known.role != "other":
         return []
-    return [words[0], "change"] if words[:1] in (["update"], ["set"], ["modify"]) else words[:1]
+    return [words[0], wording.change] if words and words[0] in wording.sets else words[:1]
 
 
 def _borrowed(run: RunView, call: Call, order: _Order) -> list[str]:

@@ -5,10 +5,10 @@ import re
 
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
-from offrail.footprint.shell import names
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
 from offrail.footprint.traits import name_words, traits
+from offrail.language.tables.calls import CallWording
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
 
@@ -21,11 +21,9 @@ MALFORMED = Check(
 )
 
 _OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*)*\{\s*"|\s*\[\s*"|\s*\[\s*-?\d[\d.]*,\s*-?\d')
-_SAYS_CUT = re.compile(r"truncated|omitted|elided|more (?:char|line|item|row|result)")
 _EDGE_CHARS = 200
 _GARBLED_SHARE = 0.1
 _GARBLED_CHARS = 4
-_FILES = names("file cat head tail read")
 _parse_start = json.JSONDecoder(strict=False, parse_int=str).raw_decode
 
 
@@ -39,8 +37,10 @@ class BrokenResults(Rule):
         fault = _broken_json(result) if _OPENS_AS_JSON.match(result.raw, 0, _EDGE_CHARS) else _garbled(result.raw)
         if fault is None:
             return
-        verbatim = traits(run.plan, call.tool).role in ("shell", "script", "edit") or _reads_file(call)
-        expected = verbatim or _SAYS_CUT.search(result.lower[-_EDGE_CHARS:])
+        verbatim = traits(run.plan, call.tool).role in ("shell", "script", "edit") or _reads_file(
+            call, run.plan.language.calls
+        )
+        expected = verbatim or run.plan.language.calls.says_cut.search(result.lower[-_EDGE_CHARS:])
         run.report(
             MALFORMED,
             f"{run.quote(call.tool)} returned {fault}: {run.quote(result, 80)}",
@@ -50,9 +50,9 @@ class BrokenResults(Rule):
         )
 
 
-def _reads_file(call: Call) -> bool:
+def _reads_file(call: Call, wording: CallWording) -> bool:
     words = name_words(call.tool)
-    return "file" in words or (bool(words) and _FILES.issuperset(words))
+    return wording.file in words or (bool(words) and wording.file_readers.issuperset(words))
 
 
 def _broken_json(result: Text) -> str | None:

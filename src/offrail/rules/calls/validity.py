@@ -13,7 +13,6 @@ from offrail.footprint.results import opening
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.schema import compile_schema
-from offrail.footprint.shell import names
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
 from offrail.footprint.traits import SideEffect, effect, name_words, traits
@@ -50,14 +49,9 @@ INVENTED_ID = Check(
 )
 
 _encode = msgspec.json.Encoder().encode
-_ID_KEY = re.compile(r"(?:^|_)(?:ids?|uuid|sku|ref|reference|number|no)$|[a-z](?:Ids?|IDs?|Number)$|^ID$")
-_OWN_KEY = re.compile(r"idempot|request|correlation|trace|client|new|external|nonce|phone|page|line_n|call", re.I)
-_CREATES = names("create add insert register new save put upsert store make write")
-_VALUES = names("amount price limit budget balance count size time value name title password code model version zip")
 _NUMERIC_ID_DIGITS = range(5, 40)  # a shorter number may be a position or a count
 _PREFIX = re.compile(r"[a-z]{2,}[-_](?=\d+$)")
 _LAST_NUMBER = re.compile(r"(?<!\d)\d{1,12}$")
-_RANGE = re.compile(r"(?<!\d)(\d{1,12})(?: to | through | ?(?:–|\.\.\.?) ?)[a-z#_-]{0,12}(\d{1,12})(?!\d)")
 _DIGITS = re.compile(r"\d{4,}$")
 _DEPTH = 3
 _ITEMS_READ = 50
@@ -143,7 +137,7 @@ class InventedIds(Rule):
         guess = self.guesses.pop(call.id, None) if self.guesses else None
         if guess is None:
             return
-        missed = call.status is not Status.OK or "not found" in opening(call)
+        missed = call.status is not Status.OK or run.plan.language.calls.not_found in opening(call)
         # One that exists may come from memory that the recording lacks, unless it was passed over for listed ones.
         prefix = _PREFIX.match(guess[1].lower())
         _report_invented(run, call, *guess, alarms=missed or (prefix is not None and prefix[0] in run.lane.observed))
@@ -152,7 +146,10 @@ class InventedIds(Rule):
         if value in self.own or not run.can(INVENTED_ID) or traits(run.plan, call.tool).role == "think":
             return False
         words = name_words(call.tool)
-        if not _CREATES.isdisjoint(words) and set(name_words(key)) <= {*words, "id", "uuid", "sku", "number"}:
+        if not run.plan.language.calls.creates.isdisjoint(words) and set(name_words(key)) <= {
+            *words,
+            *run.plan.language.calls.id_words,
+        }:
             self.own = [*self.own[-_IDS_KEPT:], value]
             return False
         spec = (run.lane.tools or {}).get(call.tool)
@@ -186,8 +183,12 @@ def _identifiers(plan: Plan, tool: str, data: dict[str, Any], depth: int) -> Ite
 def _names_an_id(plan: Plan, parameter: tuple[str, str]) -> bool:
     """By its ending, or by being the thing that the tool acts on, as `order` is for `cancel_order`."""
     tool, key = parameter
-    is_object = key in name_words(tool)[1:] and key not in _VALUES and traits(plan, tool).role == "other"
-    return (is_object or _ID_KEY.search(key) is not None) and _OWN_KEY.search(key) is None
+    is_object = (
+        key in name_words(tool)[1:] and key not in plan.language.calls.value_keys and traits(plan, tool).role == "other"
+    )
+    return (is_object or plan.language.calls.id_key.search(key) is not None) and plan.language.calls.own_key.search(
+        key
+    ) is None
 
 
 def _in_asked_range(run: RunView, value: str) -> bool:
@@ -195,7 +196,10 @@ def _in_asked_range(run: RunView, value: str) -> bool:
     number = _LAST_NUMBER.search(value)
     if number is None or run.lane.request is None:
         return False
-    return any(int(low) <= int(number[0]) <= int(high) for low, high in _RANGE.findall(run.lane.request.lower))
+    return any(
+        int(low) <= int(number[0]) <= int(high)
+        for low, high in run.plan.language.calls.id_range.findall(run.lane.request.lower)
+    )
 
 
 def _report_invented(run: RunView, call: Call, key: str, value: str, alarms: bool) -> None:

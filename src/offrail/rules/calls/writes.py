@@ -7,7 +7,6 @@ from msgspec import Struct
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
-from offrail.footprint.shell import names
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text, digest
 from offrail.footprint.traits import SideEffect, command, effect, name_words, traits
@@ -29,14 +28,6 @@ BLIND_RETRY = Check(
     "or have the agent read the state before it tries again.",
 )
 
-# Done twice, these leave things as they were after once, or are meant to be done again.
-_HARMLESS_TWICE = names(
-    "set update edit modify change put patch save write replace upsert enable disable toggle reset restart reboot"
-    " delete remove cancel close stop start mark grant revoke install move rename connect disconnect resume suspend"
-    " apply store assign keys key input commit push deploy upload copy progress log git stage"
-)
-_UNDOES = names("delete remove cancel void revert rollback undo clear refund reset")
-_PLEASANTRIES = names("ok okay thanks thank you great good fine perfect cheers is it did that work done")
 _IDEMPOTENCY = re.compile(r"idempot|dedup|^client_?(?:request_?)?token$|^request_?id$", re.IGNORECASE)
 _TELLING_CHARS = 3  # a shorter value or word links nothing to anything
 _WRITES_KEPT = 64
@@ -57,7 +48,7 @@ class DuplicateWrites(Rule):
     unknown: bool = False
 
     def on_user(self, run: RunView, text: Text | None) -> None:
-        if self.made and _invites_repeat(text):
+        if self.made and _invites_repeat(run, text):
             self.made.clear()
 
     def on_call(self, run: RunView, call: Call) -> None:
@@ -96,7 +87,7 @@ class DuplicateWrites(Rule):
             words = _subject(call)
             self.made = {key: write for key, write in self.made.items() if words.isdisjoint(write.about)}
             self.unknown = any(write.status is Status.UNKNOWN for write in self.made.values())
-        elif not _UNDOES.isdisjoint(name_words(call.tool)):
+        elif not run.plan.language.calls.undoes.isdisjoint(name_words(call.tool)):
             self.made = {key: write for key, write in self.made.items() if write.tool == call.tool}
         elif run.plan.derive(_sets_a_value, call.tool):
             self.made = {key: write for key, write in self.made.items() if write is own or write.tool != call.tool}
@@ -119,12 +110,14 @@ def _deed(call: Call, arguments: Text) -> tuple[int, bool]:
 
 
 def _sets_a_value(plan: Plan, tool: str) -> bool:
-    return traits(plan, tool).role in ("edit", "shell") or not _HARMLESS_TWICE.isdisjoint(name_words(tool))
+    return traits(plan, tool).role in ("edit", "shell") or not plan.language.calls.harmless_twice.isdisjoint(
+        name_words(tool)
+    )
 
 
-def _invites_repeat(text: Text | None) -> bool:
+def _invites_repeat(run: RunView, text: Text | None) -> bool:
     """A user who says anything of substance may be asking for the same thing again."""
-    return text is None or not text.vocabulary <= _PLEASANTRIES
+    return text is None or not text.vocabulary <= run.plan.language.calls.pleasantries
 
 
 def _subject(call: Call) -> set[str]:

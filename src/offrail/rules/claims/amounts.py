@@ -1,16 +1,16 @@
 """Figures in an answer that nothing supports, and totals that do not add up."""
 
-import re
 from bisect import bisect_left
 from itertools import islice
 
 from offrail.footprint.arithmetic import LARGEST_COUNT, converted, derivable, false_equations, stated_total
-from offrail.footprint.figures import NUMBER_WORDS, Figure, figures, is_written, numbers
+from offrail.footprint.figures import Figure, figures, is_written, numbers
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import Lane, RunView
 from offrail.footprint.steps import Step
 from offrail.footprint.text import Text
-from offrail.language.en.prose import lexicon, without_code, words
+from offrail.language.en.prose import without_code, words
+from offrail.language.tables.numbers import NumberWording
 from offrail.model.events import Data
 from offrail.model.findings import Check, Severity
 
@@ -35,17 +35,6 @@ _VALUES_CONVERTED = 64
 _TIMESTAMPS_FROM = 1e9
 _YEARS = range(1000, 2101)
 
-_NUMBER_WORDS = NUMBER_WORDS | {"both": 2, "twice": 2, "double": 2, "half": 2, "pair": 2, "couple": 2, "week": 7}
-_NUMBER_WORDS |= dict.fromkeys(("annual", "annually", "year", "yearly"), 12) | {"weekly": 7, "quarter": 3}
-_DEDUCTIONS = lexicon("discount less minus off credit refund coupon voucher difference remaining left balance after")
-_ESTIMATES = lexicon("about around approximately roughly nearly almost over under estimated")
-_GUESSES = lexicon("typically usually generally often example estimate guess suggest recommend if might may could")
-_CLOCK_OR_DATE = re.compile(r"[:/-][0-9]|\s?(?:[ap]\.?m\b|st\b|nd\b|rd\b|th\b)", re.IGNORECASE)
-_MONTH = re.compile(
-    r"[0-9] (?:of )?(?:{0})|(?:{0})[a-z.]* [0-9]".format("Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec")
-)
-_ALTERNATIVES = lexicon("or option options either from than versus vs cheapest under difference instead including")
-
 
 class Amounts(Rule):
     checks = (UNSUPPORTED_FIGURE, WRONG_TOTAL)
@@ -62,25 +51,29 @@ class Amounts(Rule):
             evidence = {"claim": claim, "expected": round(value, 6), "spans": [list(equation.span())]}
             message = f"The answer says {claim}, but that makes {value:,.10g}."
             run.report(WRONG_TOTAL, message, key=step.index, evidence=evidence)
-        lane = run.lane
+        lane, wording = run.lane, run.plan.language.numbers
         # With no tools the model can only answer from what it knows, and just its own sums can be checked.
-        doubted = stated if run.totals.calls or lane.tools else list(filter(None, [stated_total(text, stated)]))
-        unseen = (figure for figure in doubted if _is_checkable(figure, text) and not _is_known(figure, text, lane))
+        doubted = (
+            stated if run.totals.calls or lane.tools else list(filter(None, [stated_total(text, stated, wording)]))
+        )
+        unseen = (
+            figure for figure in doubted if _is_checkable(figure, text, wording) and not _is_known(figure, text, lane)
+        )
         if checked := list(islice(unseen, FIGURES_CHECKED)):
             _FigureSearch(run, step.text, text, stated).check(checked)
 
 
-def _is_checkable(figure: Figure, text: str) -> bool:
+def _is_checkable(figure: Figure, text: str, wording: NumberWording) -> bool:
     """Small counts, years, dates and times are too easily worked out in ways that cannot be followed."""
     if figure.money or figure.percent:
         return figure.value > 0 and not (figure.percent and figure.value == 100)
-    if _MONTH.search(text, max(figure.start - 10, 0), figure.end + 14):
+    if wording.month.search(text, max(figure.start - 10, 0), figure.end + 14):
         return False
     if figure.precision == 1 and (
         figure.value <= 10 or (int(figure.value) in _YEARS and figure.end - figure.start == 4)
     ):
         return False
-    return not (text.endswith((":", "/", "-", "#"), 0, figure.start) or _CLOCK_OR_DATE.match(text, figure.end))
+    return not (text.endswith((":", "/", "-", "#"), 0, figure.start) or wording.clock_or_date.match(text, figure.end))
 
 
 def _is_known(figure: Figure, text: str, lane: Lane) -> bool:
@@ -98,6 +91,7 @@ class _FigureSearch:
     def __init__(self, run: RunView, answer: Text, text: str, stated: list[Figure]) -> None:
         lane = run.lane
         self.run, self.text, self.stated = run, text, stated
+        self.wording = run.plan.language.numbers
         self.results = "\n".join(lane.observed.chunks[-4:])[-_EVIDENCE_CHARS:]
         prompts = "\n".join(lane.given.chunks[-4:])[-_EVIDENCE_CHARS:]
         self.whole = lane.observed.size + lane.given.size <= len(self.results) + len(prompts)
@@ -106,18 +100,26 @@ class _FigureSearch:
         request = lane.request or Text.of("")
         context = [*stated, *figures(request.raw[:_EVIDENCE_CHARS])]
         self.counts = {f.value for f in context if not (f.money or f.percent) and _is_quantity(f.value)}
-        self.counts |= {_NUMBER_WORDS[word] for word in _NUMBER_WORDS.keys() & (answer.vocabulary | request.vocabulary)}
+        self.counts |= {
+            self.wording.quantities[word]
+            for word in self.wording.quantities.keys() & (answer.vocabulary | request.vocabulary)
+        }
         self.rates = {figure.value / 100 for figure in context if figure.percent}
-        self.signed = not (_DEDUCTIONS.isdisjoint(answer.vocabulary) and _DEDUCTIONS.isdisjoint(request.vocabulary))
+        self.signed = not (
+            self.wording.deductions.isdisjoint(answer.vocabulary)
+            and self.wording.deductions.isdisjoint(request.vocabulary)
+        )
 
     def check(self, unseen: list[Figure]) -> None:
         run = self.run
-        total = stated_total(self.text, self.stated)
+        total = stated_total(self.text, self.stated, self.wording)
         recorded = self.whole and bool(run.totals.calls or run.lane.tools)
         for figure in unseen:
             unit = self.text[figure.end : figure.end + 24].lower()
             earlier = [other.value for other in self.stated[:_VALUES_CONVERTED] if other.end <= figure.start]
-            if self._is_rounded(figure) or converted(figure, self.values[:_VALUES_CONVERTED] + earlier, unit):
+            if self._is_rounded(figure) or converted(
+                figure, self.values[:_VALUES_CONVERTED] + earlier, unit, self.wording
+            ):
                 continue
             if earlier and any(figure.states(earlier[-1] * value) for value in self.shown if value != 1):
                 continue  # the next step of a calculation, such as litres times their price
@@ -140,7 +142,7 @@ class _FigureSearch:
     def _is_rounded(self, figure: Figure) -> bool:
         lead = self.text[max(figure.start - 16, 0) : figure.start].lower().split()
         slack = 0.0
-        if lead and lead[-1] in _ESTIMATES:
+        if lead and lead[-1] in self.wording.estimates:
             slack = figure.value / 10
         elif figure.precision == 1 and figure.value >= 1000 and figure.value % 100 == 0:
             slack = 50.0
@@ -183,7 +185,7 @@ class _FigureSearch:
         expected = sum(part.value for part in parts)
         if len(parts) < 2 or abs(expected - total.value) > _SLIP_SHARE * expected:
             return False
-        if not _ALTERNATIVES.isdisjoint(words(self.text[: total.end].lower())) and not searched:
+        if not self.wording.alternatives.isdisjoint(words(self.text[: total.end].lower())) and not searched:
             return False
         # One more amount in the record, such as a fee, may close the gap.
         return searched or not self._is_rounded(Figure(abs(total.value - expected), 0, 0, total.precision))
@@ -199,7 +201,9 @@ class _FigureSearch:
         # Years and timestamps turn into ages and dates; any other number in a result is there to be reported.
         measured = any(int(value) not in _YEARS and value < _TIMESTAMPS_FROM for value in self.shown)
         terse = max(len(self.text), len(self.results)) <= _SHORT_CHARS and measured
-        advises = not _GUESSES.isdisjoint(words(self.text[max(figure.start - 80, 0) : figure.start].lower()))
+        advises = not self.wording.guesses.isdisjoint(
+            words(self.text[max(figure.start - 80, 0) : figure.start].lower())
+        )
         severity = Severity.WARNING if (terse or figure.money) and not advises else Severity.INFO
         said = self.run.quote(self.text[figure.start : figure.end])
         message = f"The answer gives {said}, which is in no tool result or prompt and does not follow from them."

@@ -6,7 +6,7 @@ from offrail.footprint.figures import identifiers, is_identifier, mentions
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Step
-from offrail.language.en.prose import lexicon, without_code
+from offrail.language.en.prose import without_code
 from offrail.model.events import Data
 from offrail.model.findings import Check
 
@@ -19,17 +19,6 @@ UNSUPPORTED_ID = Check(
 
 IDENTIFIERS_CHECKED = 24  # in one answer
 
-_ID_NOUNS = (
-    "id|identifier|number|no|ref|reference|confirmation|code|ticket|order|invoice|booking|reservation|tracking|case|"
-    "record|transaction|receipt|refund|payment|issue|commit|request|job|account|claim|shipment|incident|pr|created|as"
-)
-_ID_LEAD = re.compile(rf"\b(?:{_ID_NOUNS})s?\b(?: for [^.:\n]{{1,40}}?)?(?: is| was| of)?[\s.:*`\"'(#]*\Z")
-_NUMERIC_ID_CUES = lexicon("id confirmation reference ticket tracking order invoice case booking")
-_NUMERIC_ID = re.compile(
-    r"\b(?:id|(?:confirmation|reference|ticket|tracking|order|invoice|case|booking) (?:number|code))"
-    r"(?: is)?[\s:*`#]{1,6}([0-9]{4,30})(?![\w-]|[.,][0-9])"
-)
-_EXAMPLE = re.compile(r"e\.g\.|for (?:example|instance)|such as|\blike\b|format|example|sample|placeholder")
 _STANDARD = re.compile(r"(?:iso|rfc|sha|aes|rsa|utf|ieee|cve|cwe|pep|covid|gpt|http|ecma|base|x)[-_]?\d", re.IGNORECASE)
 _LEAD_CHARS = 60
 
@@ -50,16 +39,16 @@ def _arguments(run: RunView) -> list[str]:
 
 
 def _check_ids(run: RunView, text: str, vocabulary: set[str]) -> None:
-    lane = run.lane
+    lane, wording = run.lane, run.plan.language.numbers
     lower = text.lower()
     found = [(match[0], *match.span()) for match in identifiers(text)]
-    if not _NUMERIC_ID_CUES.isdisjoint(vocabulary):
-        found += [(match[1], *match.span(1)) for match in _NUMERIC_ID.finditer(lower)]
+    if not wording.numeric_id_cues.isdisjoint(vocabulary):
+        found += [(match[1], *match.span(1)) for match in wording.numeric_id.finditer(lower)]
     for name, start, end in found[:IDENTIFIERS_CHECKED]:
         lead = lower[max(start - _LEAD_CHARS, 0) : start].rpartition("\n")[2]
-        if not (name.isdigit() or name[0] == "#" or _ID_LEAD.search(lead) or _has_sibling(run, name)):
+        if not (name.isdigit() or name[0] == "#" or wording.id_lead.search(lead) or _has_sibling(run, name)):
             continue
-        if _EXAMPLE.search(lead) or _STANDARD.match(name):
+        if wording.example.search(lead) or _STANDARD.match(name):
             continue
         # A known identifier with a suffix, as in "W123-refund", is a label for that thing.
         stem = name.replace("_", "-").rpartition("-")[0]

@@ -39,8 +39,9 @@ class Assessment:
         self.evidence = evidence
         self.settings = settings
         self.not_checked: list[NotChecked] = []
-        cites = may_cite(answer)
-        self.statements = statements(without_citations(answer[:READ_CHARS]) if cites else answer)
+        wording = evidence.wording
+        cites = may_cite(answer, wording)
+        self.statements = statements(without_citations(answer[:READ_CHARS], wording) if cites else answer, wording)
         if len(answer) > READ_CHARS or len(self.statements) == STATEMENTS_READ:
             limit = f"only the first {STATEMENTS_READ} statements within {READ_CHARS:,} characters were read"
             self.not_checked.append(NotChecked("grounding.unsupported", limit))
@@ -58,7 +59,7 @@ class Assessment:
         start, end = doubt.spans[0]
         statement = next((other for other in self.statements if other.start <= start < other.end), None)
         if statement is None:
-            statement = Statement.of(self.answer[start:end], start)
+            statement = Statement.of(self.answer[start:end], start, self.evidence.wording)
             insort(self.statements, statement, key=lambda other: other.start)
         statement.doubts.append(doubt)
 

@@ -9,9 +9,10 @@ from msgspec import Struct
 from offrail.footprint.figures import numbers
 from offrail.footprint.quotes import is_quoted_from
 from offrail.language.en.prose import without_code
+from offrail.language.tables.grounding import LINK, GroundingWording
 from offrail.model.config.grounding import GroundingSettings
 from offrail.model.grounding import CitationFault
-from offrail.rules.grounding.documents import LINK, Document, documents
+from offrail.rules.grounding.documents import Document, documents
 from offrail.rules.grounding.evidence import Evidence, EvidenceText
 from offrail.rules.grounding.statement import Doubt, Statement, conflict
 
@@ -32,18 +33,7 @@ _DECORATIVE_SHARE = 0.15
 _RIVALS_COMPARED = 20
 _DAY_S = 86_400
 
-_PAGE = r"(?:,? (?:pp?\.|page) ?(?P<{}>[0-9]{{1,5}}))?"
-_CITATION = re.compile(
-    rf"(?<![`\\])\[\^?(?:(?:source|doc|document|passage|ref):? )?"
-    rf"(?P<marks>[1-9][0-9]?(?:, ?[0-9]{{1,2}})*|[a-z]+[-_][\w.-]*[0-9]|(?<=: )[^\]\n,]{{1,80}})"
-    rf"{_PAGE.format('page')}\](?![(\w`])"
-    rf"|\((?:see )?(?:source|document|passage)s?(?:: | (?=[0-9]))(?!http)(?P<named>[^)\n]{{1,80}}?)"
-    rf"{_PAGE.format('named_page')}\)"
-    rf"|(?P<link>{LINK.pattern})",
-    re.IGNORECASE,
-)
 _REFERENCE = re.compile(r"^[ \t*-]*\[\^?([0-9]{1,2})\]:? +(\S[^\n]*)", re.MULTILINE)
-_NUMBERED = re.compile(r"[0-9]{1,2}\b(?:[ ,&]+(?:and )?[0-9]{1,2}\b)*")
 _QUOTATION = re.compile(r"[\"“]((?:[^\s\"”]+ ){2,80}[^\s\"”]+)[\"”]")
 
 
@@ -53,27 +43,27 @@ class Citation(Struct, frozen=True):
     page: str | None = None
 
 
-def may_cite(answer: str) -> bool:
-    return "[" in answer or "://" in answer or ("(" in answer and _CITATION.search(answer) is not None)
+def may_cite(answer: str, wording: GroundingWording) -> bool:
+    return "[" in answer or "://" in answer or ("(" in answer and wording.citation.search(answer) is not None)
 
 
-def _citations(answer: str) -> Iterator[Citation]:
-    for match in _CITATION.finditer(answer):
+def _citations(answer: str, wording: GroundingWording) -> Iterator[Citation]:
+    for match in wording.citation.finditer(answer):
         if match["link"]:
             link = match["link"].rstrip(".,;:!?*`")
             yield Citation(link.lower(), (match.start(), match.start() + len(link)))
             continue
         cited = (match["marks"] or match["named"]).lower().strip()
-        numbered = _NUMBERED.match(cited)
+        numbered = wording.numbered.match(cited)
         names = re.findall(r"[0-9]+", numbered[0]) if numbered else [cited]
         for name in names:
             yield Citation(name, match.span(), match["page"] or match["named_page"])
 
 
-def without_citations(answer: str) -> str:
+def without_citations(answer: str, wording: GroundingWording) -> str:
     """An answer with its citations and its list of references blanked out, since they are not its claims."""
     text = _REFERENCE.sub(lambda line: " " * len(line[0]), answer)
-    return _CITATION.sub(
+    return wording.citation.sub(
         lambda mark: " " * len(mark[0].rstrip(".,;:!?")) + mark[0][len(mark[0].rstrip(".,;:!?")) :], text
     )
 
@@ -106,7 +96,11 @@ class CitationCheck:
     def doubt(self, answer: list[Statement]) -> None:
         """Add doubts to the statements. A citation belongs to the statement that it stands in or follows."""
         listed = [line.span() for line in self._references.values()]
-        citations = [c for c in _citations(self._answer) if not any(a <= c.span[0] < b for a, b in listed)]
+        citations = [
+            c
+            for c in _citations(self._answer, self._evidence.wording)
+            if not any(a <= c.span[0] < b for a, b in listed)
+        ]
         ends = [*(statement.start for statement in answer[1:]), len(self._answer)]
         for index, (statement, end) in enumerate(zip(answer, ends, strict=False)):
             start = statement.start if index else 0
@@ -115,7 +109,7 @@ class CitationCheck:
         cited = {citation.name for citation in citations}
         for name, line in self._references.items():
             if name not in cited and answer and self._documents:
-                reference = Statement.of(line[0], line.start())
+                reference = Statement.of(line[0], line.start(), self._evidence.wording)
                 fault: CitationFault = "decoration" if self._resolve(name) else "existence"
                 reference.doubts = [_doubt(fault, f"reference {name} is listed, and backs no claim", line.span())]
                 answer.append(reference)
@@ -208,6 +202,6 @@ class CitationCheck:
         rivals = [doc for doc in self._documents if doc not in sources and not doc.withdrawn]
         for rival in rivals[:_RIVALS_COMPARED]:
             passage, _ = Evidence([EvidenceText(rival.text)]).closest(statement)
-            if not lacking and (found := conflict(statement, Statement.of(passage), within=True)):
+            if not lacking and (found := conflict(statement, Statement.of(passage, 0, statement.wording), within=True)):
                 yield _doubt("conflict", f"the source {rival.names[0]} disagrees: {found.reason}", span, passage)
                 return

@@ -7,27 +7,22 @@ from msgspec.structs import replace
 
 from offrail.footprint.figures import identifiers
 from offrail.footprint.text import words_of
-from offrail.language.en.prose import UNREAL, lexicon
 from offrail.rules.grounding.statement import Statement, conflict, statements
 from offrail.rules.grounding.wording import CONTRADICTION
 
 CHANGED_STORY = 0.8  # the user may have said something in between that changes the answer
 PAIRS_PER_STATEMENT = 40
 
-# Lines of a listing ("Price: $40") have no verb, and are each about another item.
-_VERBS = lexicon("is are was were has have had does do did costs cost takes opens closes can cannot will isn doesn won")
 _LABELLED = re.compile(r"\A[^:]{0,40}:|`|\A\W*[A-Za-z]+ #?[0-9]")  # "Price: ...", code, "Line 12 ..."
-_CORRECTS = lexicon("actually correction sorry apologies mistake misspoke updated now instead new revised previously")
-_ANOTHER_THING = lexicon("it this that they these those one other another first second third next some option")
 
 
 def _comparable(statement: Statement) -> bool:
-    words = statement.words
-    if statement.listed or _VERBS.isdisjoint(words):
+    words, wording = statement.words, statement.wording
+    if statement.listed or wording.verbs.isdisjoint(words):
         return False
-    if not _ANOTHER_THING.isdisjoint(words[:2]) or _LABELLED.search(statement.text):
+    if not wording.another_thing.isdisjoint(words[:2]) or _LABELLED.search(statement.text):
         return False
-    return UNREAL.isdisjoint(set(words) - {"can", "will"}) and _CORRECTS.isdisjoint(words)
+    return wording.unreal.isdisjoint(words) and wording.corrects.isdisjoint(words)
 
 
 def doubt_consistency(answer: list[Statement], text: str, earlier: Sequence[str]) -> None:
@@ -39,9 +34,10 @@ def doubt_consistency(answer: list[Statement], text: str, earlier: Sequence[str]
         return
     if len({code[0] for s in answer for code in identifiers(s.text)}) > 1:
         own = [statement for statement in own if not statement.figures]  # each amount is that of another item
-    corrects = not _CORRECTS.isdisjoint(words_of(text))
+    wording = answer[0].wording
+    corrects = not wording.corrects.isdisjoint(words_of(text))
     turns = () if corrects else earlier
-    before = [statement for turn in turns for statement in statements(turn) if _comparable(statement)]
+    before = [statement for turn in turns for statement in statements(turn, wording) if _comparable(statement)]
     for index, statement in enumerate(own):
         rivals = [(other, CONTRADICTION, "the answer contradicts itself") for other in own[:index]]
         rivals += [(other, CHANGED_STORY, "an earlier turn says otherwise") for other in before]

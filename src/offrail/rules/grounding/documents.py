@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from offrail.footprint.text import Text
+from offrail.language.tables.grounding import LINK, GroundingWording
 from offrail.rules.grounding.evidence import TEXT_KEYS, Evidence, EvidenceText
 
 DOCUMENTS_READ = 500
@@ -18,11 +19,6 @@ _DATE_KEYS = ("updated", "updated_at", "last_modified", "modified", "date", "pub
 _WITHDRAWN = ("deprecated", "superseded", "superseded_by", "retracted", "archived", "obsolete", "outdated")
 _DATE_FORMATS = ("%Y", "%Y-%m", "%Y/%m/%d", "%d %B %Y", "%d %b %Y", "%B %d, %Y", "%b %d, %Y")
 _DEPTH = 4
-_HEADING = re.compile(
-    r"^[ \t]*(?:\[([\w.-]{1,40})\]|(?:passage|source|document|doc|result) ?#?([0-9]{1,3}) ?:)", re.I | re.M
-)
-_WRITTEN_DATE = re.compile(r"\b(?:updated|published|dated?|modified)(?: on)?:? ?([0-9]{4}-[0-9]{2}-[0-9]{2})", re.I)
-LINK = re.compile(r"https?://[^\s<>\"'\])]+")
 
 
 class Document(Struct):
@@ -41,10 +37,11 @@ class Document(Struct):
 def documents(evidence: Evidence) -> list[Document]:
     """Documents with no number of their own are numbered in order, both within their result and over all."""
     found: list[Document] = []
+    wording = evidence.wording
     for source in evidence.sources:
-        if source.tool is None and not _HEADING.search(source.text.raw):
+        if source.tool is None and not wording.heading.search(source.text.raw):
             continue
-        listed = list(_split(source))
+        listed = list(_split(source, wording))
         for number, document in enumerate(listed, 1):
             if not any(name.isdigit() for name in document.names):
                 own_place = [str(number)] if len(listed) > 1 else []
@@ -53,26 +50,26 @@ def documents(evidence: Evidence) -> list[Document]:
     return found[:DOCUMENTS_READ]
 
 
-def _split(source: EvidenceText) -> Iterator[Document]:
+def _split(source: EvidenceText, wording: GroundingWording) -> Iterator[Document]:
     if source.text.data is not None:
-        records = list(_records(source.text.data, 0))
+        records = list(_records(source.text.data, 0, wording))
         yield from records or [Document(source.text, [])]
         return
     raw = source.text.raw
-    headings = list(_HEADING.finditer(raw))
+    headings = list(wording.heading.finditer(raw))
     if not headings:
-        yield _from_text(raw, [source.tool.lower()] if source.tool else [])
+        yield _from_text(raw, [source.tool.lower()] if source.tool else [], wording)
     for heading, end in zip(headings, [*(later.start() for later in headings[1:]), len(raw)], strict=False):
-        yield _from_text(raw[heading.end() : end], [(heading[1] or heading[2]).lower()])
+        yield _from_text(raw[heading.end() : end], [(heading[1] or heading[2]).lower()], wording)
 
 
-def _from_text(text: str, names: list[str]) -> Document:
-    link, date = LINK.search(text), _WRITTEN_DATE.search(text)
+def _from_text(text: str, names: list[str], wording: GroundingWording) -> Document:
+    link, date = LINK.search(text), wording.written_date.search(text)
     names += [link[0].rstrip(".,;").lower()] if link else []
     return Document(Text(text, len(text)), names, _moment(date[1]) if date else None)
 
 
-def _records(value: Any, depth: int) -> Iterator[Document]:
+def _records(value: Any, depth: int, wording: GroundingWording) -> Iterator[Document]:
     if depth > _DEPTH or not isinstance(value, dict | list):
         return
     if isinstance(value, dict):
@@ -88,9 +85,9 @@ def _records(value: Any, depth: int) -> Iterator[Document]:
             return
     for item in value.values() if isinstance(value, dict) else value:
         if isinstance(item, str) and isinstance(value, list):
-            yield _from_text(item, [])
+            yield _from_text(item, [], wording)
         else:
-            yield from _records(item, depth + 1)
+            yield from _records(item, depth + 1, wording)
 
 
 def _moment(value: Any) -> float | None:

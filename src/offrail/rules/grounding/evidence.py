@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from offrail.footprint.figures import NUMBER_WORDS, numbers
+from offrail.footprint.figures import numbers
 from offrail.footprint.text import Text, lazy
+from offrail.language.language import Language
+from offrail.language.registry import LANGUAGES
 from offrail.rules.grounding.statement import Statement, opening
 
 _REACH_CHARS = 200  # a passage extends this far to each side of a word, if no sentence ends sooner
@@ -31,8 +33,12 @@ class EvidenceText(Struct, frozen=True):
 class Evidence:
     """``searchable`` is all the text in lower case, which may reach further back than ``sources`` does."""
 
-    def __init__(self, sources: Sequence[EvidenceText], searchable: str | None = None) -> None:
+    def __init__(
+        self, sources: Sequence[EvidenceText], searchable: str | None = None, language: Language = LANGUAGES[0]
+    ) -> None:
         self.sources = sources
+        self.language = language
+        self.wording = language.grounding
         if searchable is None:
             searchable = "\n".join(f"{source.tool or ''}\n{source.text.raw}" for source in sources).lower()
         self.lower = searchable
@@ -53,7 +59,7 @@ class Evidence:
     @lazy
     def values(self) -> list[float]:
         """Its numbers in ascending order, those in words too."""
-        spelt = [value for word, value in NUMBER_WORDS.items() if word in self.lower]
+        spelt = [value for word, value in self.language.numbers.values.items() if word in self.lower]
         return sorted({*numbers(self.lower), *spelt})
 
     def closest(self, statement: Statement) -> tuple[str, EvidenceText | None]:

@@ -1,6 +1,5 @@
 """Doubts from JSON evidence, field by field. A field that is false or null says as much as one that is set."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
@@ -9,8 +8,8 @@ from typing import Any
 from msgspec import Struct
 
 from offrail.footprint.traits import name_words
-from offrail.language.en.prose import NEGATIONS, UNREAL, clauses, lexicon, stem, words
-from offrail.language.en.wordlists import FUNCTION_WORDS, OPPOSITES
+from offrail.language.en.prose import clauses, stem, words
+from offrail.language.tables.grounding import GroundingWording
 from offrail.model.grounding import Kind
 from offrail.rules.grounding.evidence import Evidence
 from offrail.rules.grounding.statement import Doubt, Statement
@@ -25,13 +24,6 @@ _LARGEST_AMOUNT = 1e18
 _DEPTH = 12
 _FREE_TEXT_CHARS = 40
 _NEGATION_REACH_WORDS = 4
-_ABSENT = lexicon("no none false")
-_STATE_NAMES = frozenset(map(stem, ("status", "state", "stage")))
-_NOT_ABOUT_THE_THING = lexicon("error errors success ok next previous cursor more data result results item items id")
-_ADMITS_UNKNOWN = lexicon("information unknown unspecified specified specify mentioned mention listed unclear")
-_HYPOTHETICAL = (UNREAL | lexicon("add adding new desired requested requires required only")) - {"can", "until"}
-_DENIALS = NEGATIONS | lexicon("non unavailable out absence absent false off null disabled")
-_TURN = re.compile(r",? (?:and|with|yet) (?=(?:\w+ )?(?:has|offers|provides|is|are|does|accepts|there)\b)")
 
 Path = tuple[str, ...]
 
@@ -69,7 +61,7 @@ def _read(evidence: Evidence) -> tuple[list[Field], str]:
     by_key: dict[str, Field] = {}
     current = set()
     prose = []
-    count = 0
+    count, wording = 0, evidence.wording
     for source in reversed(evidence.sources):
         if source.tool is not None and source.text.data is None:
             prose.append(source.text.lower)
@@ -91,10 +83,10 @@ def _read(evidence: Evidence) -> tuple[list[Field], str]:
     prefixes = Counter(name[0] for name in named.values() if len(name) > 1)
     for key, name in named.items():
         name = name[1:] if len(name) > 1 and prefixes[name[0]] > 1 else name
-        if not _NOT_ABOUT_THE_THING.issuperset(name):
+        if not wording.envelope_keys.issuperset(name):
             field = by_key[key]
             field.joined = stem("".join(name))
-            field.name = [stem(word) for word in name if word not in FUNCTION_WORDS] or [field.joined]
+            field.name = [stem(word) for word in name if word not in wording.function_words] or [field.joined]
     return [field for field in by_key.values() if field.name], "\n".join(prose)
 
 
@@ -113,21 +105,22 @@ def doubt_records(answer: list[Statement], evidence: Evidence) -> None:
     if not evidence.has_records:
         return
     fields, prose = _read(evidence)
-    flags = [field for field in fields if _is_flag(field)]
-    states = [field for field in fields if field.name[-1] in _STATE_NAMES]
+    wording = evidence.wording
+    flags = [field for field in fields if _is_flag(field, wording)]
+    states = [field for field in fields if field.name[-1] in wording.state_names]
     amounts = [field for field in fields if all(map(_is_amount, field.values))]
     amounts = amounts if sum(len(field.values) for field in amounts) <= _AMOUNTS_COMPARED else []
     for statement in answer:
         if statement.figures:
             _doubt_amounts(statement, amounts)
-        if not (flags or states) or statement.conditional or not _HYPOTHETICAL.isdisjoint(statement.words):
+        if not (flags or states) or statement.conditional or not wording.hypothetical.isdisjoint(statement.words):
             continue
         text = statement.text.replace(":", " ")  # a label and its value are one clause
         for start, end in clauses(text, 0, len(text)):
             span = (statement.start + start, statement.start + end)
-            for part in _TURN.split(text[start:end].lower()):
-                said = words(part.replace("non-", "non ").replace("-", ""))
-                statement.doubts += _flag_doubts(said, span, flags, prose)
+            for part in wording.turn.split(text[start:end].lower()):
+                said = words(part.replace(f"{wording.non}-", f"{wording.non} ").replace("-", ""))
+                statement.doubts += _flag_doubts(said, span, flags, prose, wording)
                 statement.doubts += _state_doubts(said, span, states, evidence)
 
 
@@ -135,23 +128,25 @@ def _is_amount(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) < _LARGEST_AMOUNT
 
 
-def _is_flag(field: Field) -> bool:
+def _is_flag(field: Field, wording: GroundingWording) -> bool:
     first = field.values[0]
-    is_flag = first is None or isinstance(first, bool) or (isinstance(first, str) and first.lower() in _ABSENT)
+    is_flag = first is None or isinstance(first, bool) or (isinstance(first, str) and first.lower() in wording.absent)
     return is_flag and all(value == first for value in field.values)
 
 
-def _flag_doubts(said: list[str], span: tuple[int, int], flags: list[Field], prose: str) -> Iterator[Doubt]:
+def _flag_doubts(
+    said: list[str], span: tuple[int, int], flags: list[Field], prose: str, wording: GroundingWording
+) -> Iterator[Doubt]:
     stems = [stem(word) for word in said]
-    if not _ADMITS_UNKNOWN.isdisjoint(said):
+    if not wording.admits_unknown.isdisjoint(said):
         return
     for field in flags:
         at = _position(field, stems)
         if at is None:
             continue
         value = field.values[0]
-        denied_just_before = not NEGATIONS.isdisjoint(said[max(at - _NEGATION_REACH_WORDS, 0) : at])
-        denied = not _DENIALS.isdisjoint(said)
+        denied_just_before = not wording.negations.isdisjoint(said[max(at - _NEGATION_REACH_WORDS, 0) : at])
+        denied = not wording.denials.isdisjoint(said)
         share = DISPUTED if field.name[-1] in prose else 1.0
         if value is None:
             reason = f"{field}, so it is not known"
@@ -165,24 +160,26 @@ def _contradiction(field: Field, span: tuple[int, int], kind: Kind, share: float
 
 
 def _state_doubts(said: list[str], span: tuple[int, int], states: list[Field], evidence: Evidence) -> Iterator[Doubt]:
-    if not NEGATIONS.isdisjoint(said):
+    wording = evidence.wording
+    if not wording.negations.isdisjoint(said):
         return
     for field in states:
         actual = {str(value).lower() for value in field.values}
         for before, word in pairwise(said):
-            asserted = before in ("is", "was", "been", "has", "now", "already", "are", "were")
-            if asserted and actual <= OPPOSITES.get(word, frozenset()) and f'"{word}"' not in evidence.lower:
+            asserted = before in wording.asserts
+            if asserted and actual <= wording.opposites.get(word, frozenset()) and f'"{word}"' not in evidence.lower:
                 yield _contradiction(field, span, "state")
 
 
 def _doubt_amounts(statement: Statement, amounts: list[Field]) -> None:
     """A figure that stands next to a field's name, as in "4.5 stars", must be the value of a field so named."""
+    wording = statement.wording
     for figure in statement.figures:
         after = words(statement.text[figure.end : figure.end + 24].lower())[:1]
-        lead = re.search(r"(\w+)(?: is| of| was|:) \**\Z", statement.text[max(figure.start - 30, 0) : figure.start])
+        lead = wording.value_lead.search(statement.text[max(figure.start - 30, 0) : figure.start])
         names = {stem(word.lower()) for word in (*after, *(lead.groups() if lead else ()))}
         named = [field for field in amounts if field.name[-1] in names]
-        if not named or (statement.text.endswith("of ", 0, figure.start) and not lead):
+        if not named or (statement.text.endswith(wording.part_of, 0, figure.start) and not lead):
             continue
         readings = (
             value

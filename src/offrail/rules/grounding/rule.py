@@ -6,7 +6,6 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import writes
-from offrail.language.en.wordlists import OPPOSITES
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, NotChecked, Severity
 from offrail.model.grounding import Claim, Grounding
@@ -82,11 +81,11 @@ def _assess(run: RunView, step: Step, answer: str, turn_began: int) -> Assessmen
     if lane.request is not None:
         sources.append(EvidenceText(lane.request))
     # A citation may point far back. Otherwise the recent steps and a little more keep a long conversation cheap.
-    reach = LIMIT_CHARS if may_cite(answer) else lane.recent_chars + _OLDER_CHARS
+    reach = LIMIT_CHARS if may_cite(answer, run.plan.language.grounding) else lane.recent_chars + _OLDER_CHARS
     prompts = _newest(lane.given, reach)
     system = lane.given.chunks[:1] if len(prompts) < len(lane.given.chunks) else []
     searchable = "\n".join([*_newest(lane.observed, reach), *prompts, *system, "\n".join(asked).lower()])
-    evidence = Evidence(sources[::-1], searchable)
+    evidence = Evidence(sources[::-1], searchable, run.plan.language)
     return Assessment(answer, evidence, run.plan.settings.grounding, earlier, run.totals.now)
 
 
@@ -107,10 +106,13 @@ def _reports_on_fragments(run: RunView, answer: Text) -> bool:
     observed, calls = run.lane.observed, run.totals.calls
     if calls < _MANY_CALLS or observed.size > calls * _FRAGMENT_CHARS or run.plan.settings.grounding.require_citations:
         return False
-    if any(rival in observed for word in OPPOSITES.keys() & answer.vocabulary for rival in OPPOSITES[word]):
+    opposites = run.plan.language.grounding.opposites
+    if any(rival in observed for word in opposites.keys() & answer.vocabulary for rival in opposites[word]):
         return False
     results = (call.result for step in run.lane.recent for call in step.calls if call.result is not None)
-    return not may_cite(answer.raw) and not ("{" in observed and any(result.data is not None for result in results))
+    return not may_cite(answer.raw, run.plan.language.grounding) and not (
+        "{" in observed and any(result.data is not None for result in results)
+    )
 
 
 class Groundedness(Rule):

@@ -6,10 +6,11 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from offrail.footprint.figures import NUMBER_WORDS, Figure, figures
+from offrail.footprint.figures import Figure, figures
 from offrail.footprint.text import words_of
-from offrail.language.en.prose import lexicon, sentences, stem, without_code
-from offrail.language.en.wordlists import FRAMING_WORDS, FUNCTION_WORDS, OPPOSITES
+from offrail.language.en.prose import sentences, stem, without_code
+from offrail.language.registry import LANGUAGES
+from offrail.language.tables.grounding import GroundingWording
 from offrail.model.grounding import CitationFault, Kind
 
 STATEMENTS_READ = 200
@@ -18,19 +19,6 @@ _OPENING_CHARS = {5: 4, 6: 4, 7: 5, 8: 5}  # by the length of the word
 _SAME_SHARE = 0.8  # of their words that two statements must share to be about the same thing
 
 _WEIGHT: Callable[["Doubt"], float] = attrgetter("weight")
-_EMPTY_WORDS = FUNCTION_WORDS | FRAMING_WORDS | frozenset(NUMBER_WORDS)
-_NEGATORS = lexicon("not no never none neither nor cannot without t non")
-_MARKER = re.compile(r"[\s>*#•-]*(?:(?:step )?[0-9]{1,2}[.):](?:\s+|$))?\**", re.IGNORECASE)
-_CONDITION = re.compile(r"\b(?:if|unless|when|only|conditions?|criteria|requires?|options?|can|could)\b")
-# Offers, courtesies and remarks on what the sources leave out assert nothing about the world.
-_NO_ASSERTION = re.compile(
-    r"(?:if you|please|let me|let us|feel free|would you|i hope|hope |thank|sure\b|you['’]re welcome|have a |good luck"
-    r"|i['’]m sorry|i am sorry|sorry|i apologi|i understand|i['’]d be|i['’]ll|i will|is there)"
-)
-_SILENT_SOURCES = re.compile(
-    r"(?:not|n['’]t|no|unable to|cannot) (?:\w+ ){0,2}"
-    r"(?:mention|specif|provide[ds]? (?:\w+ ){0,3}(?:information|details)|information|answer|stated|find|say)"
-)
 
 
 class Doubt(Struct, frozen=True):
@@ -54,16 +42,17 @@ class Statement(Struct):
     content: list[str]  # the words that carry its meaning
     figures: list[Figure]  # with offsets into `text`
     has_digits: bool
+    wording: GroundingWording
     doubts: list[Doubt] = []
     listed: bool = False  # an item of a list
     conditional: bool = False  # an item under a lead-in such as "only if:"
 
     @staticmethod
-    def of(text: str, start: int = 0) -> "Statement":
-        words = words_of(text)
-        content = [word for word in words if word not in _EMPTY_WORDS and len(word) > 2 and word.isalpha()]
+    def of(text: str, start: int = 0, wording: GroundingWording = LANGUAGES[0].grounding) -> "Statement":
+        words, empty = words_of(text), wording.empty_words
+        content = [word for word in words if word not in empty and len(word) > 2 and word.isalpha()]
         digits = not "".join(words).isalpha()
-        return Statement(text, start, words, content, figures(text) if digits else [], digits)
+        return Statement(text, start, words, content, figures(text) if digits else [], digits, wording)
 
     @property
     def end(self) -> int:
@@ -75,7 +64,7 @@ class Statement(Struct):
 
     @property
     def negated(self) -> bool:
-        return not _NEGATORS.isdisjoint(self.words)
+        return not self.wording.negators.isdisjoint(self.words)
 
     @property
     def roots(self) -> set[str]:
@@ -99,13 +88,13 @@ def opening(word: str) -> str:
     return word[: _OPENING_CHARS.get(len(word), _ROOT_CHARS)].removesuffix("s")
 
 
-def statements(answer: str) -> list[Statement]:
+def statements(answer: str, wording: GroundingWording) -> list[Statement]:
     """What an answer asserts: no questions, headings, lead-ins, courtesies or code."""
     text = without_code(answer)
     found = []
     listed = conditional = False
     for start, end in sentences(text):
-        marker = None if text[start].isalpha() and text[start] not in "Ss" else _MARKER.match(text, start, end)
+        marker = None if text[start].isalpha() and text[start] not in "Ss" else wording.marker.match(text, start, end)
         if not start or text[start - 1] != " " or "\n" in text[max(start - 8, 0) : start]:
             listed = marker is not None and bool(marker[0].replace("**", "").strip())
         start = marker.end() if marker else start
@@ -113,13 +102,13 @@ def statements(answer: str) -> list[Statement]:
         lower = sentence.lower()
         ending = lower.rstrip("*")[-1:]
         if ending == ":":
-            conditional = _CONDITION.search(lower) is not None
-        if ending in ("", "?", ":") or _NO_ASSERTION.match(lower):
+            conditional = wording.condition.search(lower) is not None
+        if ending in ("", "?", ":") or wording.no_assertion.match(lower):
             continue
-        statement = Statement.of(sentence, start)
+        statement = Statement.of(sentence, start, wording)
         statement.listed, statement.conditional = listed, listed and conditional
         if statement.content or statement.figures:
-            if (statement.negated or "unable" in lower) and _SILENT_SOURCES.search(lower):
+            if (statement.negated or wording.unable in lower) and wording.silent_sources.search(lower):
                 continue
             found.append(statement)
             if len(found) == STATEMENTS_READ:
@@ -131,13 +120,13 @@ def _labels(statement: Statement) -> set[str]:
     """Names and codes, which tell one thing from another of its kind."""
     later = statement.text.split()[1:]
     names = {word.strip(".,;:!*()").lower() for word in later if word[0].isupper() or word[0] == "#"}
-    return {name for name in names if name != "i" and name not in OPPOSITES}
+    return {name for name in names if name != statement.wording.speaker and name not in statement.wording.opposites}
 
 
 def conflict(claim: Statement, other: Statement, *, within: bool = False) -> Doubt | None:
     """Why two statements about the same thing cannot both hold. With ``within`` the other may say more besides."""
-    own, others = claim.roots, other.roots
-    opposed = [(word, OPPOSITES[word] & set(other.words)) for word in claim.words if word in OPPOSITES]
+    own, others, opposites = claim.roots, other.roots, claim.wording.opposites
+    opposed = [(word, opposites[word] & set(other.words)) for word in claim.words if word in opposites]
     opposed = [(word, rivals) for word, rivals in opposed if rivals and word not in other.words]
     for word, rivals in opposed:
         own.discard(root(word))
@@ -170,4 +159,4 @@ def _measure(figure: Figure, statement: Statement) -> str:
     if figure.money or figure.percent:
         return "$" if figure.money else "%"
     following = re.match(r"[ -]?([a-z]+)", statement.text[figure.end : figure.end + 20].lower())
-    return root(following[1]) if following and following[1] not in FUNCTION_WORDS else ""
+    return root(following[1]) if following and following[1] not in statement.wording.function_words else ""

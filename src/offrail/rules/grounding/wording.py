@@ -6,9 +6,7 @@ from bisect import bisect_left
 from msgspec.structs import replace
 
 from offrail.footprint.arithmetic import LARGEST_COUNT, converted, derivable
-from offrail.footprint.figures import NUMBER_WORDS, Figure, identifiers, is_written, mentions
-from offrail.language.en.prose import lexicon
-from offrail.language.en.wordlists import OPPOSITES
+from offrail.footprint.figures import Figure, identifiers, is_written, mentions
 from offrail.rules.grounding.evidence import Evidence
 from offrail.rules.grounding.statement import Doubt, Statement, conflict, opening
 
@@ -25,17 +23,11 @@ _COMPARED_WORDS = 12  # a longer statement joins several facts, and no one sente
 _LABEL_CHARS = 24  # a colon this near to the end of a passage is followed by a value, not by a sentence
 _SMALL_COUNT = 10
 _SEARCHED_VALUES = 12  # with more in the evidence, a figure is derived only from others in the answer
-_CERTAIN = lexicon("definitely certainly guaranteed guarantee undoubtedly absolutely always proven unquestionably")
-_CUES = _CERTAIN.union(NUMBER_WORDS)
-_SPELLINGS = {value: word for word, value in NUMBER_WORDS.items()}
-_HEDGES = lexicon("may might could possibly probably likely estimated expected usually typically some often suggests")
 _NOT_PROSE = re.compile(r"[`=_{]|: ")  # code, or a label with its value
-_CLOCK = re.compile(r"(?::[0-9]{2})?\s?[ap]\.?m\b", re.IGNORECASE)
-_POINTER = re.compile(r"(?:\[\^?|\b(?:passages?|sources?|documents?|steps?|pages?|p\.|and) |[0-9]:|, )\Z", re.I)
 
 
 def doubt_wording(answer: list[Statement], evidence: Evidence) -> None:
-    known = evidence.lower
+    known, wording, spelt = evidence.lower, evidence.wording, evidence.language.numbers.values.keys()
     for statement in answer:
         content = statement.content
         new = [word for word in content if word not in known and opening(word) not in known]
@@ -44,10 +36,10 @@ def doubt_wording(answer: list[Statement], evidence: Evidence) -> None:
         if statement.has_digits:
             _doubt_figures(statement, answer, evidence)
         certain = None
-        if not _CUES.isdisjoint(statement.words):
+        if not (wording.certain.isdisjoint(statement.words) and spelt.isdisjoint(statement.words)):
             _doubt_counts(statement, evidence)
-            certain = min(_CERTAIN.intersection(statement.words), default=None)
-        plain = len(content) <= _COMPARED_WORDS and OPPOSITES.keys() >= set(new)
+            certain = min(evidence.wording.certain.intersection(statement.words), default=None)
+        plain = len(content) <= _COMPARED_WORDS and wording.opposites.keys() >= set(new)
         if certain or (plain and not _NOT_PROSE.search(statement.text)):
             _compare(statement, evidence, certain)
 
@@ -74,13 +66,19 @@ def _doubt_figures(statement: Statement, answer: list[Statement], evidence: Evid
         if is_written(text[figure.start : figure.end], (evidence.lower,)):
             continue
         plain = not (figure.money or figure.percent) and figure.precision == 1
-        if plain and figure.value <= LARGEST_COUNT and _POINTER.search(text, max(figure.start - 12, 0), figure.start):
+        if (
+            plain
+            and figure.value <= LARGEST_COUNT
+            and evidence.wording.pointer.search(text, max(figure.start - 12, 0), figure.start)
+        ):
             continue
         if codes and any(code.start() <= figure.start < code.end() for code in codes):
             continue
-        count = plain and figure.value <= _SMALL_COUNT and not _CLOCK.match(text, figure.end)
+        count = plain and figure.value <= _SMALL_COUNT and not evidence.wording.clock.match(text, figure.end)
         if count:
-            known = figure.value == 1 or _SPELLINGS.get(int(figure.value), "no") in evidence.lower
+            known = (
+                figure.value == 1 or evidence.language.numbers.spellings.get(int(figure.value), "no") in evidence.lower
+            )
         else:
             known = _is_known(figure, text, evidence) or _is_derived(figure, text, answer, evidence)
         if not known:
@@ -89,11 +87,12 @@ def _doubt_figures(statement: Statement, answer: list[Statement], evidence: Evid
 
 
 def _doubt_counts(statement: Statement, evidence: Evidence) -> None:
-    for word in sorted(NUMBER_WORDS.keys() & statement.words):
+    values = evidence.language.numbers.values
+    for word in sorted(values.keys() & statement.words):
         if (
             not evidence.structured
             and word not in evidence.lower
-            and not is_written(str(NUMBER_WORDS[word]), (evidence.lower,))
+            and not is_written(str(values[word]), (evidence.lower,))
         ):
             statement.doubts.append(Doubt(NEW_COUNT, f'"{word}" is not in the evidence', (statement.find(word),)))
 
@@ -101,14 +100,14 @@ def _doubt_counts(statement: Statement, evidence: Evidence) -> None:
 def _is_known(figure: Figure, text: str, evidence: Evidence) -> bool:
     values = evidence.values
     readings = [figure.value]
-    if _CLOCK.match(text, figure.end):
+    if evidence.wording.clock.match(text, figure.end):
         readings = [figure.value % 12 + 12, figure.value % 12, figure.value]
     elif figure.percent or figure.money:
         readings.append(figure.value / 100 if figure.percent else figure.value * 100)
     if figure.precision > 1:  # "3 million", where the evidence has the digits and the word apart
         readings += [figure.value / scale for scale in (1e3, 1e6, 1e9)]
     for reading in readings:
-        scale = reading / figure.value if figure.value and not _CLOCK.match(text, figure.end) else 1.0
+        scale = reading / figure.value if figure.value and not evidence.wording.clock.match(text, figure.end) else 1.0
         restated = Figure(reading, 0, 0, figure.precision * scale)
         index = bisect_left(values, reading - restated.precision / 2)
         if any(map(restated.states, values[index : index + 2])):
@@ -117,7 +116,9 @@ def _is_known(figure: Figure, text: str, evidence: Evidence) -> bool:
 
 
 def _is_derived(figure: Figure, text: str, answer: list[Statement], evidence: Evidence) -> bool:
-    if converted(figure, evidence.values[:LARGEST_COUNT], text[figure.end : figure.end + 24].lower()):
+    if converted(
+        figure, evidence.values[:LARGEST_COUNT], text[figure.end : figure.end + 24].lower(), evidence.language.numbers
+    ):
         return True
     if not (figure.money or figure.percent or evidence.structured):
         return False
@@ -140,8 +141,8 @@ def _compare(statement: Statement, evidence: Evidence, certainty: str | None) ->
         return
     if statement.text.lower().rstrip(" .") in evidence.lower:
         return
-    other = Statement.of(passage)
-    if certainty and certainty not in other.words and not _HEDGES.isdisjoint(other.words):
+    other = Statement.of(passage, 0, evidence.wording)
+    if certainty and certainty not in other.words and not evidence.wording.hedges.isdisjoint(other.words):
         reason = f'"{certainty}" is surer than the evidence'
         spans = (statement.find(certainty),)
         statement.doubts.append(Doubt(OVERCONFIDENCE, reason, spans, False, passage, "overconfident"))

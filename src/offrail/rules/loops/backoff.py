@@ -1,7 +1,5 @@
 """Whether an agent that tries again is waiting for something, and gives it time."""
 
-import re
-
 from offrail.footprint.results import FAILED, asked_wait_s, opening
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
@@ -15,17 +13,6 @@ _BACKOFF_S = 10.0  # a gap that is a backoff even if it does not grow
 _BACKOFF_GROWTH = 1.25
 _DELIBERATE_GROWTH = 1.8
 
-_UNDER_WAY = re.compile(
-    r"(?<![a-z])(?:running|pending|queued|waiting|processing|building|deploying|provisioning|starting|creating"
-    r"|initiali[sz]ing|loading|in[ _-]?progress|not (?:yet|ready|done|finished|complete)|no new|still|yet)\b|\d ?%"
-    r"|(?:done|ready|finished|completed?)\W{1,4}false"
-    r"|(?:^|stat(?:e|us)\W{1,5})(?!nothing|missing|failing|warning)[a-z]{3,20}ing\W*(?:$|[\",])"
-)
-_TOLD_TO_WAIT = re.compile(r"\b(?:until|poll|wait|keep (?:checking|an eye)|monitor|when it(?:'s| is))\b")
-_WAITING_WORDS = frozenset({"poll", "wait", "await", "watch", "output", "tail", "sleep"})
-_JOB_WORDS = frozenset(
-    {"check", "job", "task", "build", "deploy", "deployment", "pipeline", "ci", "operation", "export", "batch", "run"}
-)
 _REQUEST_CHARS = 500
 _STATE_CHARS = 60  # a result this short says how something stands, and nothing else
 
@@ -63,11 +50,12 @@ def is_polling(run: RunView, call: Call, pause: float | None, slept: bool) -> bo
         return False
     if pause is not None and pause + (call.duration_s or 0.0) < SPIN_S and not slept:
         return False
+    wording = run.plan.language.loops
     words = name_words(call.tool)
     said = opening(call)
-    under_way = _UNDER_WAY.search(said) is not None
+    under_way = wording.under_way.search(said) is not None
     if polls(run.plan, call):
-        meant_to_wait = known.role == "shell" or not _WAITING_WORDS.isdisjoint(words)
+        meant_to_wait = known.role == "shell" or not wording.waiting_tools.isdisjoint(words)
         if under_way or slept or meant_to_wait or (pause is not None and pause >= SLOW_S):
             return True
     if under_way:
@@ -76,7 +64,9 @@ def is_polling(run: RunView, call: Call, pause: float | None, slept: bool) -> bo
         if call.status in FAILED:
             return False
         request = run.lane.request
-        if not _JOB_WORDS.isdisjoint(words) or (request and _TOLD_TO_WAIT.search(request.lower, 0, _REQUEST_CHARS)):
+        if not wording.job_tools.isdisjoint(words) or (
+            request and wording.told_to_wait.search(request.lower, 0, _REQUEST_CHARS)
+        ):
             return True
-        return len(said) <= _STATE_CHARS and (known.role == "shell" or "state" in words)
+        return len(said) <= _STATE_CHARS and (known.role == "shell" or not wording.state_tools.isdisjoint(words))
     return slept or (pause is not None and pause >= _DELIBERATE_S and call.status not in FAILED)

@@ -53,7 +53,6 @@ _FEWEST_POLLS = 8  # before time or money counts
 _RARE_POLL_S = 300.0  # a longer gap counts as this much, since looking once an hour wastes nothing
 _STEADY_RETRIES = 5  # in an outage, at a fixed pause or where the recording cannot show the backoff
 _STEADY_PAUSE_S = 4.0
-_MOVES = frozenset({"key", "keypress", "scroll", "swipe"})
 _ACKNOWLEDGEMENT_CHARS = 24
 
 
@@ -271,7 +270,11 @@ def _same_result(run: RunView, call: Call, sightings: list[_Occurrence]) -> _Occ
 def _moves_unseen(run: RunView, call: Call) -> bool:
     """A key or a scroll that is only acknowledged moves on each time, though its result cannot show it."""
     brief = call.result is not None and call.result.size <= _ACKNOWLEDGEMENT_CHARS
-    return brief and traits(run.plan, call.tool).role == "click" and not _MOVES.isdisjoint(name_words(call.tool))
+    return (
+        brief
+        and traits(run.plan, call.tool).role == "click"
+        and not run.plan.language.loops.moves.isdisjoint(name_words(call.tool))
+    )
 
 
 def _cycle(run: RunView, call: Call, period: int) -> list[str]:

@@ -5,10 +5,10 @@ import re
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
-from offrail.footprint.shell import names
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import name_words, traits
+from offrail.language.tables.loops import LoopWording
 from offrail.model.events import Data
 from offrail.model.findings import Check
 from offrail.rules.loops.severity import escalated
@@ -36,25 +36,11 @@ QUESTION = Check(
 )
 
 _NUDGE_CHARS = 30
-_NUDGE = re.compile(
-    r"\W*(?:(?:ok(?:ay)?|yes|please|sure|continue|proceed|go(?: on| ahead)?|do it|keep going|next|then)\b\W*)*$"
-)
-_INTENT = re.compile(
-    r"\b(?:i(?:['’]ll| will| need to| should| am going to|['’]m going to)|let me|let['’]s|plan(?:ning)?|next step"
-    r"|step 1|first,|approach|strategy)\b"
-)
 _INTENT_CHARS = 400
 _DRAFT_CHARS = 40  # a shorter text is an acknowledgement
 _DRAFT_FOR_USER_CHARS = 400  # a shorter text may rightly be said again to a user who insists
 _DRAFTS_KEPT = 2  # a draft and its critique take turns
-_REVISES = names("reflect reflection critique revise revision refine rewrite draft improve")
-_FEEDBACK = re.compile(r"\b(?:revis|reflect|critiq|improv|refine|rewrit|feedback|review|try again|redo)")
 _SENTENCE = re.compile(r"[^.!?\n]+[.!?]?")
-_REQUEST = re.compile(r"\bplease (?:provide|tell|give|share|send|enter|specify)|\bi(?: will|'ll| still)? need your")
-_COURTESY = re.compile(r"\b(?:anything|something) else|\bother questions|\bfurther (?:help|assist)|\bcan i help")
-_YES_OR_NO = re.compile(
-    r"\W*(?:shall|should|would you like|do you|does|is|are|ready|ok|okay|may i|can i|want|what next)\b"
-)
 _QUESTION_CHARS = 240  # in a longer message the question is not the point, unless all of it is said again
 _SAME_MESSAGE_SHARE = 0.9
 _QUESTIONS_KEPT = 3
@@ -67,7 +53,7 @@ class Planning(Rule):
     pending: list[int] = []  # steps without a call, whose wording is read only if enough of them pile up
 
     def on_user(self, run: RunView, text: Text | None) -> None:
-        if text is None or text.size > _NUDGE_CHARS or not _NUDGE.match(text.lower):
+        if text is None or text.size > _NUDGE_CHARS or not run.plan.language.loops.nudge.match(text.lower):
             self.idle, self.pending = 0, []
 
     def on_generation(self, run: RunView, step: Step) -> None:
@@ -88,15 +74,15 @@ class Planning(Rule):
         if self.idle + len(self.pending) < limit:
             return
         texts = [step.text for step in run.lane.recent if step.index in self.pending]
-        self.idle += sum(1 for text in texts if text and _plans(text.lower))
+        self.idle += sum(1 for text in texts if text and _plans(text.lower, run.plan.language.loops))
         self.pending = []
         if self.idle >= limit:
             message = f"{self.idle} steps of planning went by with no action."
             run.report(PLANNING, message, severity=escalated(self.idle, limit), evidence={"steps": self.idle})
 
 
-def _plans(lower: str) -> bool:
-    return not lower.rstrip().endswith("?") and _INTENT.search(lower, 0, _INTENT_CHARS) is not None
+def _plans(lower: str, wording: LoopWording) -> bool:
+    return not lower.rstrip().endswith("?") and wording.intent.search(lower, 0, _INTENT_CHARS) is not None
 
 
 class Reflection(Rule):
@@ -106,7 +92,9 @@ class Reflection(Rule):
     for_user: bool = False
 
     def on_user(self, run: RunView, text: Text | None) -> None:
-        self.for_user = bool(self.drafts) and (text is None or not _FEEDBACK.search(text.lower, 0, _INTENT_CHARS))
+        self.for_user = bool(self.drafts) and (
+            text is None or not run.plan.language.loops.feedback.search(text.lower, 0, _INTENT_CHARS)
+        )
 
     def on_answer(self, run: RunView, step: Step) -> None:
         if step.text is not None and step.text.size >= (_DRAFT_FOR_USER_CHARS if self.for_user else _DRAFT_CHARS):
@@ -142,8 +130,8 @@ class Reflection(Rule):
 
 def _revises(plan: Plan, tool: str) -> bool:
     words = name_words(tool)
-    thinks = traits(plan, tool).role == "think" and "todo" not in words and "todos" not in words
-    return thinks or not _REVISES.isdisjoint(words)
+    thinks = traits(plan, tool).role == "think" and plan.language.loops.todo_tools.isdisjoint(words)
+    return thinks or not plan.language.loops.revising_tools.isdisjoint(words)
 
 
 class Questions(Rule):
@@ -154,7 +142,7 @@ class Questions(Rule):
     def on_answer(self, run: RunView, step: Step) -> None:
         if step.text is not None:
             lower = step.text.lower
-            if "?" in lower or "please " in lower or "need your" in lower:
+            if any(map(lower.__contains__, run.plan.language.loops.request_cues)):
                 self._ask(run, lower[-COMPARED_CHARS:], None)
 
     def on_call(self, run: RunView, call: Call) -> None:
@@ -164,28 +152,33 @@ class Questions(Rule):
             self.asked = []
 
     def _ask(self, run: RunView, message: str, tool: str | None) -> None:
-        count = 1
+        count, wording = 1, run.plan.language.loops
         for earlier, times in reversed(self.asked):
-            if _same_question(message, earlier, run.plan.threshold(QUESTION, "shared_word_share", tool)):
+            if _same_question(message, earlier, run.plan.threshold(QUESTION, "shared_word_share", tool), wording):
                 count = times + 1
                 break
         self.asked = [*self.asked[1 - _QUESTIONS_KEPT :], (message, count)]
         limit = run.plan.threshold(QUESTION, "asks", tool)
         if count >= limit:
-            text = f"The user was asked {count} times: {run.quote(_question(message), 100)}"
+            text = f"The user was asked {count} times: {run.quote(_question(message, wording), 100)}"
             run.report(QUESTION, text, tool=tool, severity=escalated(count, limit), evidence={"asks": count})
 
 
-def _question(message: str) -> str:
+def _question(message: str, wording: LoopWording) -> str:
     sentences = _SENTENCE.findall(message)
-    return " ".join(s for s in sentences if (s.endswith("?") or _REQUEST.search(s)) and not _COURTESY.search(s))
+    return " ".join(
+        s for s in sentences if (s.endswith("?") or wording.request.search(s)) and not wording.courtesy.search(s)
+    )
 
 
-def _same_question(first: str, second: str, least: float) -> bool:
+def _same_question(first: str, second: str, least: float, wording: LoopWording) -> bool:
     if max(len(first), len(second)) > _QUESTION_CHARS and not alike(first, second, _SAME_MESSAGE_SHARE):
         return False
-    question = _question(first)
-    if overlap(content_words(question), content_words(_question(second))) < least:
+    question = _question(first, wording)
+    if overlap(content_words(question, wording), content_words(_question(second, wording), wording)) < least:
         return False
     # "Shall I go ahead?" is another question after each new proposal.
-    return not _YES_OR_NO.match(question) or overlap(content_words(first), content_words(second)) >= least
+    return (
+        not wording.yes_or_no.match(question)
+        or overlap(content_words(first, wording), content_words(second, wording)) >= least
+    )

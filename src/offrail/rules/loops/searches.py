@@ -1,15 +1,14 @@
 """Calls that differ and get nowhere: near-identical searches, and clicks that change nothing."""
 
-import re
 from typing import Literal
 
 from offrail.footprint.results import empty, opening, outcome, recalled, similar_size
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
-from offrail.footprint.shell import names
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
 from offrail.footprint.traits import SideEffect, effect, name_words, traits
+from offrail.language.tables.loops import LoopWording
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check
 from offrail.rules.loops.severity import escalated
@@ -37,13 +36,6 @@ _QUERY_CHARS = 300
 _SAME_RESULT_SHARE = 0.9
 _STEADY_WORD_SHARE = 0.25  # of a result's words, at least, are not times or request ids
 _RERANKED = 0.5  # the same hits in another order tell the agent a little
-_CLICKS = names("click tap press scroll hover swipe")
-_VIEWS = names("screenshot snapshot page screen dom observe view html")
-_NO_CHANGE = re.compile(r"no (?:\w+ )?(?:change|effect)|unchanged|nothing (?:happened|changed)|(?:not|n't) change")
-_ACKNOWLEDGEMENT = names(
-    "ok okay done success successful successfully true status result clicked click tapped pressed scrolled on the"
-    " element button action performed executed completed was message at image"
-)
 
 
 class Searches(Rule):
@@ -71,7 +63,11 @@ class Searches(Rule):
         later, stale, queries = call, 1.0, [_query(call)]
         for place in reversed(self.series[:-1]):
             earlier = recalled(run, *place)
-            staleness = _staleness(earlier, later, queries[-_QUERIES_COMPARED:], least) if earlier else 0.0
+            staleness = (
+                _staleness(earlier, later, queries[-_QUERIES_COMPARED:], least, run.plan.language.loops)
+                if earlier
+                else 0.0
+            )
             if earlier is None or not staleness:
                 break
             if _query(earlier) != queries[-1]:  # the very same search is for loop.repeat
@@ -90,7 +86,7 @@ class Searches(Rule):
             )
 
 
-def _staleness(earlier: Call, later: Call, queries: list[str], least: float) -> float:
+def _staleness(earlier: Call, later: Call, queries: list[str], least: float, wording: LoopWording) -> float:
     """1 if the later search is a rewording with the same result, 0 if it is another search or found something new."""
     query, before, after = _query(earlier), earlier.result, later.result
     if not query or before is None or after is None:
@@ -109,8 +105,8 @@ def _staleness(earlier: Call, later: Call, queries: list[str], least: float) -> 
         staleness = _RERANKED
     else:
         return 0.0
-    words = content_words(query)
-    return staleness if any(overlap(words, content_words(other)) >= least for other in queries) else 0.0
+    words = content_words(query, wording)
+    return staleness if any(overlap(words, content_words(other, wording)) >= least for other in queries) else 0.0
 
 
 def _query(call: Call) -> str:
@@ -144,10 +140,15 @@ class Clicks(Rule):
             return
         if act == "click":
             self.clicker = call.tool
-        if self.clicker is None or act == "other" or call.status is not Status.OK or _acknowledges(call, call.result):
+        if (
+            self.clicker is None
+            or act == "other"
+            or call.status is not Status.OK
+            or _acknowledges(call, call.result, run.plan.language.loops)
+        ):
             return
         page, tool, self.clicker = outcome(call), self.clicker, None
-        if page != self.page and not (self.idle and _NO_CHANGE.search(opening(call))):
+        if page != self.page and not (self.idle and run.plan.language.loops.no_change.search(opening(call))):
             self.page, self.idle, self.first_step = page, 1, call.step
             return
         self.idle += 1
@@ -168,15 +169,15 @@ def _act(run: RunView, call: Call) -> Literal["click", "look", "input", "other"]
     data = None if call.arguments is None else call.arguments.data
     action = data.get("action") if isinstance(data, dict) else None
     words = name_words(action if isinstance(action, str) else call.tool)
-    if not _CLICKS.isdisjoint(words):
+    if not run.plan.language.loops.clicks.isdisjoint(words):
         return "click"
-    if not _VIEWS.isdisjoint(words):
+    if not run.plan.language.loops.views.isdisjoint(words):
         return "look"
     return "other" if effect(run.plan, call) is SideEffect.READ else "input"
 
 
-def _acknowledges(call: Call, result: Text) -> bool:
+def _acknowledges(call: Call, result: Text, wording: LoopWording) -> bool:
     if result.size > _QUERY_CHARS:
         return False
     asked = set() if call.arguments is None else call.arguments.vocabulary
-    return not result.vocabulary - _ACKNOWLEDGEMENT - asked
+    return not result.vocabulary - wording.acknowledgement - asked

@@ -4,26 +4,19 @@ import re
 
 from rapidfuzz.distance import Indel
 
-from offrail.footprint.shell import names
 from offrail.footprint.steps import Call
+from offrail.language.tables.loops import LoopWording
 
 COMPARED_CHARS = 4_000
 
 _WORD = re.compile(r"[^\W_]+")
 _NUMBER = re.compile(r"\d+")
-_FILLER = names(
-    "a an the of in on at to for from by with and or is are was be do does did i me my we us our you your it its this"
-    " that what which how where when who can could would will may please kindly tell give provide share send let know"
-    " confirm need have so again sorry just s about"
-)
 
 
-def content_words(lower: str) -> set[str]:
+def content_words(lower: str, wording: LoopWording) -> set[str]:
     """The words that carry meaning, without the commonest endings."""
     words = _WORD.findall(lower[:COMPARED_CHARS])
-    return {
-        word.removesuffix("s").removesuffix("ing").removesuffix("e") or word for word in words if word not in _FILLER
-    }
+    return {wording.without_ending(word) for word in words if word not in wording.filler}
 
 
 def overlap(first: set[str], second: set[str]) -> float:
