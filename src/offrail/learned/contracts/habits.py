@@ -28,7 +28,7 @@ class Habit(Struct, frozen=True):
 def mine_habits(runs: Sequence[RunFeatures], false_alarms: float) -> tuple[Habit, ...]:
     fired = Counter(rule for run in runs for rule in run.warnings if rule.startswith(_FAMILIES))
     least = max(_FEWEST_RUNS, _BUDGET_SHARE * false_alarms * len(runs))
-    return tuple(Habit(rule, runs, len(runs)) for rule, runs in sorted(fired.items()) if runs >= least)
+    return tuple(Habit(rule, count, len(runs)) for rule, count in sorted(fired.items()) if count >= least)
 
 
 def habit_sentences(habits: Sequence[Habit]) -> Iterator[Sentence]:
