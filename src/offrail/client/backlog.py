@@ -6,6 +6,7 @@ from collections import deque
 import msgspec
 from msgspec.structs import replace
 
+from offrail.model.bounded import keep_newest
 from offrail.model.events import Data, Event, Gap, Generation, Prompt, RunInfo, ToolResult
 from offrail.model.wire import Entry, Note
 
@@ -85,8 +86,7 @@ class SendQueue:
         if run is not None:
             self._damaged.pop(run.id, None)
             self._damaged[run.id] = (seq, run)
-            if len(self._damaged) > DAMAGED_RUNS_KEPT:
-                del self._damaged[next(iter(self._damaged))]
+            keep_newest(self._damaged, DAMAGED_RUNS_KEPT)
 
 
 def _gap(seq: int, run: RunInfo) -> bytes:

@@ -15,6 +15,7 @@ import msgspec
 
 from offrail.client.backlog import SendQueue
 from offrail.client.link import Link, Response
+from offrail.model.bounded import keep_newest
 from offrail.model.errors import ConfigError
 from offrail.model.events import Event, RunInfo
 from offrail.model.wire import (
@@ -294,8 +295,7 @@ def _interval_s(given: float | None) -> float:
 def _remember(names: dict[str, None], name: str) -> None:
     names.pop(name, None)
     names[name] = None
-    if len(names) > NAMES_KEPT:
-        del names[next(iter(names))]
+    keep_newest(names, NAMES_KEPT)
 
 
 def _this_process() -> str:

@@ -7,6 +7,7 @@ from math import inf
 from msgspec import Struct
 
 from offrail.fleet.step_durations import BETWEEN_CALLS, StepDurations
+from offrail.model.bounded import keep_newest
 from offrail.model.config.fleet import LivenessSettings
 from offrail.model.events import WaitReason
 from offrail.model.wire import NAME_CHARS, Signal, Source
@@ -162,8 +163,7 @@ class OpenRun(Struct, omit_defaults=True):
     def _start(self, signal: Signal, now: float) -> None:
         tool = (signal.tool or "a tool")[:NAME_CHARS]
         self.calls[signal.call] = RunningCall(tool, now, signal.timeout_s)
-        if len(self.calls) > CALLS_KEPT:
-            del self.calls[next(iter(self.calls))]
+        keep_newest(self.calls, CALLS_KEPT)
         # An agent with few tools, such as only a shell, recovers without ever turning to another.
         unlike = signal.checksum is not None and signal.checksum not in self.checksums
         self.varied = self.varied + 1 if unlike else 0

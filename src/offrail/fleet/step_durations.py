@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from offrail.model.bounded import keep_newest
+
 BETWEEN_CALLS = ""  # in place of a tool's name: the time that the model takes
 TOOLS_KEPT = 256
 SAMPLES_KEPT = 40
@@ -19,8 +21,7 @@ class StepDurations(Struct, omit_defaults=True):
         recent.append(seconds)
         del recent[:-SAMPLES_KEPT]
         self.samples[tool] = recent
-        if len(self.samples) > TOOLS_KEPT:
-            del self.samples[next(iter(self.samples))]
+        keep_newest(self.samples, TOOLS_KEPT)
 
     def usual_s(self, tool: str, default_s: float) -> float:
         """A few samples may lengthen the default, but only enough of them shorten it."""

@@ -8,6 +8,7 @@ from offrail.footprint.memory import Memory
 from offrail.footprint.plan import Plan
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text, digest
+from offrail.model.bounded import keep_newest
 from offrail.model.events import Data, Outcome, RunInfo, ToolSpec
 from offrail.model.findings import Check, Finding, Severity
 
@@ -116,8 +117,7 @@ class RunView:
         if totals.keys.get(thing, -1) >= rank:
             return
         totals.keys[thing] = rank
-        if len(totals.keys) > _KEYS_KEPT:
-            del totals.keys[next(iter(totals.keys))]
+        keep_newest(totals.keys, _KEYS_KEPT)
         step = max(totals.steps - 1, 0)
         name = digest(f"{self.info.id}\0{thing}\0{step}\0{rank}")
         message = plan.redact(message)

@@ -1,1 +1,1 @@
-"""Frozen records shared by every layer. No logic."""
+"""Frozen records shared by every layer."""

@@ -10,6 +10,7 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text, digest
 from offrail.footprint.traits import SideEffect, command, effect, name_words, traits
+from offrail.model.bounded import keep_newest
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
 
@@ -58,8 +59,7 @@ class DuplicateWrites(Rule):
         earlier = self.made.get(deed)
         if earlier is None:
             self.made[deed] = _Write(call.step, call.tool, call.key)
-            if len(self.made) > _WRITES_KEPT:
-                del self.made[next(iter(self.made))]
+            keep_newest(self.made, _WRITES_KEPT)
         elif not (keyed and call.key == earlier.call):
             _report(run, call, earlier)
 

@@ -12,6 +12,7 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.traits import SideEffect, command, effect, traits
 from offrail.language.en.prose import stem, words
+from offrail.model.bounded import keep_newest
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
 from offrail.rules.claims.failed_writes import TOKEN, had_no_effect, ids, target, write_reported_failed
@@ -93,8 +94,7 @@ class FalseSuccess(Rule):
         if does is not SideEffect.READ:
             self.successes.pop(call.tool, None)
             self.successes[call.tool] = call.step
-            if len(self.successes) > ATTEMPTS_KEPT:
-                del self.successes[next(iter(self.successes))]
+            keep_newest(self.successes, ATTEMPTS_KEPT)
         if self.setbacks:
             self.setbacks = [setback for setback in self.setbacks if not self._mends(run, call, does, setback)]
 

@@ -9,6 +9,7 @@ from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import traits
 from offrail.language.tables.errors import ErrorWording
+from offrail.model.bounded import keep_newest
 from offrail.model.events import Compaction, Handoff, Status, Wait
 from offrail.model.findings import Check
 from offrail.rules.loops.backoff import backs_off, pause_before
@@ -85,8 +86,7 @@ class Retries(Rule):
     def _failed(self, run: RunView, call: Call) -> None:
         tool, wording = call.tool, run.plan.language.errors
         streak = self.streaks.setdefault(tool, _Streak())
-        if len(self.streaks) > _TOOLS_KEPT:
-            del self.streaks[next(iter(self.streaks))]
+        keep_newest(self.streaks, _TOOLS_KEPT)
         pause = pause_before(run, call, streak.ended)
         streak.ended = call.ended
         if streak.step == call.step:

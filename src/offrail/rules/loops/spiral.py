@@ -10,6 +10,7 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text, digest
 from offrail.footprint.traits import SideEffect, command, effect, traits
+from offrail.model.bounded import keep_newest
 from offrail.model.events import Compaction, Data, Handoff, Status, Wait
 from offrail.model.findings import Check, Severity
 from offrail.rules.loops.backoff import backs_off, is_polling, pause_before, waits_on_purpose
@@ -193,8 +194,7 @@ class StuckFailure(Rule):
         if check is None or not unmoved:
             earlier = check.symptoms[1 - _SYMPTOMS_KEPT :] if check else []
             self.failing[subject] = _Check(call.step, self.changes, [*earlier, now], count)
-            if len(self.failing) > _CHECKS_KEPT:
-                del self.failing[next(iter(self.failing))]
+            keep_newest(self.failing, _CHECKS_KEPT)
             return
         self.failing[subject] = check
         if check.changes == self.changes:

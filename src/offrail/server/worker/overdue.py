@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from offrail.fleet.incidents import Symptom
 from offrail.fleet.open_run import spoken
 from offrail.fleet.overdue import Durations, Overdue, OverdueLevel
+from offrail.model.bounded import keep_newest
 from offrail.model.findings import Severity
 from offrail.model.wire import Probe, Signal
 from offrail.server.service.fleet_transaction import FleetTransaction
@@ -82,6 +83,5 @@ def _stop(transaction: FleetTransaction, row: RunRow, at: float, *, finished: bo
         durations = agent_state.durations[task] = agent_state.durations.pop(task, Durations())
         # Spans arrive in batches, so only their own times say how long the run took.
         durations.add((row.verdict.duration_s or 0.0) if row.source == "otlp" else clock.elapsed_s(at))
-        if len(agent_state.durations) > TASKS_KEPT:
-            del agent_state.durations[next(iter(agent_state.durations))]
+        keep_newest(agent_state.durations, TASKS_KEPT)
         agent_state.retrying = [pair for pair in agent_state.retrying if pair != (row.instance, task)]

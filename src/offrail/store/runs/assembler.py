@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select
 
 from offrail.formats.traces.span import Span
 from offrail.formats.traces.trace import Trace, Update
+from offrail.model.bounded import keep_newest
 from offrail.model.events import Event, Gap, Recording, RunEnded, RunInfo
 from offrail.model.wire import Note, Signal
 from offrail.store.db.schema import runs
@@ -130,8 +131,7 @@ class RunAssembler:
                 unseen.append(entry)
                 last = max(last, seq)
         seqs[payload.stream] = last
-        if len(seqs) > _STREAMS_KEPT:
-            del seqs[next(iter(seqs))]
+        keep_newest(seqs, _STREAMS_KEPT)
         return unseen
 
 
