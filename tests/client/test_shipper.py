@@ -134,7 +134,7 @@ def test_a_bad_address_is_named(server):
 def program(receiver, body):
     opening = f"""
         import multiprocessing, os, sys
-        from offrail.guard.shipper import Shipper
+        from offrail.client.shipper import Shipper
         from offrail.model.events import Prompt, RunInfo
         shipper = Shipper("agent", {receiver.url!r}, instance="main")
         def say(text):

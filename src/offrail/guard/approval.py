@@ -22,27 +22,29 @@ class Request(Struct, frozen=True):
 
 def ask(state: RunState, tool: str | None, arguments: str | None, reason: str) -> Work[str | None]:
     """None if the call is approved, and otherwise why not."""
-    if state.stage is not None and state.stage.replays:
-        refusal: str | None = state.stage.answer("approve", tool, arguments)
+    if state.attached.stand_in is not None and state.attached.stand_in.replays:
+        refusal: str | None = state.attached.stand_in.answer("approve", tool, arguments)
         return refusal
     refusal = yield from _ask(state, tool, arguments, reason)
-    if state.tape is not None:
-        state.tape.answer("approve", tool, arguments, refusal)
+    if state.attached.log is not None:
+        state.attached.log.answer("approve", tool, arguments, refusal)
     return refusal
 
 
 def _ask(state: RunState, tool: str | None, arguments: str | None, reason: str) -> Work[str | None]:
-    approve = state.host.approve
-    with state.lock:
-        state.feed(Wait("person", f"approval of {tool or 'the answer'}", at=state.clock()))
+    approve = state.context.host.approve
+    with state.tree.lock:
+        state.feed(Wait("person", f"approval of {tool or 'the answer'}", at=state.context.clock()))
     if approve is None:
-        if state.uplink is None:
+        if state.attached.ask_server is None:
             return "It needs approval, and the guard has no `approve` callback and no `server`."
-        return (yield from state.uplink.hold(state, tool, arguments, reason))
+        return (yield from state.attached.ask_server(tool, arguments, reason))
     try:
-        answer = yield partial(approve, Request(state.info.id, tool, parse(arguments) if tool else arguments, reason))
+        answer = yield partial(
+            approve, Request(state.context.info.id, tool, parse(arguments) if tool else arguments, reason)
+        )
     except Exception as error:
-        state.host.fault(error)
+        state.fault(error)
         return "The `approve` callback failed."
     # Only True approves: the "no" that a person typed is truthy too.
     return None if answer is True else "A person did not approve it."

@@ -175,7 +175,7 @@ class Guard:
         if outer is None:
             state = RunState(self._host, info, None, granted)
         else:
-            with outer.lock:
+            with outer.tree.lock:
                 state = RunState(self._host, info, outer, granted)
         run = Run(state, contract or self._contract, self._ended)
         self._attach(run, prompt)
@@ -187,7 +187,7 @@ class Guard:
     def current(self) -> Run | None:
         """The innermost run of this thread or task, if it is this guard's."""
         run = _live(CURRENT.get())
-        return run if run is not None and run._state.host is self._host else None
+        return run if run is not None and run._state.context.host is self._host else None
 
     def flush(self, timeout_s: float = 5.0) -> bool:
         """Wait until the server has all that was sent to it, and say whether it has. The end of a program does too."""
@@ -198,7 +198,9 @@ class Guard:
         run = CURRENT.get()
         if run is not None:
             state = run._state
-            if (state.verdict is None or state.halted is not None) and (state.enforce or not self._host.enforce):
+            if (state.verdict is None or state.enforcement.halted is not None) and (
+                state.context.enforce or not self._host.enforce
+            ):
                 return run
         # A pool's threads inherit no context. They work for the one open run, or for the one that was just halted.
         roots, thread = list(self._roots.items()), get_ident()
@@ -221,15 +223,13 @@ class Guard:
 
     def _attach(self, run: Run, prompt: str | None) -> None:
         state, host = run._state, self._host
-        if not _join_rehearsal(state, prompt):
-            state.recorder = self._recorder
-            if self._uplink is not None:
-                self._uplink.attach(run._recovery)
-        if state.recorder is not None:
-            state.tape = state.recorder.tape(state.info, state.plan.redact)
-            state.sinks.append(state.tape.add)
+        recorder = self._recorder if rehearsal.current is None else rehearsal.current.recorder
+        if not _join_rehearsal(state, prompt) and self._uplink is not None:
+            self._uplink.attach(run._recovery)
+        if recorder is not None:
+            state.attached.record(recorder, state.context)
         with host.lock:
-            if state.parent is None or state.parent.host is not host:
+            if state.tree.parent is None or state.tree.parent.context.host is not host:
                 self._roots[run] = get_ident()
                 if len(self._roots) > _OPEN_RUNS_KEPT:
                     del self._roots[next(iter(self._roots))]
@@ -239,14 +239,14 @@ class Guard:
         with host.lock:
             thread = self._roots.pop(run, None)
             if thread is not None:
-                self._last_halted = (run, thread, time.monotonic()) if state.halted else None
-            if self._breaker_settings is not None and state.stage is None:
+                self._last_halted = (run, thread, time.monotonic()) if state.enforcement.halted else None
+            if self._breaker_settings is not None and state.attached.stand_in is None:
                 healthy = state.verdict is not None and state.verdict.outcome == "completed"
                 self._breaker.record(healthy, host.clock() or 0.0, self._breaker_settings, run.id)
-        if state.uplink is not None:
-            state.uplink.ended(state)
-        if state.recorder is not None and state.tape is not None:
-            state.recorder.append(state.tape)
+        if self._uplink is not None and state.attached.send_note is not None:
+            self._uplink.ended(state)
+        if state.attached.recorder is not None and state.attached.log is not None:
+            state.attached.recorder.append(state.attached.log)
 
     def _pass_breaker(self, info: RunInfo) -> None:
         host = self._host
@@ -267,9 +267,8 @@ def _obey_breaker(admission: Admission, name: str) -> None:
 
 def _join_rehearsal(state: RunState, prompt: str | None) -> bool:
     if rehearsal.current is not None:
-        state.stage = rehearsal.current.join(state, prompt)
-        state.sinks.append(state.stage.see)
-    return state.stage is not None
+        state.attached.rehearse(rehearsal.current.join(state, prompt))
+    return state.attached.stand_in is not None
 
 
 def _abandon(runs: Iterable[Run], pid: int) -> None:
@@ -286,7 +285,9 @@ def _now() -> float:
 
 def _live(run: Run | None) -> Run | None:
     """A halted run still holds the tasks that outlive it."""
-    return run if run is not None and (run._state.verdict is None or run._state.halted is not None) else None
+    return (
+        run if run is not None and (run._state.verdict is None or run._state.enforcement.halted is not None) else None
+    )
 
 
 def _names(names: str | Iterable[str]) -> tuple[str, ...]:

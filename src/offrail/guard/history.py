@@ -9,12 +9,12 @@ from offrail.model.events import Data, Gap, Generation, Prompt, ToolResult
 
 def catch_up(run: Run, history: Sequence[Message]) -> None:
     """Record the system prompt and what follows the last reply. A request that is sent again adds nothing."""
-    known = set(run._state.unanswered)
+    known = set(run._state.turn.unanswered)
     new = next((n + 1 for n in reversed(range(len(history))) if isinstance(history[n], Generation)), 0)
     for event in history:
         if _is_prompt(event, "system") and ("system", event.text) not in known:
             run.observe(event)
-    if new and not run._state.begun:
+    if new and not run._state.turn.begun:
         # Turns from before this run are evidence for its claims. They are not its steps, and not its spending.
         earlier = history[: next((n for n in range(new, len(history)) if _is_prompt(history[n], "user")), None)]
         recalled = "\n".join(event.text for event in earlier if event.text and not _is_prompt(event, "system"))

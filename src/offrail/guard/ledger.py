@@ -94,7 +94,7 @@ class Write(Struct, eq=False):
     id: str
     tool: str
     arguments: Any
-    terms: ToolPolicy
+    policy: ToolPolicy
     key: str | None = None
     claimed: bool = False  # the stored key follows this write's state
     result: Any = None
@@ -116,7 +116,7 @@ class Write(Struct, eq=False):
             return False
         if self.key is not None:
             return self.key == earlier.key
-        if self.terms.declared_write and earlier.state in UNSETTLED:
+        if self.policy.declared_write and earlier.state in UNSETTLED:
             return True
         return self.arguments is not None and bool(self.arguments == earlier.arguments)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from offrail.formats.parsing.messages import read_messages, read_reply
 from offrail.guard.history import catch_up
-from offrail.guard.rehearsal import CallOutcome
+from offrail.guard.replay.stand_in import CallOutcome
 from offrail.guard.run import Run
 from offrail.guard.serializer import parse
 from offrail.guard.tool import is_async, restore
@@ -18,16 +18,16 @@ def wrap_model(function: Callable[..., Any], find_run: Callable[[], Run]) -> Cal
     @wraps(function)
     def guarded(*args: Any, **kwargs: Any) -> Any:
         run = find_run()
-        with _calling(run, args, kwargs) as served:
-            response = function(*args, **kwargs) if served is None else restore(function, served)
+        with _calling(run, args, kwargs) as substitute:
+            response = function(*args, **kwargs) if substitute is None else restore(function, substitute)
         _after(run, response)
         return response
 
     @wraps(function)
     async def guarded_async(*args: Any, **kwargs: Any) -> Any:
         run = find_run()
-        with _calling(run, args, kwargs) as served:
-            response = await function(*args, **kwargs) if served is None else restore(function, served)
+        with _calling(run, args, kwargs) as substitute:
+            response = await function(*args, **kwargs) if substitute is None else restore(function, substitute)
         _after(run, response)
         return response
 
@@ -37,24 +37,27 @@ def wrap_model(function: Callable[..., Any], find_run: Callable[[], Run]) -> Cal
 @contextmanager
 def _calling(run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[CallOutcome | None]:
     """Hold a part of the budget for as long as the call takes. In a replay, give its recorded reply."""
-    state, account = run._state, run._state.account
+    state, account = run._state, run._state.tree.account
     try:
         if kwargs.get("tools"):
             run.tools(kwargs["tools"])
         messages = kwargs.get("messages") or next((value for value in args if isinstance(value, list)), [])
-        catch_up(run, read_messages(parse(state.spelling.text(_recent(messages) if state.begun else messages))))
+        catch_up(
+            run,
+            read_messages(parse(state.context.serializer.text(_recent(messages) if state.turn.begun else messages))),
+        )
     except Exception as error:
-        state.host.fault(error)
-    with state.lock:
+        state.fault(error)
+    with state.tree.lock:
         run.before_model()
         spend, account.reserved = account.least(), None
         account.under_way.append(spend)
-        served = state.stage.response() if state.stage else None
+        substitute = state.attached.stand_in.response() if state.attached.stand_in else None
     try:
         run._raise_if_halted()
-        yield served
+        yield substitute
     finally:
-        with state.lock:
+        with state.tree.lock:
             account.under_way.remove(spend)
     account.reserved = spend  # until the reply is recorded
 
@@ -75,11 +78,11 @@ def _role(message: Any) -> str | None:
 def _after(run: Run, response: Any) -> None:
     state = run._state
     try:
-        text = state.spelling.text(response)
+        text = state.context.serializer.text(response)
         reply = Generation(response) if isinstance(response, str) else read_reply(parse(text))
-        with state.lock:
-            if state.tape is not None:
-                state.tape.remark(None, CallOutcome(text, is_text=isinstance(response, str)))
+        with state.tree.lock:
+            if state.attached.log is not None:
+                state.attached.log.returned(None, CallOutcome(text, is_text=isinstance(response, str)))
             run.observe(reply)
     except Exception as error:
-        state.host.fault(error)
+        state.fault(error)

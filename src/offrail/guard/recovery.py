@@ -12,7 +12,6 @@ from offrail.guard.state.run_state import RunState
 from offrail.model.config.guard import Remedy
 from offrail.model.events import Compaction, Prompt
 from offrail.model.findings import Finding, Severity
-from offrail.model.wire import Repair
 from offrail.rules import guard as checks
 
 _WRAPPING_CHARS = 40  # a host may put a few words of its own around a hint
@@ -33,7 +32,7 @@ class Recovery:
         self._request: str | None = None
 
     def checkpoint(self, restore: Callable[[], object]) -> None:
-        self._checkpoint = (restore, self.state.ledger.changes)
+        self._checkpoint = (restore, self.state.writes.ledger.changes)
 
     def nudge(self, text: str) -> None:
         self._nudges.append(text if text.startswith(PREFIX) else f"{PREFIX} {text}")
@@ -53,9 +52,9 @@ class Recovery:
         if self.asked:
             what = "task" if event.role == "user" else "system prompt"
             message = f"The {what} was changed during a repair, to: {self.state.view.quote(text)}"
-            self.state.report(checks.CHANGED_TASK, message, key=len(self.state.repairs))
+            self.state.report(checks.CHANGED_TASK, message, key=len(self.state.enforcement.repairs))
         elif event.role == "user":
-            self.state.flaws.clear()  # they were about the turn before
+            self.state.enforcement.take_flaws()  # they were about the turn before
         if event.role == "user":
             self._request = text
         elif len(self._system) < _NUDGES_KEPT:
@@ -65,15 +64,16 @@ class Recovery:
     def take_hint(self) -> str | None:
         """Between steps: carry out the strongest remedy that waits, and return what to tell the model."""
         state = self.state
-        if state.calls or not (state.flaws or self._nudges):
+        if state.calls or not (state.enforcement.flaws or self._nudges):
             return None
         texts, self._nudges = self._nudges, []
-        nudging = all(remedy not in _REWINDS for remedy, _ in state.flaws)
-        if nudging and (state.ledger.unsettled() or state.settings.hints == "resample"):
-            state.flaws.clear()  # "try again" is bad advice over an unknown write, and resampling says nothing
-        if state.flaws and (text := self.repair()):
+        nudging = all(remedy not in _REWINDS for remedy, _ in state.enforcement.flaws)
+        if nudging and (state.writes.ledger.unsettled() or state.context.settings.hints == "resample"):
+            # "Try again" is bad advice over an unknown write, and resampling says nothing.
+            state.enforcement.take_flaws()
+        if state.enforcement.flaws and (text := self.repair()):
             texts.append(text)
-        if not texts or state.halted is not None:
+        if not texts or state.enforcement.halted is not None:
             return None
         self._give(joined := "\n".join(texts))
         return joined
@@ -86,14 +86,14 @@ class Recovery:
 
     def repair(self) -> str | None:
         state = self.state
-        flaws, state.flaws = state.flaws, []
+        flaws = state.enforcement.take_flaws()
         findings = [finding for _, finding in flaws]
         cause = max(findings, key=lambda finding: finding.severity.rank)
-        if unsettled := state.ledger.unsettled():
+        if unsettled := state.writes.ledger.unsettled():
             write = unsettled[0]
             self._give_up(cause, f"no repair is safe while the outcome of {write.tool} is {write.state}")
             return None
-        text = hint(state.settings.hints, findings, state.engine.checks)
+        text = hint(state.context.settings.hints, findings, state.context.engine.checks)
         if not self._attempt(cause, text or ""):
             return None
         self._rewind({remedy for remedy, _ in flaws})
@@ -103,19 +103,16 @@ class Recovery:
     def denied(self, finding: Finding, text: str) -> bool:
         """Count a denial as a repair, once for a whole batch. False if the run was halted instead."""
         state = self.state
-        state.flaws = [flaw for flaw in state.flaws if (flaw[1].step, flaw[1].tool) != (finding.step, finding.tool)]
+        state.enforcement.keep_flaws(lambda flaw: (flaw.step, flaw.tool) != (finding.step, finding.tool))
         step = state.monitor.totals.steps
         if step != self._denied_step:
             self._denied_step = step
             self._attempt(finding, text)
-        return state.halted is None
+        return state.enforcement.halted is None
 
     def held(self, finding: Finding, refusal: str | None) -> None:
         """An approval lets the run go on, and counts as a repair: approving again and again must not disarm it."""
-        state = self.state
-        first = state.hold is finding  # the calls of one batch may all wait for it
-        if first:
-            state.hold = None
+        first = self.state.enforcement.lift_hold(finding)
         if refusal is not None:
             self._give_up(finding, f"the run was held for a person. {refusal.rstrip('.')}")
         elif first:
@@ -125,20 +122,18 @@ class Recovery:
         """Settle the repairs whose outcome is open. One whose rule is among ``findings`` has failed."""
         state = self.state
         again = {finding.rule for finding in findings if finding.severity is not Severity.INFO}
-        for index, repair in enumerate(state.repairs):
+        for index, repair in enumerate(state.enforcement.repairs):
             if repair.outcome == "requested" and (not findings or repair.rule in again):
-                state.repairs[index] = structs.replace(repair, outcome="recovered" if recovered else "failed")
-                state.note(state.repairs[index])
+                state.attached.note(state.enforcement.settle_repair(index, recovered))
 
     def _attempt(self, cause: Finding, text: str) -> bool:
         state = self.state
         self.conclude(False, [cause])
-        limit = state.settings.max_repairs
-        if len(state.repairs) >= limit:
+        limit = state.context.settings.max_repairs
+        if len(state.enforcement.repairs) >= limit:
             self._give_up(cause, f"the {limit} repairs of `guard.max_repairs` are used up")
             return False
-        state.repairs.append(Repair(len(state.repairs) + 1, cause.rule, text, cause.step))
-        state.note(state.repairs[-1])
+        state.attached.note(state.enforcement.add_repair(cause, text))
         return True
 
     def _give_up(self, cause: Finding, why: str) -> None:
@@ -149,15 +144,15 @@ class Recovery:
     def _rewind(self, remedies: set[Remedy]) -> None:
         """Without the host's callback, or past a write that the model would forget, only the hint is left."""
         state = self.state
-        if Remedy.RESET in remedies and self.reset is not None and not state.ledger.changes:
+        if Remedy.RESET in remedies and self.reset is not None and not state.writes.ledger.changes:
             restore = self.reset
-        elif remedies & _REWINDS and self._checkpoint and self._checkpoint[1] == state.ledger.changes:
+        elif remedies & _REWINDS and self._checkpoint and self._checkpoint[1] == state.writes.ledger.changes:
             restore = self._checkpoint[0]
         else:
             return
         restore()
-        state.account.context_tokens = 0
-        state.feed(Compaction(at=state.clock()))
+        state.tree.account.context_tokens = 0
+        state.feed(Compaction(at=state.context.clock()))
 
     def _give(self, text: str) -> None:
         self._given.append(text)

@@ -12,11 +12,11 @@ from msgspec import structs
 
 from offrail.guard import callbacks
 from offrail.guard.answers.answer import Answers, Review
-from offrail.guard.gate.gate import ALLOWED, Admission, Gate
+from offrail.guard.gate.gate import Admission, Gate
 from offrail.guard.ledger import Write, WriteCause
 from offrail.guard.recovery import Recovery
-from offrail.guard.rehearsal import CallOutcome
-from offrail.guard.state.run_state import OpenCall, RunState
+from offrail.guard.replay.stand_in import CallOutcome
+from offrail.guard.state.run_state import RunState
 from offrail.guard.stops import Escalation, Halted
 from offrail.model.errors import InputError
 from offrail.model.events import (
@@ -57,10 +57,10 @@ def _shielded(fallback: Any = None) -> Callable[[Callable[P, T]], Callable[P, T]
         def shielded(*args: P.args, **kwargs: P.kwargs) -> T:
             state = cast("Run", args[0])._state
             try:
-                with state.lock:
+                with state.tree.lock:
                     return method(*args, **kwargs)
             except Exception as error:
-                state.host.fault(error)
+                state.fault(error)
                 return cast(T, fallback)
 
         return shielded
@@ -84,36 +84,36 @@ class Run:
 
     @property
     def id(self) -> str:
-        return self._state.info.id
+        return self._state.context.info.id
 
     @property
     def halted(self) -> Halted | None:
-        return self._state.halted
+        return self._state.enforcement.halted
 
     @property
     def escalation(self) -> Escalation | None:
-        return self._state.escalation
+        return self._state.enforcement.escalation
 
     @property
     def verdict(self) -> Verdict:
         """The findings so far."""
-        with self._state.lock:
+        with self._state.tree.lock:
             return self._state.verdict or self._state.monitor.verdict()
 
     @property
     def pending(self) -> tuple[ToolCall, ...]:
         """The calls that have no result yet."""
-        with self._state.lock:
+        with self._state.tree.lock:
             return tuple(call.request for call in self._state.calls.values())
 
     @property
     def writes(self) -> tuple[Write, ...]:
         """The action ledger, which a run shares with its parent and its children."""
-        return tuple(self._state.ledger.writes)
+        return tuple(self._state.writes.ledger.writes)
 
     @property
     def repairs(self) -> tuple[Repair, ...]:
-        return tuple(self._state.repairs)
+        return tuple(self._state.enforcement.repairs)
 
     def __enter__(self) -> "Run":
         self._outer = CURRENT.get()
@@ -163,7 +163,7 @@ class Run:
 
     @_shielded()
     def prompt(self, text: str | None, role: Literal["system", "user"] = "user") -> None:
-        self._prompt(Prompt(role, self._text(text), at=self._state.clock()))
+        self._prompt(Prompt(role, self._text(text), at=self._state.context.clock()))
 
     @_shielded()
     def tools(self, tools: Iterable[ToolSpec | Mapping[str, Any]]) -> None:
@@ -172,7 +172,7 @@ class Run:
 
         specs = tuple(spec for tool in tools for spec in ((tool,) if isinstance(tool, ToolSpec) else read_tools(tool)))
         if self._state.view.lane.tools != {spec.name: spec for spec in specs}:
-            self._state.feed(Tools(specs, at=self._state.clock()))
+            self._state.feed(Tools(specs, at=self._state.context.clock()))
 
     @_shielded()
     def reply(
@@ -188,7 +188,7 @@ class Run:
         """A model reply. A call may be given as (id, tool, arguments), and usage as (input, output) tokens."""
         requests = tuple(c if isinstance(c, ToolCall) else ToolCall(c[0], c[1], self._text(c[2])) for c in calls)
         counted = Usage(*usage) if isinstance(usage, tuple) else usage
-        at = self._state.clock()
+        at = self._state.context.clock()
         self._answers.reply(
             Generation(self._text(text) or "", requests, counted, logprobs, model, finish_reason, at=at)
         )
@@ -222,29 +222,29 @@ class Run:
 
     def before_model(self, input_tokens: int | None = None) -> None:
         """Raise `Halted` if the run is halted, or if one more model call would break a budget."""
-        if self._state.metered:
+        if self._state.tree.metered:
             self._reserve(input_tokens)
         self._raise_if_halted()
 
     @_shielded()
     def recorded_reply(self) -> Generation | None:
         """During a replay, the reply to use in place of calling the provider. Otherwise None."""
-        return self._state.stage.reply() if self._state.stage else None
+        return self._state.attached.stand_in.reply() if self._state.attached.stand_in else None
 
     def admit(self, call_id: str, tool: str | None = None, arguments: Any = None) -> Admission:
         """Ask whether a call may run. ``tool`` and ``arguments`` are needed unless a recorded reply asked for it."""
-        screened = self._screen(call_id, tool, arguments)
+        screened = self._gate.enter(call_id, tool, arguments)
         return screened if isinstance(screened, Admission) else callbacks.run(self._gate.admit(screened))
 
     async def aadmit(self, call_id: str, tool: str | None = None, arguments: Any = None) -> Admission:
-        screened = self._screen(call_id, tool, arguments)
+        screened = self._gate.enter(call_id, tool, arguments)
         return screened if isinstance(screened, Admission) else await callbacks.arun(self._gate.admit(screened))
 
     @_shielded()
     def release(self, call_id: str) -> None:
         """Take back the admission of a call that the framework paused before it did anything."""
         if call := self._state.calls.get(call_id):
-            self._gate.release(call)
+            self._gate.results.release(call)
 
     def take_hint(self) -> str | None:
         """What to tell the model before its next call, if anything. Always None while a call has no result."""
@@ -300,7 +300,7 @@ class Run:
         return self._state.verdict or _unchecked(self.id)
 
     def _outcome(self, error: BaseException | None) -> Outcome:
-        if self._state.halted is not None or isinstance(error, Halted):
+        if self._state.enforcement.halted is not None or isinstance(error, Halted):
             return "halted"
         if error is None or (isinstance(error, SystemExit) and not error.code):
             return "failed" if self._answers.flawed else "completed"
@@ -312,14 +312,16 @@ class Run:
         if state.verdict is not None:
             return
         try:
-            state.account.reserved = None
-            state.feed(RunEnded(outcome, at=state.clock()))
+            state.tree.account.reserved = None
+            state.feed(RunEnded(outcome, at=state.context.clock()))
             self._recovery.conclude(outcome == "completed")
-            if state.escalation is None and self._answers.flawed and state.flaws:
-                cause = max((finding for _, finding in state.flaws), key=lambda finding: finding.severity.rank)
+            if state.enforcement.escalation is None and self._answers.flawed and state.enforcement.flaws:
+                cause = max(
+                    (finding for _, finding in state.enforcement.flaws), key=lambda finding: finding.severity.rank
+                )
                 state.escalate(f"The final answer was not repaired. {cause.rule}: {cause.message}", cause)
-            if state.parent is None:
-                for write in state.ledger.writes:
+            if state.tree.parent is None:
+                for write in state.writes.ledger.writes:
                     self._gate.writes.move(write, WriteCause.RUN_ENDED)
             state.verdict = state.monitor.verdict()
         finally:
@@ -328,10 +330,10 @@ class Run:
             self._on_end(self)
 
     def _text(self, value: Any) -> str | None:
-        return None if value is None else self._state.spelling.text(value)
+        return None if value is None else self._state.context.serializer.text(value)
 
     def _prompt(self, event: Prompt) -> None:
-        self._state.unanswered.append((event.role, event.text))
+        self._state.turn.prompted(event.role, event.text)
         if seen := self._recovery.prompt(event):
             self._state.feed(seen)
             if seen.role == "user":
@@ -339,31 +341,31 @@ class Run:
 
     @_shielded()
     def _begin(self, prompt: str | None) -> None:
-        now = self._state.started = self._state.clock()
+        now = self._state.tree.started = self._state.context.clock()
         if prompt is not None:
             self._prompt(Prompt("user", self._text(prompt), at=now))
 
     @_shielded()
     def _observe(self, event: Event) -> None:
         state = self._state
-        if event.at is None and (now := state.clock()) is not None:
+        if event.at is None and (now := state.context.clock()) is not None:
             event = structs.replace(event, at=now)
         if isinstance(event, Generation):
             self._answers.reply(event)
         elif isinstance(event, Prompt):
             self._prompt(event)
         elif isinstance(event, RunEnded) and not event.lane:
-            self._end("halted" if state.halted else event.outcome or "completed")
+            self._end("halted" if state.enforcement.halted else event.outcome or "completed")
         else:
             if isinstance(event, CallStarted) and event.call.id not in state.calls:
-                state.open_call(event.call, event.lane)
+                state.calls.open(event.call, event.lane)
             elif isinstance(event, Compaction):
-                state.account.context_tokens = 0
+                state.tree.account.context_tokens = 0
             state.feed(event)
 
     @_shielded()
     def _wait(self, reason: WaitReason, detail: str, seconds: float | None) -> None:
-        now = self._state.clock()
+        now = self._state.context.clock()
         known = reason if reason in ("person", "rate_limit") else "other"
         until = None if now is None or seconds is None else now + seconds
         self._state.feed(Wait(known, detail or ("" if known == reason else str(reason)), until, at=now))
@@ -373,7 +375,7 @@ class Run:
         self, call_id: str, value: Any, status: Status | None, error: BaseException | None
     ) -> callbacks.Work[None] | None:
         call = self._state.calls.get(call_id)
-        return None if call is None else self._gate.close(call, value, status, error)
+        return None if call is None else self._gate.results.close(call, value, status, error)
 
     @_shielded()
     def _close_with(self, result: ToolResult) -> callbacks.Work[None] | None:
@@ -381,27 +383,12 @@ class Run:
         if call is None:
             return None
         call.duration_s = result.duration_s
-        return self._gate.conclude(call, CallOutcome(result.text, result.status), result.text)
-
-    def _screen(self, call_id: str, tool: str | None, arguments: Any) -> Admission | OpenCall:
-        state = self._state
-        try:
-            with state.lock:
-                call = state.calls.get(call_id)
-                if call is None:
-                    call = self._gate.open(tool or "unknown", self._text(arguments), call_id)
-                elif arguments is not None:
-                    self._gate.amend(call, arguments)
-                if call.admitted and state.halted is None:
-                    return ALLOWED
-                return self._gate.screen(call) or call
-        except Exception as error:
-            return self._gate.broken(call_id, tool, error)
+        return self._gate.results.conclude(call, CallOutcome(result.text, result.status), result.text)
 
     @_shielded()
     def _reserve(self, input_tokens: int | None) -> None:
-        self._state.account.reserved = self._state.account.least(input_tokens)
-        self._state.meter(self._state.clock())
+        self._state.tree.account.reserved = self._state.tree.account.least(input_tokens)
+        self._state.meter(self._state.context.clock())
 
     @_shielded()
     def _take_hint(self) -> str | None:
@@ -412,21 +399,21 @@ class Run:
         self._answers.judge(answer)
 
     def _raise_if_halted(self) -> None:
-        if self._state.halted is not None:
-            raise self._state.halted.again()
+        if self._state.enforcement.halted is not None:
+            raise self._state.enforcement.halted.again()
 
     def _drive(self, work: callbacks.Work[T] | None) -> T | None:
         try:
             return None if work is None else callbacks.run(work)
         except Exception as error:
-            self._state.host.fault(error)
+            self._state.fault(error)
             return None
 
     async def _adrive(self, work: callbacks.Work[T] | None) -> T | None:
         try:
             return None if work is None else await callbacks.arun(work)
         except Exception as error:
-            self._state.host.fault(error)
+            self._state.fault(error)
             return None
 
 

@@ -23,7 +23,7 @@ class Serializer:
         self._count = 0
 
     def text(self, value: Any) -> str | None:
-        """None, which stands for unknown, if the value cannot be spelt."""
+        """None, which stands for unknown, if the value cannot be serialised."""
         if isinstance(value, str):
             return str.__str__(value)  # msgspec takes no subclass
         try:
@@ -67,7 +67,7 @@ class Serializer:
 
 
 def parse(text: str | None) -> Any:
-    """The JSON value that a text spells, or else the text."""
+    """The JSON value that a text holds, or else the text."""
     try:
         return None if text is None else msgspec.json.decode(text)
     except (ValueError, RecursionError):

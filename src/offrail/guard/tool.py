@@ -10,10 +10,10 @@ import msgspec
 from offrail.guard import callbacks
 from offrail.guard.gate.gate import Admission
 from offrail.guard.ledger import leaves_doubt
-from offrail.guard.rehearsal import CallOutcome
+from offrail.guard.replay.stand_in import CallOutcome
 from offrail.guard.run import Run
-from offrail.guard.serializer import agrees, parse
-from offrail.guard.state.run_state import OpenCall, RunState
+from offrail.guard.serializer import parse
+from offrail.guard.state.calls import OpenCall
 from offrail.guard.tool_policy import Declaration
 from offrail.model.errors import ConfigError
 
@@ -46,7 +46,8 @@ class Tool:
         @wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
             run = self._find_run()
-            call, admission, values = self._begin(run, args, kwargs)
+            values = self._values(args, kwargs)
+            call, admission = run._gate.enter_function(self._name, self._declaration, values)
             if admission is None:
                 assert call is not None
                 admission = callbacks.run(run._gate.admit(call, values))
@@ -55,10 +56,10 @@ class Tool:
             if call is None:
                 return function(*args, **kwargs)
             try:
-                with run._state.inside_tool():
+                with run._state.attached.inside_tool():
                     value = function(*args, **kwargs) if _runs(admission) else None
-                if admission.served is not None:
-                    value = restore(self._function, admission.served)
+                if admission.substitute is not None:
+                    value = restore(self._function, admission.substitute)
             except BaseException as error:
                 run._drive(_close(run, call, None, error))
                 raise
@@ -69,7 +70,8 @@ class Tool:
         @wraps(function)
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
             run = self._find_run()
-            call, admission, values = self._begin(run, args, kwargs)
+            values = self._values(args, kwargs)
+            call, admission = run._gate.enter_function(self._name, self._declaration, values)
             if admission is None:
                 assert call is not None
                 admission = await callbacks.arun(run._gate.admit(call, values))
@@ -78,10 +80,10 @@ class Tool:
             if call is None:
                 return await function(*args, **kwargs)
             try:
-                with run._state.inside_tool():
+                with run._state.attached.inside_tool():
                     value = await function(*args, **kwargs) if _runs(admission) else None
-                if admission.served is not None:
-                    value = restore(self._function, admission.served)
+                if admission.substitute is not None:
+                    value = restore(self._function, admission.substitute)
             except BaseException as error:
                 await run._adrive(_close(run, call, None, error))
                 raise
@@ -91,11 +93,7 @@ class Tool:
 
         return guarded_async if is_async(function) else guarded
 
-    def _begin(
-        self, run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[OpenCall | None, Admission | None, dict[str, Any]]:
-        """No call means that it could not be recorded; no admission, that the gate needs more."""
-        state = run._state
+    def _values(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         values = dict(zip(self._positions, args, strict=False), **kwargs)
         if len(args) > len(self._positions):
             values["args"] = args[len(self._positions) :]
@@ -103,63 +101,27 @@ class Tool:
             values |= {name: value for name, value in self.defaults.items() if name not in values}
         if self._receiver:
             values.pop(self._receiver, None)
-        call = None
-        try:
-            with state.lock:
-                call = self._announced(state, values) if state.calls else None
-                if call is None:
-                    if state.halted is not None:
-                        return None, Admission(False, halted=state.halted.again()), values
-                    call = run._gate.open(self._name, state.spelling.text(values))
-                if call.unseen and state.replaying:
-                    run._gate.release(call)  # it is decorated after all, under another name
-                call.claimed = True
-                if call.admitted and state.halted is None:
-                    call.hosted = True
-                    return call, Admission(True, served=call.fault), values
-                if call.announced and (state.tape or state.stage):
-                    _note_invocation(state, call, state.spelling.text(values))
-                return call, run._gate.screen(call, self._declaration), values
-        except Exception as error:
-            return call, run._gate.broken(call.request.id if call else "", self._name, error), values
-
-    def _announced(self, state: RunState, values: dict[str, Any]) -> OpenCall | None:
-        """The recorded call that this invocation carries out, if there is one."""
-        waiting = [call for call in state.calls.values() if not call.claimed]
-        named = [call for call in waiting if call.request.tool == self._name]
-        high_impact = self._declaration.high_impact or state.plan.tool(self._name).high_impact
-        if len(named) == 1 and not (high_impact and named[0].admitted):
-            return named[0]
-        # A framework may know the function by another name, but what was declared under this one must be checked.
-        plain = not high_impact and self._declaration.plain
-        aliases = [call for call in waiting if plain and call.request.tool not in state.host.declarations]
-        for call in named or aliases:
-            announced = parse(call.request.arguments or "{}")
-            if not isinstance(announced, dict) or not (named or (announced and announced.keys() <= values.keys())):
-                continue
-            if agrees(announced, {name: _plain(state, values[name]) for name in announced.keys() & values.keys()}):
-                return call
-        return next((call for call in named if not (high_impact and call.admitted)), None)
+        return values
 
     def _instead(self, admission: Admission) -> Any:
-        if admission.served is not None:
-            return restore(self._function, admission.served)
+        if admission.substitute is not None:
+            return restore(self._function, admission.substitute)
         refusal = admission.halted or admission.denied
         assert refusal is not None
         raise refusal
 
 
-def restore(function: Callable[..., Any], served: CallOutcome) -> Any:
+def restore(function: Callable[..., Any], substitute: CallOutcome) -> Any:
     """Raise or return what the function would have, as the type that it is annotated with where that can be built."""
-    if served.error is not None:
-        raise served.error
-    if served.is_text:
-        return served.text
-    value = parse(served.text)
+    if substitute.error is not None:
+        raise substitute.error
+    if substitute.is_text:
+        return substitute.text
+    value = parse(substitute.text)
     try:
         kind = get_type_hints(function).get("return", Any)
         if kind is str:
-            return served.text
+            return substitute.text
         return msgspec.convert(value, kind, str_keys=True, dec_hook=lambda model, plain: model.model_validate(plain))
     except Exception:
         return value
@@ -170,18 +132,7 @@ def is_async(function: Callable[..., Any]) -> bool:
 
 
 def _runs(admission: Admission) -> bool:
-    return admission.served is None or admission.served.after_running
-
-
-def _note_invocation(state: RunState, call: OpenCall, arguments: str | None) -> None:
-    if state.tape is not None:
-        state.tape.answer("invoked", call.request.tool, call.request.arguments, arguments)
-    if state.stage is not None:
-        state.stage.invoked(call.request, arguments)
-
-
-def _plain(state: RunState, value: Any) -> Any:
-    return value if isinstance(value, str) else parse(state.spelling.text(value))
+    return admission.substitute is None or admission.substitute.after_running
 
 
 def _close(run: Run, call: OpenCall, value: Any, error: BaseException | None) -> callbacks.Work[None] | None:
@@ -189,7 +140,7 @@ def _close(run: Run, call: OpenCall, value: Any, error: BaseException | None) ->
         # A framework may hide a write's timeout from its integration, or retry the write out of its sight.
         if call.hosted and not (call.write is not None and isinstance(error, Exception) and leaves_doubt(error)):
             return None
-        return run._gate.close(call, value, None, error)
+        return run._gate.results.close(call, value, None, error)
     except Exception as fault:
-        run._state.host.fault(fault)
+        run._state.fault(fault)
         return None

@@ -64,7 +64,7 @@ class ToolPolicy(Struct, frozen=True):
     gated: bool  # false for most tools, which lets their calls skip the gate
 
 
-def build_terms(plan: Plan, subject: tuple[str, Declaration]) -> ToolPolicy:
+def build_policy(plan: Plan, subject: tuple[str, Declaration]) -> ToolPolicy:
     """For `Plan.derive`."""
     tool, declaration = subject
     settings, configured = plan.settings.guard, plan.tool(tool)

@@ -33,34 +33,37 @@ class Uplink:
 
     def attach(self, recovery: Recovery) -> None:
         state = recovery.state
-        state.uplink = self
-        state.sinks.append(partial(self.shipper.send, run=state.info))
+        state.attached.connect(partial(self.shipper.send, run=state.context.info), partial(self._hold, state))
         with self._lock:
-            self._runs[state.info.id] = recovery
+            self._runs[state.context.info.id] = recovery
 
     def ended(self, state: RunState) -> None:
         """A halt is confirmed only when the runs have stopped."""
         with self._lock:
-            self._runs.pop(state.info.id, None)
+            self._runs.pop(state.context.info.id, None)
             for directive, running in list(self._halts.items()):
                 running.discard(state)
                 if not running:
                     del self._halts[directive]
-                    detail = "stopped" if state.halted else "the guard only observes; the run ended by itself"
+                    detail = (
+                        "stopped" if state.enforcement.halted else "the guard only observes; the run ended by itself"
+                    )
                     self.shipper.send(Confirmed(directive, detail))
 
-    def hold(self, state: RunState, tool: str | None, arguments: str | None, reason: str) -> Work[str | None]:
+    def _hold(self, state: RunState, tool: str | None, arguments: str | None, reason: str) -> Work[str | None]:
         """Wait for a person's answer from the server. None if it is an approval, and otherwise why not."""
-        name, hold, timeout_s = uuid4().hex, _Hold(), state.settings.hold_timeout_s
+        name, hold, timeout_s = uuid4().hex, _Hold(), state.context.settings.hold_timeout_s
         self._holds[name] = hold
-        state.note(Held(name, tool or "(final answer)", arguments, reason, timeout_s))
+        state.attached.note(Held(name, tool or "(final answer)", arguments, reason, timeout_s))
         try:
             yield partial(_wait, state, hold, timeout_s)
         finally:
             hold.over.set()
             del self._holds[name]
             answer = hold.answer
-            state.note(Released(name, "expired" if answer is None else "approved" if answer.approved else "denied"))
+            state.attached.note(
+                Released(name, "expired" if answer is None else "approved" if answer.approved else "denied")
+            )
         if answer is None:
             return f"Nobody approved it within the {timeout_s:g} s of `guard.hold_timeout_s`."
         return None if answer.approved else f"A person did not approve it. {answer.reason}".strip()
@@ -82,14 +85,14 @@ class Uplink:
 
     def _direct(self, recovery: Recovery, directive: Probe | Nudge | Halt) -> str:
         state = recovery.state
-        with state.lock:
+        with state.tree.lock:
             if isinstance(directive, Probe):
                 return _doing(state)
             if isinstance(directive, Halt):
                 reason = f"The server halted the run: {directive.reason or 'no reason was given'}"
                 state.report(checks.STOPPED, reason, evidence={"retry": directive.retry})
                 return ""
-            if not state.enforce:
+            if not state.context.enforce:
                 return "not passed on, as the guard only observes"
             recovery.nudge(directive.text)
             return "queued for the model's next turn"
@@ -97,13 +100,13 @@ class Uplink:
 
 def _wait(state: RunState, hold: _Hold, timeout_s: float) -> None:
     deadline = time.monotonic() + timeout_s
-    while state.halted is None and time.monotonic() < deadline and not hold.over.wait(_HALT_POLL_S):
+    while state.enforcement.halted is None and time.monotonic() < deadline and not hold.over.wait(_HALT_POLL_S):
         pass
 
 
 def _doing(state: RunState) -> str:
-    totals, now = state.monitor.totals, state.clock()
+    totals, now = state.monitor.totals, state.context.clock()
     tools = [call.request.tool for call in state.calls.values()][:_CALLS_NAMED]
     doing = f"waiting for {', '.join(tools)}" if tools else "no tool call is open"
     silence = "" if now is None or totals.now is None else f", last event {now - totals.now:.0f} s ago"
-    return f"run {state.info.id} has made {totals.steps} steps, {doing}{silence}"
+    return f"run {state.context.info.id} has made {totals.steps} steps, {doing}{silence}"

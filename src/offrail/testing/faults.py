@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar, cast, get_args
 
 import msgspec
 
-from offrail.guard.rehearsal import CallOutcome
+from offrail.guard.replay.stand_in import CallOutcome
 from offrail.guard.serializer import Serializer, error_text, parse
 from offrail.guard.tool import is_async, restore
 from offrail.model.errors import InputError

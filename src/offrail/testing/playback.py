@@ -11,8 +11,9 @@ import msgspec
 import time_machine
 
 from offrail.formats.readers.chat import read_run
-from offrail.guard.rehearsal import Rehearsal, StandIn, rehearsing
+from offrail.guard.rehearsal import Rehearsal, rehearsing
 from offrail.guard.replay.recorder import VERSION, Recorder, ReturnedValue, Script, links
+from offrail.guard.replay.stand_in import StandIn
 from offrail.guard.serializer import parse
 from offrail.guard.state.run_state import RunState
 from offrail.model.errors import InputError
@@ -41,22 +42,24 @@ class Replay(Rehearsal):
 
     def join(self, state: RunState, prompt: str | None) -> StandIn:
         with self._lock:
-            above = self._players.get(state.parent) if state.parent else None
+            above = self._players.get(state.tree.parent) if state.tree.parent else None
             fitting = [
                 take
                 for take in self._waiting
                 if take[0].info.parent == (above.recording.info.id if above else None)
-                and take[0].info.agent in (None, state.info.agent)
+                and take[0].info.agent in (None, state.context.info.agent)
             ]
-            asked = None if prompt is None else state.plan.redact(prompt)
+            asked = None if prompt is None else state.context.plan.redact(prompt)
             # Runs that were started side by side are told apart by their ids or their prompts.
-            take = max(fitting, key=lambda t: (t[0].info.id == state.info.id, _prompt(t[0]) == asked), default=None)
+            take = max(
+                fitting, key=lambda t: (t[0].info.id == state.context.info.id, _prompt(t[0]) == asked), default=None
+            )
             if take is not None:
                 self._waiting.remove(take)
-            recording, script = take or (Recording(state.info, []), Script(VERSION))
-            player = self._players[state] = Player(self, state, recording, script, self._traveller.move_to)
+            recording, script = take or (Recording(state.context.info, []), Script(VERSION))
+            player = self._players[state] = Player(self.keys, state, recording, script, self._traveller.move_to)
         if take is None:
-            player.diverge("the agent started a run that was not recorded", "", f"a run of {state.info.agent}")
+            player.diverge("the agent started a run that was not recorded", "", f"a run of {state.context.info.agent}")
         return player
 
     def divergence(self) -> Diverged | None:
@@ -93,23 +96,13 @@ def replay(path: str | PathLike[str], run: str | None = None) -> Iterator[Replay
         raise diverged
 
 
-class _Recording(Rehearsal):
-    def __init__(self, recorder: Recorder) -> None:
-        super().__init__()
-        self._recorder = recorder
-
-    def join(self, state: RunState, prompt: str | None) -> StandIn:
-        state.recorder = self._recorder
-        return StandIn(self)
-
-
 @contextmanager
 def record(path: str | PathLike[str]) -> Iterator[None]:
     """Record the runs of every guard inside this. If all goes well they replace the file."""
     draft = Path(f"{path}.draft")
     draft.unlink(missing_ok=True)
     try:
-        with rehearsing(_Recording(Recorder(draft))):
+        with rehearsing(Rehearsal(Recorder(draft))):
             yield
         if not draft.stat().st_size:
             raise InputError(f"nothing was recorded for {path}; the agent must start and end a run of a guard")

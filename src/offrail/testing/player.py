@@ -1,4 +1,4 @@
-"""One run of a replay: it serves the recorded replies, and compares all else that the agent does.
+"""One run of a replay: it gives the recorded replies, and compares all else that the agent does.
 
 Prompts, tool lists, replies and the end must come in the recorded order. The calls between two of those must too,
 unless the recording had calls side by side. Results may come in any order.
@@ -13,8 +13,9 @@ from typing import Any
 
 from msgspec import structs, to_builtins
 
-from offrail.guard.rehearsal import CallOutcome, Rehearsal, StandIn
+from offrail.guard.keys import Keys
 from offrail.guard.replay.recorder import ReturnedValue, Script, masked, question
+from offrail.guard.replay.stand_in import CallOutcome, StandIn
 from offrail.guard.serializer import parse
 from offrail.guard.state.run_state import RunState
 from offrail.guard.stops import Halted
@@ -50,9 +51,9 @@ class Player(StandIn):
     replays = True
 
     def __init__(
-        self, replay: Rehearsal, state: RunState, recording: Recording, script: Script, travel: Callable[[float], None]
+        self, keys: Keys, state: RunState, recording: Recording, script: Script, travel: Callable[[float], None]
     ) -> None:
-        super().__init__(replay)
+        super().__init__(keys)
         self.recording = recording
         self.diverged: Diverged | None = None
         self._state = state
@@ -64,7 +65,7 @@ class Player(StandIn):
         self._left = [i for i, e in enumerate(recording.events) if isinstance(e, _COMPARED) and i not in nested][::-1]
         self._ids: dict[str, str] = {}  # the recorded id of each live call that the guard numbered itself
         self._now: float | None = None
-        state.clock = self.now
+        state.context.clock = self.now
 
     def now(self) -> float | None:
         if self._left:
@@ -74,7 +75,7 @@ class Player(StandIn):
     def see(self, event: Event) -> None:
         if self.diverged is not None or not isinstance(event, _COMPARED):
             return
-        shown = _show(masked(event, self._state.plan.redact))
+        shown = _show(masked(event, self._state.context.plan.redact))
         candidates = list(self._candidates(event))
         index = next((i for i in candidates if _matches(self.recording.events[i], event, shown)), None)
         if index is None:
@@ -103,7 +104,7 @@ class Player(StandIn):
         remark = self._script.remarks.get(self._left[-1], ReturnedValue())
         return CallOutcome(reply.text if remark.text is None else remark.text, is_text=remark.is_text)
 
-    def serve(self, call: ToolCall, writes: bool) -> CallOutcome | None:
+    def outcome(self, call: ToolCall, writes: bool) -> CallOutcome | None:
         index = next(self._candidates(ToolResult(call.id, None)), None)
         result = None if index is None else self.recording.events[index]
         if index is None or not isinstance(result, ToolResult) or result.status is Status.DENIED:
@@ -117,12 +118,12 @@ class Player(StandIn):
         return CallOutcome(text, remark.status, remark.is_text, _revive(remark.error, text) if remark.error else None)
 
     def answer(self, kind: str, tool: str | None, arguments: str | None) -> Any:
-        answers = self._script.answers.get(question(kind, tool, self._state.plan.redact(arguments or "")))
+        answers = self._script.answers.get(question(kind, tool, self._state.context.plan.redact(arguments or "")))
         return answers.pop(0) if answers else None
 
     def invoked(self, call: ToolCall, arguments: str | None) -> None:
         recorded = self.answer("invoked", call.tool, call.arguments)
-        now = self._state.plan.redact(arguments or "")
+        now = self._state.context.plan.redact(arguments or "")
         if recorded is not None and parse(recorded) != parse(now):
             self.diverge(f"{call.tool} was given other arguments", _pretty(parse(recorded)), _pretty(parse(now)))
 

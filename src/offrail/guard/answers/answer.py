@@ -46,24 +46,23 @@ class Answers:
     def reply(self, event: Generation) -> None:
         state = self._state
         if not event.lane:
-            state.begun = True
-            state.unanswered.clear()
+            state.turn.replied()
             self._recovery.asked = False
             self._reply = None if event.calls else event
             self._judged = None
-            if state.enforce and not event.calls:
+            if state.context.enforce and not event.calls:
                 self._retraction = self._retraction or Retraction(state)
                 self._retraction.mark()
-        if state.calls:  # the model went on without the results of these
-            state.calls = {name: c for name, c in state.calls.items() if c.admitted or c.lane != event.lane}
+        if state.calls:
+            state.calls.drop_unstarted(event.lane)
         for request in event.calls:
-            state.open_call(request, event.lane, announced=True)
-        state.account.reserved = None
+            state.calls.open(request, event.lane, announced=True)
+        state.tree.account.reserved = None
         state.feed(event)
-        if event.usage is not None and state.metered:
-            state.account.paid(event.usage.input_tokens, state.monitor.view(event.lane).lane.recent[-1].usd)
+        if event.usage is not None and state.tree.metered:
+            state.tree.account.paid(event.usage.input_tokens, state.monitor.view(event.lane).lane.recent[-1].usd)
         if event.text and self._contract is not None:
-            self._report(self._contract.check_turn(event.text, state.host.fault))
+            self._report(self._contract.check_turn(event.text, state.fault))
 
     def new_turn(self) -> None:
         self._reply = None
@@ -72,41 +71,41 @@ class Answers:
     def judge(self, answer: Any) -> Review:
         """Record the answer, unless it is the reply that was just recorded, and check it once."""
         state, reply = self._state, self._reply
-        text = state.spelling.text(answer)
+        text = state.context.serializer.text(answer)
         recorded = reply is not None and not self._recovery.asked and state.view.lane.recent[-1].generated
         if reply is None or not recorded or (isinstance(answer, str) and answer.strip() != (reply.text or "").strip()):
-            self.reply(reply := Generation(text, at=state.clock()))
+            self.reply(reply := Generation(text, at=state.context.clock()))
         if self._judged is None:
             failures: tuple[Failure, ...] = ()
             value = None
             if self._contract is not None and text is not None:
-                failures, value = self._contract.judge(text, reply.finish_reason, state.view, state.host.fault)
+                failures, value = self._contract.judge(text, reply.finish_reason, state.view, state.fault)
                 self._report(failures)
-            if state.ledger.doubted:
+            if state.writes.ledger.doubted:
                 self._check_writes(text or "")
             step = state.monitor.totals.steps - 1
-            state.flaws = [flaw for flaw in state.flaws if flaw[1].step == step]
+            state.enforcement.keep_flaws(lambda flaw: flaw.step == step)
             findings = tuple(finding for finding in state.monitor.totals.findings if finding.step == step)
             self._judged = Review(False, None, failures, findings, value)
-        self.flawed = bool(state.flaws or state.hold)
+        self.flawed = bool(state.enforcement.flaws or state.enforcement.hold)
         return self._judged
 
     def review(self, answer: Any) -> Work[Review]:
         state = self._state
-        with state.lock:
+        with state.tree.lock:
             judged = self.judge(answer)
-            if not state.enforce or state.halted is not None:
+            if not state.context.enforce or state.enforcement.halted is not None:
                 return judged
             findings = judged.findings + self._foresee_end()
-            hold = state.hold
+            hold = state.enforcement.hold
         if hold is not None:
-            refusal = yield from ask(state, None, state.spelling.text(answer), f"{hold.rule}: {hold.message}")
-        with state.lock:
+            refusal = yield from ask(state, None, state.context.serializer.text(answer), f"{hold.rule}: {hold.message}")
+        with state.tree.lock:
             if hold is not None:
                 self._recovery.held(hold, refusal)
-            self.flawed = bool(state.flaws)
-            if not state.flaws or state.halted is not None:
-                self._recovery.conclude(state.halted is None)
+            self.flawed = bool(state.enforcement.flaws)
+            if not state.enforcement.flaws or state.enforcement.halted is not None:
+                self._recovery.conclude(state.enforcement.halted is None)
                 return Review(False, None, judged.failures, findings, judged.value)
             if self._retraction is not None:
                 self._retraction.retract()
@@ -115,10 +114,12 @@ class Answers:
     def _foresee_end(self) -> tuple[Finding, ...]:
         """Some rules speak only when the run is over, too late for a repair. So end a copy of it."""
         state = self._state
-        ending = state.engine.restore(state.monitor.snapshot()).observe(RunEnded("completed", at=state.clock()))
+        ending = state.context.engine.restore(state.monitor.snapshot()).observe(
+            RunEnded("completed", at=state.context.clock())
+        )
         found = (
             state.report(
-                state.engine.checks[finding.rule],
+                state.context.engine.checks[finding.rule],
                 finding.message,
                 tool=finding.tool,
                 severity=finding.severity,
@@ -140,8 +141,8 @@ class Answers:
 
     def _check_writes(self, text: str) -> None:
         state = self._state
-        for write in state.ledger.unsettled():
-            if write.terms.declared_write and _claims_success(text):
+        for write in state.writes.ledger.unsettled():
+            if write.policy.declared_write and _claims_success(text):
                 message = f"The answer claims success while the outcome of {write.tool} is {write.state}."
                 state.report(checks.UNSETTLED, message, tool=write.tool, key=write.id)
 

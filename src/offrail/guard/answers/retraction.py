@@ -16,7 +16,7 @@ _encode = msgspec.msgpack.Encoder().encode
 
 class Retraction:
     def __init__(self, state: RunState) -> None:
-        kinds = state.engine.ruleset(state.info.agent, state.info.task).rules
+        kinds = state.context.engine.ruleset(state.context.info.agent, state.context.info.task).rules
         found = (state.monitor.rule(kind) for kind in kinds if kind.on_answer is not Rule.on_answer)
         self._rules = [rule for rule in found if rule is not None]
         self._state = state

@@ -1,37 +1,47 @@
-"""The tool gate: every call is admitted here before it runs, and reports its result here."""
+"""A call's way through the gate, from top to bottom. `results.py` closes it afterwards.
+
+1. Match the call to one that the model asked for, or open a new one.
+2. Screen it: budgets, repeats and the rules' objections. Plain calls go straight to 8, with no generator, for speed.
+3. Propose its write; check the allow-list, scopes, schemas and freshness.
+4. The tool's own `check`.
+5. The idempotency key, and a read-back of an earlier write.
+6. Approval.
+7. A replay or a drill may stand in for the tool.
+8. Allow, deny or halt.
+
+A step objects by reporting a finding on the call. Steps 4 to 6 yield the user's callbacks and hold no lock meanwhile,
+since those may block.
+"""
 
 from typing import Any
 
 from msgspec import Struct
 
 from offrail.engine.hints import PREFIX, describe
-from offrail.footprint.status import read_status
-from offrail.footprint.text import Text
 from offrail.guard.approval import ask
 from offrail.guard.callbacks import Work
 from offrail.guard.gate import inspection
+from offrail.guard.gate.matching import announced_call, note_invocation
+from offrail.guard.gate.results import CallResults
 from offrail.guard.gate.writes import WriteGate
-from offrail.guard.ledger import PartialCommit, Write, WriteCause, WriteState
+from offrail.guard.ledger import Write, WriteCause
 from offrail.guard.recovery import Recovery
-from offrail.guard.rehearsal import CallOutcome
-from offrail.guard.serializer import cut_off, error_text, parse
-from offrail.guard.state.run_state import OpenCall, RunState
+from offrail.guard.replay.stand_in import CallOutcome
+from offrail.guard.serializer import parse
+from offrail.guard.state.calls import OpenCall
+from offrail.guard.state.run_state import RunState
 from offrail.guard.stops import Denied, Halted
-from offrail.guard.tool_policy import UNDECLARED, Declaration, ToolPolicy, build_terms
+from offrail.guard.tool_policy import UNDECLARED, Declaration, ToolPolicy
 from offrail.model.config.guard import Remedy
-from offrail.model.events import CallStarted, Status, ToolCall, ToolResult
+from offrail.model.events import CallStarted, ToolCall
 from offrail.model.findings import Finding
 from offrail.rules import guard as checks
 
 _HALTED = f"{PREFIX} This call was not run, because the run was halted."
 _INTERRUPTED = f"{PREFIX} This call was not run, because it was interrupted while it waited."
 _UNCHECKED = f"{PREFIX} This call was not run, because it is high-impact and could not be checked."
-_CAUSES = {
-    Status.OK: WriteCause.SUCCEEDED,
-    Status.ERROR: WriteCause.RAISED,
-    Status.UNKNOWN: WriteCause.CUT_OFF,
-    Status.DENIED: WriteCause.REFUSED,
-}
+
+Values = dict[str, Any]  # the arguments of a decorated function, which count over those that the model wrote
 
 
 class Admission(Struct, frozen=True):
@@ -41,7 +51,7 @@ class Admission(Struct, frozen=True):
     text: str = ""
     halted: Halted | None = None  # raise it once every pending call has an answer
     denied: Denied | None = None
-    served: CallOutcome | None = None
+    substitute: CallOutcome | None = None  # from the ledger, a replay or a drill
 
 
 ALLOWED = Admission(True)
@@ -50,92 +60,258 @@ ALLOWED = Admission(True)
 class Gate:
     """One for each run."""
 
-    __slots__ = ("_recovery", "_state", "_streak", "_unnamed", "writes")
+    __slots__ = ("_recovery", "_state", "_streak", "_unnamed", "results", "writes")
 
     def __init__(self, state: RunState, recovery: Recovery) -> None:
         self._state = state
         self._recovery = recovery
-        self.writes = WriteGate(state)
         self._unnamed = 0
         self._streak = inspection.Streak()
+        self.writes = WriteGate(state)
+        self.results = CallResults(state, self.writes, self._streak)
 
-    def open(self, tool: str, arguments: str | None, call_id: str | None = None) -> OpenCall:
-        """Start a call that no recorded reply asked for. The lock is held."""
+    # 1. Match or open the call
+
+    def enter(self, call_id: str, tool: str | None, arguments: Any) -> Admission | OpenCall:
+        """For a call that is named by its id. Gives the call if it needs `admit`."""
+        state = self._state
+        try:
+            with state.tree.lock:
+                call = state.calls.get(call_id)
+                if call is None:
+                    text = None if arguments is None else state.context.serializer.text(arguments)
+                    call = self._open(tool or "unknown", text, call_id)
+                elif arguments is not None:
+                    self._amend(call, arguments)
+                if call.admitted and state.enforcement.halted is None:
+                    return ALLOWED
+                return self._screen(call, state.context.policy(call.request.tool)) or call
+        except Exception as error:
+            return self._broken(call_id, tool, error)
+
+    def enter_function(
+        self, tool: str, declaration: Declaration, values: Values
+    ) -> tuple[OpenCall | None, Admission | None]:
+        """For a decorated function. No call means that it was not recorded; no admission, that it needs `admit`."""
+        state, call = self._state, None
+        try:
+            with state.tree.lock:
+                halted = state.enforcement.halted
+                call = announced_call(state, tool, declaration, values) if state.calls else None
+                if call is None:
+                    if halted is not None:
+                        return None, Admission(False, halted=halted.again())
+                    call = self._open(tool, state.context.serializer.text(values))
+                if call.unseen and state.attached.replaying:
+                    self.results.release(call)  # it is decorated after all, under another name
+                call.claimed = True
+                if call.admitted and halted is None:
+                    call.hosted = True
+                    return call, Admission(True, substitute=call.fault)
+                if call.announced and (state.attached.log or state.attached.stand_in):
+                    note_invocation(state, call, values)
+                return call, self._screen(call, state.context.policy(call.request.tool, declaration))
+        except Exception as error:
+            return call, self._broken(call.request.id if call else "", tool, error)
+
+    def _open(self, tool: str, arguments: str | None, call_id: str | None = None) -> OpenCall:
+        """Start a call that no recorded reply asked for."""
         state = self._state
         direct = call_id is None
         if call_id is None:
             self._unnamed += 1
             call_id = f"offrail-{self._unnamed}"
-        call = state.open_call(ToolCall(call_id, tool, arguments))
+        call = state.calls.open(ToolCall(call_id, tool, arguments))
         call.direct = direct
-        call.started = state.clock()
+        call.started = state.context.clock()
         state.feed(CallStarted(call.request, at=call.started))
         return call
 
-    def screen(self, call: OpenCall, declaration: Declaration | None = None) -> Admission | None:
-        """Decide on a plain call. None means that it needs `admit`. The lock is held."""
-        state, tool = self._state, call.request.tool
-        declaration = declaration or state.host.declarations.get(tool, UNDECLARED)
-        terms = call.terms = state.plan.derive(build_terms, (tool, declaration))
+    def _amend(self, call: OpenCall, arguments: Any) -> None:
+        """The framework is about to run other arguments than the model wrote. No earlier approval covers them."""
+        if call.admitted or call.announced:
+            text = self._state.context.serializer.text(arguments)
+            if text != call.request.arguments and parse(text) != parse(call.request.arguments or "{}"):
+                self.results.release(call)
+                call.request = ToolCall(call.request.id, call.request.tool, text)
+
+    # 2. Screen it
+
+    def _screen(self, call: OpenCall, policy: ToolPolicy) -> Admission | None:
+        """Decide on a plain call. None means that it needs `admit`."""
+        state, enforcement = self._state, self._state.enforcement
+        call.policy = policy
         if call.started is None:
-            call.started = state.clock()
-            if state.metered:
+            call.started = state.context.clock()
+            if state.tree.metered:
                 state.meter(call.started)
-        if self._streak.length and state.halted is None and self._streak.continued_by(call.request):
-            self._streak.check(state, call, terms)
+        if self._streak.length and enforcement.halted is None and self._streak.continued_by(call.request):
+            self._streak.check(state, call, policy)
             # What was found only once the last call had run denies its repeat.
-            call.objections += [finding for remedy, finding in state.flaws if remedy is Remedy.DENY]
+            call.objections += [finding for remedy, finding in enforcement.flaws if remedy is Remedy.DENY]
         if call.objections:
-            call.objections = [finding for finding in call.objections if inspection.stands(state, call, terms, finding)]
-        if state.halted is None and (terms.gated or terms.writes or terms.high_impact or state.hold or state.stage):
+            call.objections = [
+                finding for finding in call.objections if inspection.stands(state, call, policy, finding)
+            ]
+        if enforcement.halted is None and (
+            policy.gated or policy.writes or policy.high_impact or enforcement.hold or state.attached.stand_in
+        ):
             return None
         return self._decide(call)
 
-    def admit(self, call: OpenCall, values: dict[str, Any] | None = None) -> Work[Admission]:
-        """``values`` are the arguments of a decorated function, which count over those that the model wrote."""
-        state, terms = self._state, call.terms
-        assert terms is not None
+    def admit(self, call: OpenCall, values: Values | None = None) -> Work[Admission]:
+        """Steps 3 to 8."""
+        state, policy = self._state, call.policy
+        assert policy is not None
         try:
-            return (yield from self._admit(call, terms, values))
+            text, arguments = self._arguments(call, values)
+            write = self._inspect(call, policy, arguments)
+            if policy.declaration.check is not None and self._clear(call):
+                yield from self._check(call, policy, arguments if values is None else values)
+            if write is not None and self._clear(call) and (first := (yield from self._claim(call, write, values))):
+                return first
+            if state.context.enforce and (policy.high_impact or state.enforcement.hold) and self._clear(call):
+                yield from self._approve(call, text, values)
+            return (yield from self._hand_over(call, values))
         except Exception as error:
-            with state.lock:
-                admission = self.broken(call.request.id, call.request.tool, error)
-                try:
-                    if not admission.allowed:
-                        self._refuse(call, admission.text, Status.DENIED)
-                        return admission
-                    while (
-                        self._clear(call)
-                        and call.write is not None
-                        and state.ledger.move(call.write, WriteCause.PASSED)
-                    ):
-                        pass
-                    return self._decide(call)
-                except Exception:
-                    return admission
+            return self._salvage(call, error)
         except BaseException:  # cancelled or interrupted while it was held
-            with state.lock:
-                self._refuse(call, _INTERRUPTED, Status.DENIED)
+            with state.tree.lock:
+                self.results.refuse(call, _INTERRUPTED)
             raise
 
-    def amend(self, call: OpenCall, arguments: Any) -> None:
-        """The framework is about to run other arguments than the model wrote. No earlier approval covers them."""
-        if call.admitted or call.announced:
-            text = self._state.spelling.text(arguments)
-            if text != call.request.arguments and parse(text) != parse(call.request.arguments or "{}"):
-                self.release(call)
-                call.request = ToolCall(call.request.id, call.request.tool, text)
+    def _clear(self, call: OpenCall) -> bool:
+        return not call.objections and self._state.enforcement.halted is None
 
-    def broken(self, call_id: str, tool: str | None, error: Exception) -> Admission:
-        """A fault lets the call through, unless the run is halted or the tool is high-impact."""
+    # 3. Propose its write, and check what was declared
+
+    def _arguments(self, call: OpenCall, values: Values | None) -> tuple[str | None, Any]:
+        """What the tool will get, as text and parsed."""
+        context = self._state.context
+        text = context.serializer.text(values) if values is not None and call.announced else call.request.arguments
+        arguments = parse(text)
+        defaults = context.host.defaults.get(call.request.tool)
+        if values is None and defaults and isinstance(arguments, dict):  # the function will get them too
+            arguments = parse(context.serializer.text(defaults)) | arguments
+        return text, arguments
+
+    def _inspect(self, call: OpenCall, policy: ToolPolicy, arguments: Any) -> Write | None:
+        with self._state.tree.lock:
+            write = self.writes.propose(call, policy, arguments) if policy.writes else None
+            if policy.gated:
+                inspection.check_policy(self._state, call, policy, arguments)
+            if write is not None:
+                self.writes.check_freshness(call, write)
+        return write
+
+    # 4. The tool's own check
+
+    def _check(self, call: OpenCall, policy: ToolPolicy, values: Any) -> Work[None]:
+        return inspection.check_values(self._state, call, policy.declaration.check, values)
+
+    # 5. The idempotency key
+
+    def _claim(self, call: OpenCall, write: Write, values: Values | None) -> Work[Admission | None]:
+        """For a plain duplicate, the result of the first write."""
         state = self._state
-        state.host.fault(error)
+        self.writes.name(write, values)
+        self.writes.move(write, WriteCause.PASSED)
+        # The rule on blind retries knows nothing of the run that this one resumes.
+        if not (write.policy.declared_write or state.writes.resumed):
+            return None
+        first = yield from self.writes.clear(call, write)
+        if first is None:
+            return None
+        with state.tree.lock:
+            if state.attached.log is not None:
+                state.attached.log.returned(call.request.id, first)
+            self.results.refuse(call, first.text, first.status)
+        return Admission(False, first.text or "", substitute=first)
+
+    # 6. Approval
+
+    def _approve(self, call: OpenCall, arguments: str | None, values: Values | None) -> Work[None]:
+        state = self._state
+        hold = state.enforcement.hold
+        reason = f"{hold.rule}: {hold.message}" if hold else "The tool is declared high-impact."
+        refusal = yield from ask(state, call.request.tool, arguments, reason)
+        with state.tree.lock:
+            if hold is not None:
+                self._recovery.held(hold, refusal)
+            if refusal is not None and state.enforcement.halted is None:
+                state.report(checks.APPROVAL, refusal, call)
+            if state.tree.metered:
+                state.meter(state.context.clock())
+            if values is not None and self._clear(call) and state.context.serializer.text(values) != arguments:
+                state.report(checks.APPROVAL, "The arguments changed while the call was held.", call)
+
+    # 7. The tool, or what stands in for it
+
+    def _hand_over(self, call: OpenCall, values: Values | None) -> Work[Admission]:
+        state, write = self._state, call.write
+        stand_in = state.attached.stand_in
+        with state.tree.lock:
+            if not self._clear(call):
+                return self._decide(call)
+            if write is not None:
+                self.writes.move(write, WriteCause.PASSED)
+                self.writes.move(write, WriteCause.PASSED)
+            if stand_in is None or (call.unseen and stand_in.replays):
+                return self._decide(call)
+            outcome = stand_in.outcome(call.request, write is not None)
+            if outcome is None or state.enforcement.halted is not None:
+                return self._decide(call)
+            call.admitted = True
+            if outcome.after_running and values is not None:
+                return Admission(True, substitute=outcome)
+            if values is None and not stand_in.replays and call.request.tool in state.context.host.declarations:
+                call.fault = outcome  # so that the framework meets it where it would meet a real one
+                return ALLOWED
+        if outcome.error is None:
+            rest = self.results.conclude(call, outcome, outcome.text if outcome.is_text else parse(outcome.text))
+        else:
+            rest = self.results.close(call, None, outcome.status, outcome.error)
+        if rest is not None:
+            yield from rest
+        return Admission(False, outcome.text or "", substitute=outcome)
+
+    # 8. Allow, deny or halt
+
+    def _decide(self, call: OpenCall) -> Admission:
+        context, enforcement = self._state.context, self._state.enforcement
+        if enforcement.halted is None and not call.objections:
+            call.admitted = True
+            return ALLOWED
+        if enforcement.halted is None:
+            finding = call.objections[0]
+            # A person's refusal is passed on as it is. It is no mistake of the model's to be repaired.
+            if finding.rule == checks.APPROVAL.id:
+                return self._deny(call, finding, finding.message)
+            cause = describe(finding, context.engine.checks, values=context.settings.hints == "specific")
+            if self._recovery.denied(finding, cause):
+                return self._deny(call, finding, cause)
+        assert enforcement.halted is not None
+        self.results.refuse(call, _HALTED)
+        return Admission(False, _HALTED, halted=enforcement.halted.again())
+
+    def _deny(self, call: OpenCall, finding: Finding, cause: str) -> Admission:
+        text = f"{PREFIX} This call was not run. {cause}"
+        self.results.refuse(call, text)
+        halted = self._state.enforcement.halted
+        return Admission(False, text, halted.again() if halted else None, Denied(text, finding))
+
+    # A fault in any step
+
+    def _broken(self, call_id: str, tool: str | None, error: Exception) -> Admission:
+        """A fault lets the call through, unless the run is halted or the tool is high-impact."""
+        state, context = self._state, self._state.context
+        state.fault(error)
         call = state.calls.get(call_id)
         name = tool or (call.request.tool if call else "")
-        if state.halted is not None:
-            refusal = Admission(False, _HALTED, halted=state.halted.again())
-        elif state.enforce and (
-            state.host.declarations.get(name, UNDECLARED).high_impact or state.plan.tool(name).high_impact
+        if state.enforcement.halted is not None:
+            refusal = Admission(False, _HALTED, halted=state.enforcement.halted.again())
+        elif context.enforce and (
+            context.host.declarations.get(name, UNDECLARED).high_impact or context.plan.tool(name).high_impact
         ):
             refusal = Admission(False, _UNCHECKED, denied=Denied(_UNCHECKED))
         else:
@@ -143,165 +319,17 @@ class Gate:
         state.calls.pop(call_id, None)
         return refusal
 
-    def release(self, call: OpenCall) -> None:
-        """The framework paused the call before it did anything. The lock is held."""
-        if call.write is not None:
-            self.writes.move(call.write, WriteCause.REFUSED)
-        call.admitted = call.claimed = call.hosted = call.unseen = False
-        call.write = call.started = None
-
-    def close(
-        self, call: OpenCall, value: Any, status: Status | None, error: BaseException | None
-    ) -> Work[None] | None:
-        """Record how a call ended. Returns the rest of the work if the user's callbacks must be asked first."""
-        if error is None:
-            return self.conclude(
-                call, CallOutcome(self._state.spelling.text(value), status, isinstance(value, str)), value
-            )
-        writing = call.write is not None or (call.terms is None and self._writes(call))
-        status = status or (Status.UNKNOWN if writing and cut_off(error) else Status.ERROR)
-        return self.conclude(call, CallOutcome(error_text(error), status, error=error), None)
-
-    def conclude(self, call: OpenCall, got: CallOutcome, value: Any) -> Work[None] | None:
-        state, write = self._state, call.write
-        with state.lock:
-            if state.calls.get(call.request.id) is not call:
-                return None
-            del state.calls[call.request.id]
-            if state.tape is not None:
-                state.tape.remark(call.request.id, got)
-            if write is not None:
-                write.result = value
-                status = read_status(None if got.text is None else Text.of(got.text), got.status)
-                cause = WriteCause.FOUND_IN_PART if isinstance(got.error, PartialCommit) else _CAUSES[status]
-                self.writes.move(write, cause, got.text if cause is WriteCause.SUCCEEDED else None, got.is_text)
-                if write.terms.declaration.verify is not None or write.state is WriteState.PARTIAL:
-                    return self._close_write(call, write, got.text, got.status)
-            self._record(call, got.text, got.status)
-        return None
-
-    def _close_write(self, call: OpenCall, write: Write, text: str | None, status: Status | None) -> Work[None]:
-        try:
-            if write.state is not WriteState.REJECTED:
-                yield from self.writes.read_back(write)
-        finally:
-            with self._state.lock:
-                self._record(call, *self.writes.correct(write, text, status))
-
-    def _record(self, call: OpenCall, text: str | None, status: Status | None) -> None:
-        state, request = self._state, call.request
-        now = state.clock()
-        if state.enforce:
-            self._streak.add(state, request, text, now)
-        if call.terms is not None and call.terms.fresh_s and now is not None and status in (None, Status.OK):
-            self.writes.observed(call, now, call.terms.fresh_s)
-        state.feed(ToolResult(request.id, text, status, call.duration_s, at=now, lane=call.lane))
-
-    def _writes(self, call: OpenCall) -> bool:
-        tool = call.request.tool
-        return self._state.plan.derive(build_terms, (tool, self._state.host.declarations.get(tool, UNDECLARED))).writes
-
-    def _admit(self, call: OpenCall, terms: ToolPolicy, values: dict[str, Any] | None) -> Work[Admission]:
+    def _salvage(self, call: OpenCall, error: Exception) -> Admission:
+        """The same, for a call that had got past the screen. What was held against it by then still counts."""
         state = self._state
-        text = state.spelling.text(values) if values is not None and call.announced else call.request.arguments
-        arguments = parse(text)
-        defaults = state.host.defaults.get(call.request.tool)
-        if values is None and defaults and isinstance(arguments, dict):  # the function will get them too
-            arguments = parse(state.spelling.text(defaults)) | arguments
-        with state.lock:
-            write = self.writes.propose(call, terms, arguments) if terms.writes else None
-            if terms.gated:
-                inspection.check_terms(state, call, terms, arguments)
-            if write is not None:
-                self.writes.check_freshness(call, write)
-        if terms.declaration.check is not None and self._clear(call):
-            yield from inspection.check_values(
-                state, call, terms.declaration.check, arguments if values is None else values
-            )
-        if write is not None and self._clear(call):
-            self.writes.name(write, values)
-            self.writes.move(write, WriteCause.PASSED)
-            # The rule on blind retries knows nothing of the run that this one resumes.
-            if (terms.declared_write or state.resumed) and (first := (yield from self.writes.clear(call, write))):
-                return self._serve(call, first)
-        if state.enforce and (terms.high_impact or state.hold) and self._clear(call):
-            yield from self._authorise(call, text)
-            if values is not None and state.spelling.text(values) != text and self._clear(call):
-                with state.lock:
-                    state.report(checks.APPROVAL, "The arguments changed while the call was held.", call)
-        with state.lock:
-            if not self._clear(call):
+        with state.tree.lock:
+            admission = self._broken(call.request.id, call.request.tool, error)
+            try:
+                if not admission.allowed:
+                    self.results.refuse(call, admission.text)
+                    return admission
+                while self._clear(call) and call.write and state.writes.ledger.move(call.write, WriteCause.PASSED):
+                    pass
                 return self._decide(call)
-            if write is not None:
-                self.writes.move(write, WriteCause.PASSED)
-                self.writes.move(write, WriteCause.PASSED)
-            served = None
-            if state.stage is not None and not (call.unseen and state.replaying):
-                served = state.stage.serve(call.request, write is not None)
-            if served is None or state.halted is not None:
-                return self._decide(call)
-            call.admitted = True
-            if served.after_running and values is not None:
-                return Admission(True, served=served)
-            if values is None and not state.replaying and call.request.tool in state.host.declarations:
-                call.fault = served  # so that the framework meets it where it would meet a real one
-                return ALLOWED
-        if served.error is None:
-            rest = self.conclude(call, served, served.text if served.is_text else parse(served.text))
-        else:
-            rest = self.close(call, None, served.status, served.error)
-        if rest is not None:
-            yield from rest
-        return Admission(False, served.text or "", served=served)
-
-    def _clear(self, call: OpenCall) -> bool:
-        return not call.objections and self._state.halted is None
-
-    def _authorise(self, call: OpenCall, arguments: str | None) -> Work[None]:
-        state = self._state
-        hold = state.hold
-        reason = f"{hold.rule}: {hold.message}" if hold else "The tool is declared high-impact."
-        refusal = yield from ask(state, call.request.tool, arguments, reason)
-        with state.lock:
-            if hold is not None:
-                self._recovery.held(hold, refusal)
-            if refusal is not None and state.halted is None:
-                state.report(checks.APPROVAL, refusal, call)
-            if state.metered:
-                state.meter(state.clock())
-
-    def _serve(self, call: OpenCall, served: CallOutcome) -> Admission:
-        with self._state.lock:
-            if self._state.tape is not None:
-                self._state.tape.remark(call.request.id, served)
-            self._refuse(call, served.text, served.status)
-        return Admission(False, served.text or "", served=served)
-
-    def _decide(self, call: OpenCall) -> Admission:
-        state = self._state
-        if state.halted is None and not call.objections:
-            call.admitted = True
-            return ALLOWED
-        if state.halted is None:
-            finding = call.objections[0]
-            # A person's refusal is passed on as it is. It is no mistake of the model's to be repaired.
-            if finding.rule == checks.APPROVAL.id:
-                return self._deny(call, finding, finding.message)
-            cause = describe(finding, state.engine.checks, values=state.settings.hints == "specific")
-            if self._recovery.denied(finding, cause):
-                return self._deny(call, finding, cause)
-        assert state.halted is not None
-        self._refuse(call, _HALTED, Status.DENIED)
-        return Admission(False, _HALTED, halted=state.halted.again())
-
-    def _deny(self, call: OpenCall, finding: Finding, cause: str) -> Admission:
-        text = f"{PREFIX} This call was not run. {cause}"
-        self._refuse(call, text, Status.DENIED)
-        halted = self._state.halted
-        return Admission(False, text, halted.again() if halted else None, Denied(text, finding))
-
-    def _refuse(self, call: OpenCall, text: str | None, status: Status | None) -> None:
-        self._state.calls.pop(call.request.id, None)
-        if call.write is not None:
-            self.writes.move(call.write, WriteCause.REFUSED)
-        self._record(call, text, status)
+            except Exception:
+                return admission

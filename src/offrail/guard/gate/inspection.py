@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from offrail.footprint.plan import matching
 from offrail.guard.callbacks import Work
 from offrail.guard.serializer import objection
-from offrail.guard.state.run_state import OpenCall, RunState
+from offrail.guard.state.calls import OpenCall
+from offrail.guard.state.run_state import RunState
 from offrail.guard.structure import schema_problems
 from offrail.guard.tool_policy import ToolPolicy
 from offrail.model.config.guard import Remedy
@@ -20,14 +21,14 @@ if TYPE_CHECKING:
     from jsonschema_rs import Validator
 
 
-def check_terms(state: RunState, call: OpenCall, terms: ToolPolicy, arguments: Any) -> None:
+def check_policy(state: RunState, call: OpenCall, policy: ToolPolicy, arguments: Any) -> None:
     tool = call.request.tool
-    if not terms.allowed:
+    if not policy.allowed:
         state.report(checks.TOOL, f"{tool} is not in `guard.allowed_tools`.", call)
-    elif lacking := sorted(terms.scopes - state.scopes):
+    elif lacking := sorted(policy.scopes - state.context.scopes):
         state.report(checks.SCOPE, f"{tool} needs the scope {', '.join(lacking)}, which the run lacks.", call)
     else:
-        for schema in terms.schemas:
+        for schema in policy.schemas:
             _check_schema(state, call, schema, arguments)
 
 
@@ -46,19 +47,19 @@ def check_values(state: RunState, call: OpenCall, check: Any, values: Any) -> Wo
     except (ValueError, AssertionError) as error:
         message = objection(str(error) or False)
     if message is not None:
-        with state.lock:
+        with state.tree.lock:
             state.report(checks.ARGUMENTS, f"The tool's `check` refused the arguments: {message}", call)
 
 
-def stands(state: RunState, call: OpenCall, terms: ToolPolicy, finding: Finding) -> bool:
+def stands(state: RunState, call: OpenCall, policy: ToolPolicy, finding: Finding) -> bool:
     """Whether a rule's objection stops the call, now that more is known of the tool than the rule knew."""
     if finding.rule == BLIND_RETRY.id:
-        return not terms.declared_write  # otherwise the ledger decides, after a read-back
-    if finding.rule == DUPLICATE.id and terms.key is not None:
+        return not policy.declared_write  # otherwise the ledger decides, after a read-back
+    if finding.rule == DUPLICATE.id and policy.key is not None:
         return False
     # The rules guess at a model's mistakes. Code that calls a function itself may mean what it does.
-    guessed = finding.rule.startswith("call.") or (finding.rule == DUPLICATE.id and not terms.declared_write)
-    return not (call.direct and guessed and not matching(state.settings.recovery, finding.rule))
+    guessed = finding.rule.startswith("call.") or (finding.rule == DUPLICATE.id and not policy.declared_write)
+    return not (call.direct and guessed and not matching(state.context.settings.recovery, finding.rule))
 
 
 class Streak:
@@ -80,18 +81,20 @@ class Streak:
     def continued_by(self, request: ToolCall) -> bool:
         return self._last is not None and self._last[:2] == (request.tool, request.arguments)
 
-    def check(self, state: RunState, call: OpenCall, terms: ToolPolicy) -> None:
+    def check(self, state: RunState, call: OpenCall, policy: ToolPolicy) -> None:
         tool = call.request.tool
-        if self._last is None or self._last[3] != state.view.lane.user_turns or terms.polls or call.started is None:
+        if self._last is None or self._last[3] != state.view.lane.user_turns or policy.polls or call.started is None:
             return
-        tuning = state.plan.tuning(REPEAT.id, tool)
+        tuning = state.context.plan.tuning(REPEAT.id, tool)
         if tuning.mute or tuning.thresholds or tuning.severity or (tuning.action or Action.HOLD) < Action.HOLD:
             return
-        if any(chosen in (Remedy.NONE, Remedy.WARN) for chosen in matching(state.settings.recovery, REPEAT.id)[-1:]):
+        if any(
+            chosen in (Remedy.NONE, Remedy.WARN) for chosen in matching(state.context.settings.recovery, REPEAT.id)[-1:]
+        ):
             return
-        if call.started - self._at >= state.plan.threshold(checks.REPEAT, "pause_s", tool):
+        if call.started - self._at >= state.context.plan.threshold(checks.REPEAT, "pause_s", tool):
             self.length = 0
-        elif self.length > 1 and self.length + self._running(state) >= state.plan.threshold(
+        elif self.length > 1 and self.length + self._running(state) >= state.context.plan.threshold(
             checks.REPEAT, "calls", tool
         ):
             message = f"{tool} gave the same result to the same arguments {self.length} times in a row."

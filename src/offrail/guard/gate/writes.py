@@ -8,9 +8,10 @@ import msgspec
 
 from offrail.guard.callbacks import Work
 from offrail.guard.ledger import DONE, UNSETTLED, Write, WriteCause, WriteState
-from offrail.guard.rehearsal import CallOutcome
+from offrail.guard.replay.stand_in import CallOutcome
 from offrail.guard.serializer import parse
-from offrail.guard.state.run_state import OpenCall, RunState
+from offrail.guard.state.calls import OpenCall
+from offrail.guard.state.run_state import RunState
 from offrail.guard.tool_policy import ToolPolicy
 from offrail.model.events import Status
 from offrail.model.findings import Severity
@@ -43,9 +44,9 @@ class WriteGate:
         self._state = state
         self._observations: dict[tuple[str, str | None], tuple[float, float]] = {}  # when read, and the limit
 
-    def propose(self, call: OpenCall, terms: ToolPolicy, arguments: Any) -> Write:
-        write = call.write = Write(call.request.id, call.request.tool, arguments, terms)
-        self._state.ledger.add(write)
+    def propose(self, call: OpenCall, policy: ToolPolicy, arguments: Any) -> Write:
+        write = call.write = Write(call.request.id, call.request.tool, arguments, policy)
+        self._state.writes.ledger.add(write)
         return write
 
     def observed(self, call: OpenCall, now: float, fresh_s: float) -> None:
@@ -57,7 +58,7 @@ class WriteGate:
 
     def check_freshness(self, call: OpenCall, write: Write) -> None:
         """Of each tool's results, a write rests on the newest of those that share most arguments with it."""
-        now = self._state.clock() if self._observations else None
+        now = self._state.context.clock() if self._observations else None
         if now is None:
             return
         relied: dict[str, tuple[int, float, float]] = {}
@@ -73,19 +74,19 @@ class WriteGate:
     def clear(self, call: OpenCall, write: Write) -> Work[CallOutcome | None]:
         """Object to a write that could duplicate another. For a plain duplicate, return the first one's result."""
         state = self._state
-        with state.lock:
-            earlier = state.ledger.obstacle(write)
+        with state.tree.lock:
+            earlier = state.writes.ledger.obstacle(write)
         if earlier is not None:
             if earlier.state in UNSETTLED:
                 yield from self.read_back(earlier)
             if self._blocked(call, write, earlier):
                 return None
-        if write.terms.key is None:
+        if write.policy.key is None:
             return None
         return (yield from self._claim(call, write))
 
     def name(self, write: Write, values: dict[str, Any] | None) -> None:
-        key = write.terms.key
+        key = write.policy.key
         if key is None:
             return
         if callable(key):
@@ -96,31 +97,31 @@ class WriteGate:
 
     def move(self, write: Write, cause: WriteCause, result: str | None = None, is_text: bool = False) -> None:
         state = self._state
-        with state.lock:
+        with state.tree.lock:
             before = write.state
-            if not state.ledger.move(write, cause) or not write.claimed or write.state in _BEFORE_THE_TOOL:
+            if not state.writes.ledger.move(write, cause) or not write.claimed or write.state in _BEFORE_THE_TOOL:
                 return
             before = WriteState.EXECUTED if before in _BEFORE_THE_TOOL else before  # as the key was claimed
             try:
                 state.keys.update(write.key or "", before, write.state, result, is_text)
             except Exception as error:
-                state.host.fault(error)
+                state.fault(error)
 
     def read_back(self, write: Write) -> Work[None]:
-        state, verify = self._state, write.terms.declaration.verify
+        state, verify = self._state, write.policy.declaration.verify
         reading = None
         if verify is not None and write.state is not WriteState.PARTIAL:
-            subject = ("verify", write.tool, state.spelling.text(write.arguments))
-            if state.stage is not None and state.stage.replays:
-                reading = state.stage.answer(*subject)
+            subject = ("verify", write.tool, state.context.serializer.text(write.arguments))
+            if state.attached.stand_in is not None and state.attached.stand_in.replays:
+                reading = state.attached.stand_in.answer(*subject)
             else:
                 try:
                     found = yield partial(verify, write)
                     reading = found if found is None or (isinstance(found, str) and found == "partial") else bool(found)
                 except Exception as error:
-                    state.host.fault(error)
-                if state.tape is not None:
-                    state.tape.answer(*subject, reading)
+                    state.fault(error)
+                if state.attached.log is not None:
+                    state.attached.log.answer(*subject, reading)
         yield from self.settle(write, reading)
 
     def settle(self, write: Write, reading: Reading) -> Work[None]:
@@ -128,15 +129,15 @@ class WriteGate:
         reported_done = write.state is WriteState.OBSERVED
         if reading is not None:
             self.move(write, _READINGS[reading])
-        compensate = write.terms.declaration.compensate
-        if write.state is WriteState.PARTIAL and compensate is not None and state.enforce:
+        compensate = write.policy.declaration.compensate
+        if write.state is WriteState.PARTIAL and compensate is not None and state.context.enforce:
             try:
-                if not state.replaying:
+                if not state.attached.replaying:
                     yield partial(compensate, write)
                 self.move(write, WriteCause.UNDONE)
             except Exception as error:
-                state.host.fault(error)
-        with state.lock:
+                state.fault(error)
+        with state.tree.lock:
             details: dict[str, Any] = {"tool": write.tool, "key": write.id, "evidence": {"write": write.id}}
             if write.state is WriteState.PARTIAL:
                 state.report(checks.PARTIAL, f"{write.tool} took effect only in part.", **details)
@@ -152,7 +153,7 @@ class WriteGate:
 
     def _blocked(self, call: OpenCall, write: Write, earlier: Write) -> bool:
         state = self._state
-        with state.lock:
+        with state.tree.lock:
             if earlier.state in DONE and write.repeats(earlier):
                 message = f"The read-back found that the earlier call of {write.tool} took effect."
                 state.report(checks.DUPLICATE, message, call, severity=Severity.WARNING)
@@ -164,12 +165,12 @@ class WriteGate:
     def _claim(self, call: OpenCall, write: Write) -> Work[CallOutcome | None]:
         state, key, arguments = self._state, write.key or "", self._digest(write.arguments)
         entry = state.keys.claim(key, arguments)
-        if entry is not None and entry.state in UNSETTLED and state.ledger.obstacle(write) is None:
+        if entry is not None and entry.state in UNSETTLED and state.writes.ledger.obstacle(write) is None:
             # Left by another run, or by a process that died.
-            earlier = Write(f"before-{write.id}", write.tool, write.arguments, write.terms, key, state=entry.state)
+            earlier = Write(f"before-{write.id}", write.tool, write.arguments, write.policy, key, state=entry.state)
             earlier.claimed = True
-            with state.lock:
-                state.ledger.adopt(earlier)
+            with state.tree.lock:
+                state.writes.ledger.adopt(earlier)
             yield from self.read_back(earlier)
             if self._blocked(call, write, earlier):
                 return None
@@ -177,13 +178,13 @@ class WriteGate:
         if entry is None:
             write.claimed = True
             return None
-        with state.lock:
+        with state.tree.lock:
             if entry.state in UNSETTLED:
                 return None
             if entry.state in DONE and entry.arguments == arguments and entry.result is not None:
                 message = f"{write.tool} was already run with this key, and its result was kept."
                 state.report(checks.DUPLICATE, message, call)
-                return CallOutcome(entry.result, None, entry.is_text) if state.enforce else None
+                return CallOutcome(entry.result, None, entry.is_text) if state.context.enforce else None
             how = "is still running" if entry.state is WriteState.EXECUTED else "was already run"
             differing = "" if entry.arguments == arguments else ", with other arguments"
             message = f"{write.tool} {how} with this key{differing}."
@@ -191,7 +192,7 @@ class WriteGate:
         return None
 
     def _digest(self, value: Any) -> str:
-        plain = value if isinstance(value, str) else parse(self._state.spelling.text(value))
+        plain = value if isinstance(value, str) else parse(self._state.context.serializer.text(value))
         return sha256(msgspec.json.encode(plain, order="sorted")).hexdigest()
 
 

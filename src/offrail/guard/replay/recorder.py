@@ -22,7 +22,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from offrail.formats.readers.chat import write_run
-from offrail.guard.rehearsal import CallOutcome
+from offrail.guard.replay.stand_in import CallOutcome
 from offrail.model.errors import ConfigError, InputError
 from offrail.model.events import CallStarted, Event, Generation, Prompt, Recording, RunInfo, Status, ToolResult, Wait
 
@@ -32,8 +32,8 @@ _SEAL = re.compile(rb',"chain":\{"previous":"([0-9a-f]{64})?",("hash":"([0-9a-f]
 _SEAL_BYTES = 256
 _BOM = b"\xef\xbb\xbf"
 
-# The tape of the run whose tool is running here. A replay skips the tool, and with it all that the tool did.
-_INSIDE_TOOL: ContextVar["Tape | None"] = ContextVar("offrail_inside_tool", default=None)
+# The log of the run whose tool is running here. A replay skips the tool, and with it all that the tool did.
+_INSIDE_TOOL: ContextVar["RunLog | None"] = ContextVar("offrail_inside_tool", default=None)
 
 
 class ReturnedValue(Struct, omit_defaults=True):
@@ -59,7 +59,7 @@ def question(kind: str, tool: str | None, arguments: str | None) -> str:
     return f"{kind} {tool} {sha256((arguments or '').encode(errors='replace')).hexdigest()[:16]}"
 
 
-class Tape:
+class RunLog:
     """One run's events, held until it ends. The run's lock covers it."""
 
     def __init__(self, info: RunInfo, redact: Callable[[str], str]) -> None:
@@ -97,7 +97,7 @@ class Tape:
         finally:
             _INSIDE_TOOL.reset(token)
 
-    def remark(self, call_id: str | None, got: CallOutcome) -> None:
+    def returned(self, call_id: str | None, got: CallOutcome) -> None:
         """What the agent's code got for the result of this call that is recorded next; with no id, for a reply."""
         self._waiting[call_id] = got
 
@@ -139,11 +139,11 @@ class Recorder:
         except OSError as error:
             raise ConfigError(f"Guard(record={str(path)!r}) cannot be written: {error.strerror}") from None
 
-    def tape(self, info: RunInfo, redact: Callable[[str], str]) -> Tape:
-        return Tape(info, redact)
+    def start(self, info: RunInfo, redact: Callable[[str], str]) -> RunLog:
+        return RunLog(info, redact)
 
-    def append(self, tape: Tape) -> None:
-        body = tape.line()[:-1]
+    def append(self, log: RunLog) -> None:
+        body = log.line()[:-1]
         with self._lock, self._path.open("a+b") as file:
             if sys.platform != "win32":
                 import fcntl
