@@ -40,8 +40,8 @@ HANDLERS = [server.Probes, server.openapi.document, server.Ingest, server.Outcom
 # Members of public classes that only offrail's other packages call. No page of the docs names them.
 INTERNAL = re.compile(
     r"Config\.(check_rules|settings)|Contract\.(check_turn|judge)|Profile\.(of|select|scopes)|Rule\.concerns"
-    r"|Run\.recorded_reply|Admission\.served|\.again$"
-    r"|Write\.(move|repeats|claimed|terms)|RunView\.fresh|Totals\.(keys|counts)|Text\.(release|whole_digest)"
+    r"|Run\.recorded_reply|Admission\.substitute|\.again$"
+    r"|Write\.(move|repeats|claimed|policy)|RunView\.fresh|Totals\.(keys|counts)|Text\.(release|whole_digest)"
     r"|Lane\.recent_chars|Step\.(chars|closed)|Plan\.derive"
 )
 

@@ -78,14 +78,14 @@ class Conversation:
         """The framework goes on after an error that ended the run. That resets no budget and settles no write."""
         with self._resuming:
             if self.over:
-                run = guard.start(session=self._state.info.session)
-                with run._state.lock:
+                run = guard.start(session=self._state.context.info.session)
+                with run._state.tree.lock:
                     run._state.resume(self._state)
                 self.run = run
 
     @contextmanager
     def inside_tool(self) -> Iterator[None]:
-        with self.run.activate(), self._state.inside_tool():
+        with self.run.activate(), self._state.attached.inside_tool():
             yield
 
     def pause(self, call_id: str) -> None:
@@ -96,7 +96,7 @@ class Conversation:
     @property
     def begun(self) -> bool:
         """The model has replied in this run."""
-        return self._state.begun
+        return self._state.turn.begun
 
     @property
     def over(self) -> bool:
@@ -105,11 +105,11 @@ class Conversation:
 
     @property
     def enforcing(self) -> bool:
-        return self._state.enforce
+        return self._state.context.enforce
 
     @property
     def replaying(self) -> bool:
-        return self._state.replaying
+        return self._state.attached.replaying
 
     @contextmanager
     def shield(self) -> Iterator[None]:
@@ -117,7 +117,7 @@ class Conversation:
         try:
             yield
         except Exception as error:
-            self._state.host.fault(error)
+            self._state.fault(error)
 
     def catch_up(self, history: Sequence[Message], tools: Any = None) -> None:
         if tools:
@@ -174,7 +174,7 @@ class Conversation:
         for call in reply.calls:
             known = state.calls.get(call.id)
             doubted = run.halted is not None or known is None or bool(known.objections)
-            decorated = call.tool in state.host.declarations  # then it gates itself, and sees how the call ends
+            decorated = call.tool in state.context.host.declarations  # then it gates itself, and sees how the call ends
             if known is not None:
                 known.unseen = not decorated
             if doubted or not decorated:

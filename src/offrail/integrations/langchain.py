@@ -130,11 +130,11 @@ class GuardMiddleware(AgentMiddleware[_State, Any, Any]):
         run, call_id = conversation.run, call["id"] or ""
         admission = yield partial(run.aadmit if asynchronous else run.admit, call_id, call["name"], call["args"])
         if not admission.allowed:
-            served = admission.served
-            if served is not None and served.error is not None:  # in a replay or a drill
-                conversation.end(error=served.error)
-                raise served.error
-            return _refusal(request, admission.text, failed=served is None or served.status is Status.ERROR)
+            substitute = admission.substitute
+            if substitute is not None and substitute.error is not None:  # in a replay or a drill
+                conversation.end(error=substitute.error)
+                raise substitute.error
+            return _refusal(request, admission.text, failed=substitute is None or substitute.status is Status.ERROR)
         try:
             with conversation.inside_tool():
                 result = yield invoke

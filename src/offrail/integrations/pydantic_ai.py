@@ -113,13 +113,13 @@ class GuardCapability(AbstractCapability[Any]):
 
 def _instead(admission: Admission) -> str:
     """A refusal, or how the call ended before. A recorded exception lacks the attributes that Pydantic AI reads."""
-    served = admission.served
-    if served is None or isinstance(served.error, ToolFailed | ToolFailedError | Halted):
+    substitute = admission.substitute
+    if substitute is None or isinstance(substitute.error, ToolFailed | ToolFailedError | Halted):
         raise ToolFailed(admission.text)
-    if isinstance(served.error, ModelRetry | ToolRetryError):
+    if isinstance(substitute.error, ModelRetry | ToolRetryError):
         raise ModelRetry(admission.text)
-    if served.error is not None:
-        raise served.error
+    if substitute.error is not None:
+        raise substitute.error
     return admission.text
 
 
