@@ -82,7 +82,7 @@ def command(
     else:
         _Printer(everything).report(report)
     if html is not None:
-        write_report(html, "drift.html", report=report, reference=reference, current=current)
+        write_report(html, "quality/drift.html", report=report, reference=reference, current=current)
     if not report.conclusive:
         complain(f"too little data: no task type has {quality.drift.min_runs} runs on both sides")
     raise typer.Exit(2 if not report.conclusive or any(runs.bad for runs in sources) else int(report.drifted))

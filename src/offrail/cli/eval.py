@@ -94,7 +94,7 @@ def command(
     else:
         _print(report, new_console())
     if html is not None:
-        write_report(html, "evaluation.html", report=report)
+        write_report(html, "quality/evaluation.html", report=report)
     if junit:
         junit.write_bytes(junit_xml(report))
     if save and report.passed:
