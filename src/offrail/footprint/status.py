@@ -16,6 +16,7 @@ _OK, _ERROR = Status.OK, Status.ERROR  # looking a member up costs as much as a 
 _EDGE_CHARS = 240  # how much of each end of a text is read
 _MESSAGE_CHARS = 400  # a longer text is a document, and loose wording in it proves nothing
 _NOTICE_CHARS = 2_000
+_TIMEOUT_CODE = 124
 
 _ERROR_KEYS = frozenset(
     {"error", "errors", "err", "exception", "error_message", "errorMessage", "error_code", "errorCode", "Error"}
@@ -38,6 +39,7 @@ _EXIT_CODE = (
 )
 _OPENS_WITH_EXIT = re.compile(rf"[\s\[(]*{_EXIT_CODE}")
 _CLOSES_WITH_EXIT = re.compile(rf"{_EXIT_CODE}\W*$")
+_EXIT_LINE = re.compile(r"\n(?:process exited with code|exit code:) (-?\d+)$", re.MULTILINE)
 _CLOSES_WITH_FAILURE = re.compile(
     r"^[\W_]*(?:tests?(?: suites| files)?:? +|ran \d+ tests?[:,] )?(?:\d+ \w+(?: \w+)?[,;|] +){0,3}"
     r"[1-9]\d* (?:tests? )?(?:failed|failing|failures?|errors? in \d)\b"
@@ -75,9 +77,21 @@ def read_status(result: Text | None, flag: Status | None, wording: ErrorWording 
         return Status.UNKNOWN if any(data.get(key) for key in _TIMEOUT_FLAGS) else Status.ERROR
     if _was_killed(raw, wording):
         return Status.UNKNOWN
+    if head.startswith("command: ") and (exit_code(result) or _TIMEOUT_CODE) != _TIMEOUT_CODE:
+        return Status.ERROR  # the words that follow are the command's own
     last_line = raw[-_EDGE_CHARS:].rstrip().rpartition("\n")[2].lower()
     summary = head if data is not None else head.partition("\n")[0]
     return Status.UNKNOWN if wording.timed_out.search(summary) or wording.timed_out.search(last_line) else Status.ERROR
+
+
+def exit_code(result: Text) -> int | None:
+    """The exit status that a shell tool reports beside a command's output."""
+    data = result.data
+    if isinstance(data, dict):
+        return next((value for key, value in data.items() if key in _EXIT_KEYS and isinstance(value, int)), None)
+    found = _OPENS_WITH_EXIT.match(result.lower, 0, _EDGE_CHARS) or _EXIT_LINE.search(result.lower, 0, _NOTICE_CHARS)
+    found = found or _CLOSES_WITH_EXIT.search(result.lower[-_EDGE_CHARS:])
+    return int(found[1][:9]) if found else None
 
 
 def _was_killed(raw: str, wording: ErrorWording) -> bool:

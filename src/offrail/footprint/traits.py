@@ -1,30 +1,54 @@
 """What kind of thing a tool or a call does: from the configuration, else from its name and its command."""
 
 import re
+import shlex
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
 
 from offrail.footprint.plan import Plan
-from offrail.footprint.shell import SideEffect, command_effect, command_waits, script_effect
+from offrail.footprint.shell.effects import SideEffect, command_effect, command_waits, script_effect
+from offrail.footprint.shell.syntax import Command, parse
 from offrail.footprint.steps import Call
+from offrail.footprint.tool_kinds import KINDS, ToolKind, fields, first_text
 from offrail.language.tables.tools import ToolWording
 
-__all__ = ["Role", "SideEffect", "Traits", "command", "effect", "name_words", "polls", "traits", "writes"]
+__all__ = [
+    "Role", "SideEffect", "Traits", "command", "commands", "effect", "kind", "name_words", "polls", "script_strings",
+    "spoken", "sql_verb", "traits", "writes",
+]  # fmt: skip
 
 Role = Literal["shell", "script", "think", "ask", "handoff", "sleep", "click", "search", "edit", "other"]
 
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _TOOLS_KEPT = 4096  # their names come from traces
-_COMMAND_KEYS = ("command", "cmd", "script", "code", "input", "commands")
+_COMMAND_KEYS = ("command", "cmd", "script", "code", "input", "commands", "commandline", "keystrokes")
 _ACTION_KEYS = ("method", "action", "operation", "command")
 _SQL_KEYS = ("sql", "query", "statement")
-_SQL_WRITE = re.compile(r"\s*(?:insert into|update \S+ set|delete from|(?:drop|alter|create|truncate) table)\b", re.I)
+_SQL_WRITE = re.compile(
+    r"\s*(insert(?= into)|update(?= \S+ set)|delete(?= from)|(?:drop|alter|create|truncate)(?= table))\b", re.I
+)
+_SPOKEN_KEYS = (
+    "answer", "finalanswer", "result", "response", "message", "text", "content", "summary", "output", "reply", "body",
+)  # fmt: skip
+_RECIPIENT_KEYS = ("to", "target", "recipient", "recipients", "agent", "agentid", "email", "phone")
+_INPUT_KEYS = ("chars", "input", "text")
+# Codex can run its tools from a script, and then the command lines are string literals in it.
+_SCRIPTED = re.compile(r"\btools\.\w+\(|\A\s*(?:const |text\()")
+_LITERAL = re.compile(r"""(\bcmd"?: ?)?("(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|`(?:\\.|[^`\\])*+`)""", re.DOTALL)
+_LITERAL_ESCAPE = re.compile(r"\\(.)")
+_ESCAPED = {"n": "\n", "t": "\t"}
+_ROLES: dict[ToolKind, Role] = {
+    "shell": "shell", "script": "script", "edit": "edit", "write": "edit", "todo": "think", "ask": "ask",
+    "search": "search",
+}  # fmt: skip
 
 
 class Traits(Struct, frozen=True):
-    """What holds for every call of a tool."""
+    """What holds for every call of a tool. ``kind`` is its place in an agent's kit, ``role`` how it is used."""
 
+    kind: ToolKind
     role: Role
     effect: SideEffect
     polls: bool
@@ -46,10 +70,58 @@ def traits(plan: Plan, tool: str) -> Traits:
     return found
 
 
+def kind(plan: Plan, call: Call) -> ToolKind:
+    """The tool's kind, or for a tool that does several things, the one that this call does."""
+    known = traits(plan, call.tool).kind
+    if known == "edit":
+        action = fields(call).get("command")
+        return "read" if action == "view" else "write" if action == "create" else known
+    if known == "wait":
+        return "other" if first_text(fields(call), _INPUT_KEYS) else known
+    if known == "shell" and not commands(plan, call):
+        line = first_text(fields(call), _COMMAND_KEYS)
+        return "wait" if line is not None and (not line or "tools.write_stdin(" in line) else known
+    return known
+
+
+def commands(plan: Plan, call: Call) -> tuple[Command, ...]:
+    """The parts of a shell call's command line. Any other call has none."""
+    found: tuple[Command, ...] | None = call.__dict__.get("commands")
+    if found is None:
+        line = command(call) if traits(plan, call.tool).kind == "shell" else None
+        found = call.__dict__["commands"] = tuple(parse(line)) if line else ()
+    return found
+
+
+def spoken(plan: Plan, call: Call) -> str | None:
+    """What an answer tool, or a message tool that names nobody else, says to the user."""
+    known = traits(plan, call.tool).kind
+    if known not in ("answer", "message") or call.arguments is None:
+        return None
+    given = fields(call)
+    if known == "message" and any(given.get(key) not in (None, "", "user") for key in _RECIPIENT_KEYS):
+        return None
+    return first_text(given, _SPOKEN_KEYS) if call.arguments.data is not None else call.arguments.raw.strip('"')
+
+
+def sql_verb(call: Call) -> str | None:
+    """The first word, in lower case, of a statement that changes a database."""
+    data = None if call.arguments is None else call.arguments.data
+    found = _SQL_WRITE.match(first_text(data, _SQL_KEYS) or "") if isinstance(data, dict) else None
+    return found[1].lower() if found else None
+
+
+def script_strings(script: str, opening: str | None = None) -> Iterator[str]:
+    """The string literals of a script that begin with ``opening``, or else those that it runs as commands."""
+    for key, literal in _LITERAL.findall(script):
+        if literal.startswith(opening, 1) if opening else key:
+            yield _LITERAL_ESCAPE.sub(lambda escape: _ESCAPED.get(escape[1], escape[1]), literal[1:-1])
+
+
 def effect(plan: Plan, call: Call) -> SideEffect:
     found: SideEffect | None = call.__dict__.get("effect")
     if found is None:
-        found = call.__dict__["effect"] = _call_effect(traits(plan, call.tool), call, plan.language.tools)
+        found = call.__dict__["effect"] = _call_effect(plan, call)
     return found
 
 
@@ -61,8 +133,8 @@ def writes(plan: Plan, call: Call) -> bool:
 def polls(plan: Plan, call: Call) -> bool:
     """Whether the call is of a kind that is meant to be repeated until something happens."""
     known = traits(plan, call.tool)
-    if known.role == "shell" and not known.polls_declared:
-        return command_waits(command(call) or "")
+    if known.kind in ("shell", "wait") and not known.polls_declared:
+        return kind(plan, call) == "wait" or any(map(command_waits, commands(plan, call)))
     return known.polls
 
 
@@ -70,27 +142,36 @@ def command(call: Call) -> str | None:
     """The command line or code that a shell or script tool was given."""
     if call.arguments is None or call.arguments.cut:
         return None
-    data = call.arguments.data
-    if not isinstance(data, dict):
+    if not isinstance(call.arguments.data, dict):
         return call.arguments.raw.strip('"')
+    given = fields(call)
     for key in _COMMAND_KEYS:
-        value = data.get(key)
+        value = given.get(key)
         if isinstance(value, str):
+            if key in ("input", "code") and _SCRIPTED.search(value):
+                lines = list(script_strings(value))
+                return "\n".join((*lines, ":")) if lines else ""  # the script's status is not theirs
             return value
         if isinstance(value, list) and value:
-            through_shell = len(value) == 3 and value[1] in ("-c", "-lc")
-            return str(value[2]) if through_shell else " ".join(map(str, value))
+            words = [str(word) for word in value]
+            if key == "commands":
+                return "\n".join(words)
+            return words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else shlex.join(words)
     return None
 
 
-def _call_effect(known: Traits, call: Call, wording: ToolWording) -> SideEffect:
+def _call_effect(plan: Plan, call: Call) -> SideEffect:
+    known, wording = traits(plan, call.tool), plan.language.tools
     if known.effect_declared or call.arguments is None or call.arguments.whole_digest is not None:
         return known.effect
-    if known.role in ("shell", "script"):
-        line = command(call)
-        if line is None:
-            return SideEffect.UNKNOWN
-        return command_effect(line) if known.role == "shell" else script_effect(line)
+    if known.kind in ("shell", "wait") and kind(plan, call) == "wait":
+        return SideEffect.READ
+    if known.kind == "shell":
+        if "*** Begin Patch" in call.arguments.raw:
+            return SideEffect.WRITE
+        return command_effect(parts) if (parts := commands(plan, call)) else SideEffect.UNKNOWN
+    if known.kind == "script":
+        return script_effect(command(call) or "")
     data = call.arguments.data
     if not isinstance(data, dict):
         return known.effect
@@ -102,13 +183,7 @@ def _call_effect(known: Traits, call: Call, wording: ToolWording) -> SideEffect:
                 and (named := _named_effect(name_words(action), wording)) is not SideEffect.UNKNOWN
             ):
                 return named
-    if wording.search in call.tool.lower():
-        return known.effect
-    for key in _SQL_KEYS:
-        statement = data.get(key)
-        if isinstance(statement, str) and _SQL_WRITE.match(statement):
-            return SideEffect.WRITE
-    return known.effect
+    return SideEffect.WRITE if sql_verb(call) and wording.search not in call.tool.lower() else known.effect
 
 
 def _traits(plan: Plan, tool: str) -> Traits:
@@ -116,22 +191,38 @@ def _traits(plan: Plan, tool: str) -> Traits:
     words = name_words(tool)
     wording = plan.language.tools
     role = _role(words, wording)
+    listed = declared.kind or KINDS.get(tool.rpartition("__")[2].lower())
+    if declared.kind:
+        role = _ROLES.get(declared.kind, "other")
+    elif listed and listed not in ("edit", "write", "search"):  # a bare `create` or `delete` need not mean a file
+        role = _ROLES.get(listed, role)
     if declared.writes is not None or declared.high_impact:
         does = SideEffect.READ if declared.writes is False else SideEffect.WRITE
-    elif role in ("think", "ask", "sleep"):
+    elif role in ("think", "ask", "sleep") or listed in ("read", "search"):
         does = SideEffect.READ
     elif role in ("shell", "script", "click"):
         does = SideEffect.UNKNOWN
     else:
         does = SideEffect.WRITE if role == "edit" else _named_effect(words, wording)
-    waits = role == "sleep" or (does is not SideEffect.WRITE and not wording.polls.isdisjoint(words))
+    waits = (
+        role == "sleep" or listed == "wait" or (does is not SideEffect.WRITE and not wording.polls.isdisjoint(words))
+    )
     return Traits(
+        listed or _named_kind(role, words, wording),
         role,
         does,
         waits if declared.polls is None else declared.polls,
         effect_declared=declared.writes is not None or declared.high_impact,
         polls_declared=declared.polls is not None,
     )
+
+
+def _named_kind(role: Role, words: list[str], wording: ToolWording) -> ToolKind:
+    if role == "shell" or role == "script" or role == "ask":
+        return role
+    if role == "edit" and not wording.files.isdisjoint(words):
+        return "edit" if wording.editors.isdisjoint(words) else "write"
+    return "todo" if role == "think" and not wording.todos.isdisjoint(words) else "other"
 
 
 def _named_effect(words: list[str], wording: ToolWording) -> SideEffect:

@@ -99,12 +99,16 @@ ERRORS = ErrorWording(
     nothing=re.compile(r"\W*$|\W*(?:no|0|nothing|none|null)\b|.{0,80}(?:not found|no (?:results|matches)|\[\])"),
     negative=re.compile(r"fail|error|assert|expected|missing|mismatch|invalid|broken|\bnot\b|n't\b"),
     rate_limit=re.compile(
-        r"\b429\b|(?:rate|request|usage).?limit|too many|throttl|quota|slow.down|retry.after|resource.?exhausted"
+        r"(?:^|(?:error|status|code|https?|http/[\d.]+|returned|got|with|response|exception))\W{0,4}429\b"
+        r"(?!\W{0,3}(?:not found|does not|is not|rows?\b|items?\b|bytes\b))"
+        r"|(?:rate|request|usage).?limit|too many|throttl|quota|slow.down|retry.after|resource.?exhausted"
     ),
     asks_to_wait=re.compile(r"(?:retry.after|(?:again|retry) in|wait)\W{1,4}(\d{1,6}(?:\.\d{1,3})?) ?(ms|milli|m|h)?"),
     seconds_in={"ms": 0.001, "milli": 0.001, None: 1, "m": 60, "h": 3600},
     outage=re.compile(
-        r"\b5(?:0[0234]|29)\b|unavailable|overload|temporar|(?:try again|retry|come back) (?:later|in|shortly)"
+        r"(?:^|(?:error|status|code|https?|http/[\d.]+|returned|got|with|response|exception))\W{0,4}5(?:0[0234]|29)\b"
+        r"(?!\W{0,3}(?:not found|does not|is not|rows?\b|items?\b|bytes\b))"
+        r"|unavailable|overload|temporar|(?:try again|retry|come back) (?:later|in|shortly)"
         r"|server error|bad gateway|capacity|unreachable|connection ?(?:refused|error)|econn|\b(?:busy|locked)\b"
     ),
     failing=re.compile(
@@ -119,6 +123,15 @@ ERRORS = ErrorWording(
         r"|(?:not|n't) (?:match|conform to|follow) (?:\w+ ){0,3}(?:schema|format)|expecting (?:value|property|')"
         r"|field required|required (?:field|property)|must be (?:a )?valid (?:json|yaml|xml)"
     ),
+    called_off=re.compile(
+        r"\W*(?:tool_use_error>|error: |exit code \d+\W+|wall time.*\s+)?(?:"
+        r"(?:[\w-]+ ){0,4}(?:aborted|interrupted|cancell?ed|stopped|skipped|rejected|denied) by (?:the )?user"
+        r"|(?:the )?user (?:has )?(?:aborted|interrupted|cancell?ed|skipped|chose (?:not )?to (?:skip|run))"
+        r"|sibling tool call errored|cancelled: parallel tool call|operation cancell?ed\]"
+        r"|this command requires approval"
+        r"|tool execution (?:was )?(?:aborted|interrupted)|(?:command|operation) aborted\W*$)"
+    ),
+    no_match=re.compile(r"\W*(?:error: )?no (?:match(?:es|ing \w+)?|results|files)(?: (?:were )?found)?\b[^\n]*\s*$"),
     person=re.compile("user|operator|reviewer"),
     killed_openings=("the ", "command"),
     validator_cue=re.compile("valid|pars"),

@@ -38,6 +38,7 @@ TOOLS = ToolWording(
     thinks=lexicon(
         "think thinking thought reflect reflection reason plan planner planning todo todos scratchpad critique"
     ),
+    todos=lexicon("todo todos"),
     people=lexicon("user human customer followup clarification question"),
     clicks=lexicon("click tap press scroll hover swipe keypress computer mouse"),
     searches=lexicon("search google bing websearch retrieve retriever grep find query lookup"),

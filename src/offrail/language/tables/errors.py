@@ -18,6 +18,8 @@ class ErrorWording(Struct, frozen=True, kw_only=True):
     killed_openings: tuple[str, ...]
     refused_by_person: Pattern[str]
     person: Pattern[str]  # a quick test before `refused_by_person`
+    called_off: Pattern[str]  # a person or the harness interrupted or cancelled the call
+    no_match: Pattern[str]  # all that a search says when it finds nothing
     volatile: Pattern[str]  # what differs between two runs of the same thing
     volatile_in_failure: Pattern[str]
     nothing: Pattern[str]  # a result that found nothing

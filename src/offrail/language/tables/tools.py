@@ -18,6 +18,7 @@ class ToolWording(Struct, frozen=True, kw_only=True):
     shells: frozenset[str]
     scripts: frozenset[str]
     thinks: frozenset[str]
+    todos: frozenset[str]
     people: frozenset[str]
     clicks: frozenset[str]
     searches: frozenset[str]

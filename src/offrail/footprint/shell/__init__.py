@@ -1,0 +1,1 @@
+"""Command lines: their parts, what each part does, and what it printed."""
