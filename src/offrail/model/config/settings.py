@@ -11,6 +11,11 @@ from offrail.model.config.section import Section
 from offrail.model.config.server import ServerSettings
 from offrail.model.findings import Action, Severity
 
+ToolKind = Literal[
+    "shell", "script", "edit", "write", "read", "search", "todo", "wait", "answer", "message", "ask", "delegate",
+    "other",
+]  # fmt: skip
+
 
 class ToolSettings(Section, frozen=True):
     """`[tools.NAME]`: what a tool does and what it returns. NAME may be a glob such as `"db_*"`."""
@@ -20,6 +25,7 @@ class ToolSettings(Section, frozen=True):
     high_impact: Annotated[bool, Meta(description="The guard asks for approval first, and fails closed.")] = False
     result_schema: Annotated[dict[str, Any] | None, Meta(description="JSON Schema of a successful result.")] = None
     result_pattern: Annotated[str | None, Meta(description="Regular expression for a whole successful result.")] = None
+    kind: Annotated[ToolKind | None, Meta(description="Which of an agent's usual tools it is. Unset: by name.")] = None
 
 
 class Requirement(Section, frozen=True):
