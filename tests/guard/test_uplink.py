@@ -130,6 +130,7 @@ def test_a_cancelled_task_releases_its_held_call(server, connect):
 
 def test_the_servers_breaker_refuses_a_run(connect, monkeypatch):
     guard = connect()
+    monkeypatch.setattr(type(guard._uplink.shipper), "must_ask", True)
     monkeypatch.setattr(guard._uplink.shipper, "admit", lambda run: Admission(False, Circuit.OPEN, retry_after_s=40))
     with pytest.raises(offrail.Halted, match=r"server's breaker.*40 s"):
         guard.run("Go")

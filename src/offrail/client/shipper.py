@@ -42,6 +42,7 @@ LINGER_S = 0.1  # lets entries gather into one request
 FIRST_RETRY_S = 0.25
 HELD_POLL_S = 1.0  # a person who has approved a call expects it to go at once
 URGENT_TIMEOUT_S = 2.0  # for admission and exit, where the agent does wait
+SILENCE_S = 30.0  # after an admission got no answer, unless the server answers something else sooner
 NAMES_KEPT = 10_000  # of runs, and of directives
 _NEVER_ACCEPTED = (400, 413, 422)
 
@@ -92,6 +93,11 @@ class Shipper:
     def dropped(self) -> int:
         return self._backlog.dropped
 
+    @property
+    def must_ask(self) -> bool:
+        """Whether `admit` would wait for the server. One that has just failed to answer is not waited for again."""
+        return self._breaker is not Circuit.CLOSED and time.monotonic() >= self._silent_until
+
     def send(self, record: Event | Note, run: RunInfo | None = None) -> None:
         """Queue a record. This neither blocks nor raises."""
         with self._changed:
@@ -114,11 +120,13 @@ class Shipper:
 
     def admit(self, run: str | None = None, *, ask: bool = False) -> Admission:
         """May a run start? Unless told to ``ask``, this goes to the server only while the breaker is not closed."""
-        if ask or self._breaker is not Circuit.CLOSED:
-            with suppress(OSError, ValueError):
+        if ask or self.must_ask:
+            try:
                 request = msgspec.json.encode(AdmissionRequest(self.agent, run))
                 answer = self.link.request("/v1/admissions", request, URGENT_TIMEOUT_S)
                 return msgspec.json.decode(answer.body, type=Admission)
+            except (OSError, ValueError):
+                self._silent_until = time.monotonic() + SILENCE_S
         return Admission(True, self._breaker)
 
     def flush(self, timeout_s: float = URGENT_TIMEOUT_S) -> bool:
@@ -152,6 +160,7 @@ class Shipper:
         self._runs: dict[str, None] = {}
         self._handled: dict[str, None] = {}
         self._breaker = Circuit.CLOSED
+        self._silent_until = 0.0
         self._trouble: str | None = None
         self._hurry = False
 
@@ -248,6 +257,8 @@ class Shipper:
             trouble = error.strerror or str(error)
         if trouble and not self._trouble:
             log.warning("offrail cannot report to %s (%s); the agent carries on", self.link.url, trouble)
+        if self._trouble and not trouble:
+            self._silent_until = 0.0
         self._trouble = trouble
         return response
 

@@ -5,8 +5,10 @@ value or has its exception thrown in. `run` and `arun` drive it.
 """
 
 import inspect
+import sys
 from collections.abc import Awaitable, Callable, Generator
 from contextvars import copy_context
+from threading import Thread
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -32,14 +34,12 @@ def run(work: Work[T]) -> T:
 
 
 async def arun(work: Work[T]) -> T:
-    import asyncio
-
     try:
         callback = next(work)
         while True:
             try:
                 # A plain callback may wait for a person, which must not stop the event loop.
-                value = callback() if inspect.iscoroutinefunction(callback) else await asyncio.to_thread(callback)
+                value = callback() if inspect.iscoroutinefunction(callback) else await off_loop(callback)
                 if inspect.isawaitable(value):
                     value = await value
             except BaseException as error:
@@ -49,6 +49,37 @@ async def arun(work: Work[T]) -> T:
     except StopIteration as done:
         result: T = done.value
         return result
+
+
+async def off_loop(function: Callable[[], T]) -> T:
+    """Call it on a new thread, which goes on even if the task is cancelled.
+
+    The loop's own pool is small: a few calls that wait for a person would starve all else that the program does there.
+    """
+    import asyncio
+    from concurrent.futures import Future
+
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            outcome.set_result(function())
+        except StopIteration as error:  # no future can carry this
+            outcome.set_exception(RuntimeError(error))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    try:
+        loop = asyncio.get_running_loop()
+        Thread(target=copy_context().run, args=(work,), name="offrail-callback").start()
+    except RuntimeError:  # the loop is not asyncio's, or the program is ending
+        return function()
+    return await asyncio.wrap_future(outcome, loop=loop)
+
+
+def in_event_loop() -> bool:
+    return "asyncio" in sys.modules and sys.modules["asyncio"]._get_running_loop() is not None
 
 
 def _wait(pending: Awaitable[T]) -> T:

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from os import PathLike
 from threading import get_ident, local
 from types import EllipsisType
@@ -16,8 +17,10 @@ from offrail.fleet.breaker import Breaker
 from offrail.footprint.rule import Rule
 from offrail.footprint.schema import compile_schema
 from offrail.guard import rehearsal
-from offrail.guard.run import CURRENT, Run
-from offrail.guard.state.host import Host, log
+from offrail.guard.callbacks import in_event_loop, off_loop
+from offrail.guard.locks import after_fork
+from offrail.guard.run import CURRENT, DeferredRun, Run
+from offrail.guard.state.host import Host
 from offrail.guard.state.run_state import RunState
 from offrail.guard.stops import Escalation, Halted
 from offrail.guard.tool import Tool
@@ -64,6 +67,7 @@ class Guard:
         record: Path | None = None,
         server: str | None = None,
         clock: Callable[[], float | None] | None = None,
+        release: str | None = None,
     ) -> None:
         if not isinstance(agent, str) or not agent:
             raise ConfigError(f"Guard: `agent` must be a name, not {agent!r}")
@@ -80,12 +84,13 @@ class Guard:
         _check_settings(engine, agent)
         self._host = Host(agent, mode == "enforce", engine, clock or _now, approve, on_finding, on_escalation)
         self._contract = contract
+        self._release = None if release is None else str(release)
         self._breaker_settings = engine.config.settings(agent).guard.breaker
         self._breaker = Breaker()
         self._loose = local()
-        self._warned = False
         self._roots: dict[Run, int] = {}  # the open runs that have no parent, with the threads that started them
         self._last_halted: tuple[Run, int, float] | None = None
+        after_fork(self._forked)
         if ledger is not None:
             self._host.open_ledger(ledger)
         self._recorder: Recorder | None = None
@@ -164,25 +169,46 @@ class Guard:
         Started inside another run, of any guard, it is that run's child, unless ``parent`` says otherwise: a run,
         the id of a run in another process, or None. Raises `Halted` if the breaker is open.
         """
-        _check_contract(contract)
-        above = _live(CURRENT.get()) if parent is ... else parent if isinstance(parent, Run) else None
-        parent_id = above.id if above else parent if isinstance(parent, str) else None
-        task, session = (None if name is None else str(name) for name in (task, session))
-        info = RunInfo(os.urandom(16).hex() if id is None else str(id), self.agent, task, parent_id, session)
-        self._pass_breaker(info)
-        outer = above._state if above else None
-        granted = None if scopes is None else _names(scopes)
-        if outer is None:
-            state = RunState(self._host, info, None, granted)
-        else:
-            with outer.tree.lock:
-                state = RunState(self._host, info, outer, granted)
-        run = Run(state, contract or self._contract, self._ended)
-        self._attach(run, prompt)
-        run._begin(prompt)
-        return run
+        ask, start = self._prepare(prompt, task, id, session, scopes, contract, parent)
+        if ask is not None:
+            ask()
+        return start()
 
-    run = start
+    async def astart(
+        self,
+        prompt: str | None = None,
+        *,
+        task: str | None = None,
+        id: str | None = None,
+        session: str | None = None,
+        scopes: Sequence[str] | None = None,
+        contract: "Contract | None" = None,
+        parent: Run | str | EllipsisType | None = ...,
+    ) -> Run:
+        """`start`, which does not block the event loop if the server has to be asked."""
+        ask, start = self._prepare(prompt, task, id, session, scopes, contract, parent)
+        if ask is not None:
+            await off_loop(ask)
+        return start()
+
+    def run(
+        self,
+        prompt: str | None = None,
+        *,
+        task: str | None = None,
+        id: str | None = None,
+        session: str | None = None,
+        scopes: Sequence[str] | None = None,
+        contract: "Contract | None" = None,
+        parent: Run | str | EllipsisType | None = ...,
+    ) -> Run:
+        """`start`, for a `with` or an `async with` block."""
+        ask, start = self._prepare(prompt, task, id, session, scopes, contract, parent)
+        if ask is not None:
+            if in_event_loop():
+                return DeferredRun(ask, start)
+            ask()
+        return start()
 
     def current(self) -> Run | None:
         """The innermost run of this thread or task, if it is this guard's."""
@@ -210,9 +236,8 @@ class Guard:
         last = self._last_halted
         if not roots and last is not None and last[1] != thread and now - last[2] < LOOSE_RUN_S:
             return last[0]
-        if roots and run is None and not self._warned:
-            self._warned = True
-            log.warning("a tool of %s was called on a thread that has no run; wrap it in run.bind()", self.agent)
+        if roots and run is None:
+            self._host.warn_once("a tool was called on a thread that has no run; wrap it in run.bind()")
         loose: Run | None = getattr(self._loose, "run", None)
         if loose is None or now - self._loose.since >= LOOSE_RUN_S or self._loose.during is not rehearsal.current:
             state = RunState(self._host, RunInfo(f"outside-{os.urandom(8).hex()}", self.agent), None, None)
@@ -240,29 +265,80 @@ class Guard:
             thread = self._roots.pop(run, None)
             if thread is not None:
                 self._last_halted = (run, thread, time.monotonic()) if state.enforcement.halted else None
-            if self._breaker_settings is not None and state.attached.stand_in is None:
-                healthy = state.verdict is not None and state.verdict.outcome == "completed"
-                self._breaker.record(healthy, host.clock() or 0.0, self._breaker_settings, run.id)
+            outcome = state.verdict and state.verdict.outcome  # none if it was paused for a person
+            if self._breaker_settings is not None and state.attached.stand_in is None and outcome:
+                self._breaker.record(outcome == "completed", host.clock() or 0.0, self._breaker_settings, run.id)
         if self._uplink is not None and state.attached.send_note is not None:
             self._uplink.ended(state)
         if state.attached.recorder is not None and state.attached.log is not None:
-            state.attached.recorder.append(state.attached.log)
+            state.attached.save_later(partial(state.attached.recorder.append, state.attached.log))
 
-    def _pass_breaker(self, info: RunInfo) -> None:
+    def _prepare(
+        self,
+        prompt: str | None,
+        task: str | None,
+        id: str | None,
+        session: str | None,
+        scopes: Sequence[str] | None,
+        contract: "Contract | None",
+        parent: Run | str | EllipsisType | None,
+    ) -> tuple[Callable[[], None] | None, Callable[..., Run]]:
+        """The two halves of starting a run: asking the server, if that is needed, and the rest, which never blocks."""
+        _check_contract(contract)
+        above = _live(CURRENT.get()) if parent is ... else parent if isinstance(parent, Run) else None
+        parent_id = above.id if above else parent if isinstance(parent, str) else None
+        task, session = (None if name is None else str(name) for name in (task, session))
+        name = os.urandom(16).hex() if id is None else str(id)
+        info = RunInfo(name, self.agent, task, parent_id, session, self._release)
+        granted = None if scopes is None else _names(scopes)
+        start = partial(self._start, info, prompt, above, granted, contract or self._contract)
+        if self._uplink is not None and self._uplink.shipper.must_ask and self._obeys_breakers():
+            return partial(self._ask_server, self._uplink, info), start
+        return None, start
+
+    def _start(
+        self,
+        info: RunInfo,
+        prompt: str | None,
+        above: Run | None,
+        scopes: Sequence[str] | None,
+        contract: "Contract | None",
+        deferred: Run | None = None,
+    ) -> Run:
         host = self._host
-        if not host.enforce or rehearsal.current is not None:
-            return
-        if self._uplink is not None:
-            _obey_breaker(self._uplink.shipper.admit(info.id), f"The server's breaker for {self.agent}")
-        if self._breaker_settings is not None:
+        if self._breaker_settings is not None and self._obeys_breakers():
             with host.lock:
                 admission = self._breaker.admit(host.clock() or 0.0, self._breaker_settings, info.id)
-            _obey_breaker(admission, f"The `guard.breaker` of {self.agent}")
+            self._obey(admission, info, "The `guard.breaker` of")
+        if above is None:
+            state = RunState(host, info, None, scopes)
+        else:
+            with above._state.tree.lock:
+                state = RunState(host, info, above._state, scopes)
+        run = deferred or Run.__new__(Run)
+        Run.__init__(run, state, contract, self._ended)
+        self._attach(run, prompt)
+        run._begin(prompt)
+        return run
 
+    def _obeys_breakers(self) -> bool:
+        return self._host.enforce and rehearsal.current is None
 
-def _obey_breaker(admission: Admission, name: str) -> None:
-    if not admission.allowed:
-        raise Halted(f"{name} is open, as too many runs failed. Try again in {admission.retry_after_s:.0f} s.")
+    def _ask_server(self, uplink: "Uplink", info: RunInfo) -> None:
+        self._obey(uplink.shipper.admit(info.id), info, "The server's breaker for")
+
+    def _obey(self, admission: Admission, info: RunInfo, breaker: str) -> None:
+        if not admission.allowed:
+            wait = f"Try again in {admission.retry_after_s:.0f} s."
+            reply = self._host.base.config.settings(self.agent, info.task).guard.halt_reply
+            raise Halted(f"{breaker} {self.agent} is open, as too many runs failed. {wait}").with_reply(reply)
+
+    def _forked(self) -> None:
+        """The runs of the parent's other threads will never end here, and must not be given the child's calls."""
+        for run, thread in list(self._roots.items()):
+            if thread != get_ident():
+                del self._roots[run]
+        self._last_halted = None
 
 
 def _join_rehearsal(state: RunState, prompt: str | None) -> bool:
@@ -275,7 +351,7 @@ def _abandon(runs: Iterable[Run], pid: int) -> None:
     """Keep the record of the runs that the program leaves open. A forked child leaves that to its parent."""
     if os.getpid() == pid:
         for run in list(runs):
-            run._end("abandoned")
+            run._drive(run._end("abandoned"))
 
 
 def _now() -> float:

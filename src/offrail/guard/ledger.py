@@ -15,6 +15,8 @@ from offrail.guard.serializer import cut_off
 from offrail.guard.tool_policy import ToolPolicy
 
 SETTLED_KEPT = 256
+# By package and class, since offrail imports no framework.
+_PAUSES = {("langgraph", "GraphInterrupt"), ("pydantic_ai", "ApprovalRequired"), ("pydantic_ai", "CallDeferred")}
 
 
 class WriteState(StrEnum):
@@ -81,6 +83,11 @@ WITHOUT_EFFECT = frozenset((WriteState.FAILED, WriteState.COMPENSATED, WriteStat
 
 class PartialCommit(Exception):
     """Raise this from a tool whose write took effect only in part."""
+
+
+def is_pause(error: BaseException) -> bool:
+    """Whether a framework raised this to wait for a person. It starts the call again afterwards."""
+    return any((kind.__module__.partition(".")[0], kind.__name__) in _PAUSES for kind in type(error).__mro__)
 
 
 def leaves_doubt(error: BaseException) -> bool:

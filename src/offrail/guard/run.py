@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import wraps
+from functools import partial, wraps
 from inspect import iscoroutinefunction
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar, cast
@@ -13,9 +13,11 @@ from msgspec import structs
 from offrail.guard import callbacks
 from offrail.guard.answers.answer import Answers, Review
 from offrail.guard.gate.gate import Admission, Gate
-from offrail.guard.ledger import Write, WriteCause
+from offrail.guard.gate.unapplied import UnappliedGates
+from offrail.guard.ledger import Write, WriteCause, is_pause
 from offrail.guard.recovery import Recovery
 from offrail.guard.replay.stand_in import CallOutcome
+from offrail.guard.state.calls import OpenCall
 from offrail.guard.state.run_state import RunState
 from offrail.guard.stops import Escalation, Halted
 from offrail.model.errors import InputError
@@ -81,6 +83,7 @@ class Run:
         self._answers = Answers(state, self._recovery, contract)
         self._on_end = on_end
         self._outer: Run | None = None
+        self._unapplied: UnappliedGates | None = None
 
     @property
     def id(self) -> str:
@@ -122,17 +125,24 @@ class Run:
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    ) -> bool | None:
         CURRENT.set(self._outer)  # not a token's reset, which fails if a generator is closed in another context
+        graceful = isinstance(error, Halted) and self._ends_gracefully(error)
         self.end(error)
+        return graceful or None
 
     async def __aenter__(self) -> "Run":
         return self.__enter__()
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        self.__exit__(kind, error, traceback)
+    ) -> bool | None:
+        if isinstance(error, GeneratorExit):  # the garbage collector may be closing a coroutine, which cannot wait
+            return self.__exit__(kind, error, traceback)
+        CURRENT.set(self._outer)
+        graceful = isinstance(error, Halted) and self._ends_gracefully(error)
+        await self.aend(error)
+        return graceful or None
 
     @contextmanager
     def activate(self) -> Iterator["Run"]:
@@ -195,10 +205,10 @@ class Run:
 
     def observe(self, event: Event) -> None:
         """Any event. One with no time gets the guard's."""
-        if isinstance(event, ToolResult):
-            self._drive(self._close_with(event))
-        else:
-            self._observe(event)
+        self._drive(self._observe(event))
+
+    async def aobserve(self, event: Event) -> None:
+        await self._adrive(self._observe(event))
 
     @contextmanager
     def waiting(self, reason: WaitReason = "other", detail: str = "", seconds: float | None = None) -> Iterator[None]:
@@ -231,20 +241,37 @@ class Run:
         """During a replay, the reply to use in place of calling the provider. Otherwise None."""
         return self._state.attached.stand_in.reply() if self._state.attached.stand_in else None
 
-    def admit(self, call_id: str, tool: str | None = None, arguments: Any = None) -> Admission:
-        """Ask whether a call may run. ``tool`` and ``arguments`` are needed unless a recorded reply asked for it."""
-        screened = self._gate.enter(call_id, tool, arguments)
-        return screened if isinstance(screened, Admission) else callbacks.run(self._gate.admit(screened))
+    def admit(
+        self, call_id: str, tool: str | None = None, arguments: Any = None, *, destructive: bool = False
+    ) -> Admission:
+        """Ask whether a call may run. ``tool`` and ``arguments`` are needed unless a recorded reply asked for it.
 
-    async def aadmit(self, call_id: str, tool: str | None = None, arguments: Any = None) -> Admission:
-        screened = self._gate.enter(call_id, tool, arguments)
-        return screened if isinstance(screened, Admission) else await callbacks.arun(self._gate.admit(screened))
+        A ``destructive`` call goes to the `approve` callback, if the guard has one.
+        """
+        screened = self._gate.enter(call_id, tool, arguments, destructive)
+        return screened if isinstance(screened, Admission) else self._admit(screened)
 
-    @_shielded()
+    async def aadmit(
+        self, call_id: str, tool: str | None = None, arguments: Any = None, *, destructive: bool = False
+    ) -> Admission:
+        screened = self._gate.enter(call_id, tool, arguments, destructive)
+        return screened if isinstance(screened, Admission) else await self._aadmit(screened)
+
     def release(self, call_id: str) -> None:
         """Take back the admission of a call that the framework paused before it did anything."""
-        if call := self._state.calls.get(call_id):
-            self._gate.results.release(call)
+        self._drive(self._release(call_id))
+
+    async def arelease(self, call_id: str) -> None:
+        await self._adrive(self._release(call_id))
+
+    @_shielded()
+    def ungated(self, tool: str, why: str) -> None:
+        """Say that a tool is on offer whose calls cannot be stopped, as in ``why="the provider runs it"``.
+
+        A gate that is configured for it is logged and listed as not checked. A high-impact tool halts the run.
+        """
+        self._unapplied = self._unapplied or UnappliedGates(self._state)
+        self._unapplied.add(tool, why)
 
     def take_hint(self) -> str | None:
         """What to tell the model before its next call, if anything. Always None while a call has no result."""
@@ -276,9 +303,10 @@ class Run:
 
     def settle(self, write: Write, happened: bool | Literal["partial"]) -> None:
         """Say what your own read-back found of one of `writes`."""
-        if happened not in (True, False, "partial"):
-            raise InputError(f"settle: `happened` must be True, False or 'partial', not {happened!r}")
-        self._drive(self._gate.writes.settle(write, happened))
+        self._drive(self._settle(write, happened))
+
+    async def asettle(self, write: Write, happened: bool | Literal["partial"]) -> None:
+        await self._adrive(self._settle(write, happened))
 
     @_shielded()
     def halt(self, reason: str) -> None:
@@ -293,32 +321,52 @@ class Run:
             self._judge(answer)
         return self.end()
 
+    async def afinish(self, answer: Any = None) -> Verdict:
+        if answer is not None and self._state.verdict is None:
+            self._judge(answer)
+        return await self.aend()
+
     def end(self, error: BaseException | None = None) -> Verdict:
         """End the run, as failed if there is an ``error``. Later calls change nothing."""
         if self._state.verdict is None:
-            self._end(self._outcome(error))
+            self._drive(self._end(self._outcome(error)))
         return self._state.verdict or _unchecked(self.id)
 
-    def _outcome(self, error: BaseException | None) -> Outcome:
+    async def aend(self, error: BaseException | None = None) -> Verdict:
+        if self._state.verdict is None:
+            await self._adrive(self._end(self._outcome(error)))
+        return self._state.verdict or _unchecked(self.id)
+
+    def _outcome(self, error: BaseException | None) -> Outcome | None:
         if self._state.enforcement.halted is not None or isinstance(error, Halted):
             return "halted"
         if error is None or (isinstance(error, SystemExit) and not error.code):
             return "failed" if self._answers.flawed else "completed"
+        if is_pause(error):
+            return None
         return "failed" if isinstance(error, Exception | SystemExit) else "abandoned"
 
+    @_shielded(False)
+    def _ends_gracefully(self, error: Halted) -> bool:
+        """A halt from above goes on up, so that the parent's block ends too."""
+        state, parent = self._state, self._state.tree.parent
+        if state.context.settings.halt_reply is None or (parent and parent.enforcement.halted):
+            return False
+        state.halt(error.reason, error.finding)  # for an uncaught denial, or a child's halt
+        halted = state.enforcement.halted
+        return halted is not None and halted.reply is not None
+
     @_shielded()
-    def _end(self, outcome: Outcome) -> None:
-        state = self._state
+    def _end(self, outcome: Outcome | None) -> None:
+        state, enforcement = self._state, self._state.enforcement
         if state.verdict is not None:
             return
         try:
             state.tree.account.reserved = None
             state.feed(RunEnded(outcome, at=state.context.clock()))
             self._recovery.conclude(outcome == "completed")
-            if state.enforcement.escalation is None and self._answers.flawed and state.enforcement.flaws:
-                cause = max(
-                    (finding for _, finding in state.enforcement.flaws), key=lambda finding: finding.severity.rank
-                )
+            if enforcement.escalation is None and self._answers.flawed and enforcement.flaws:
+                cause = max((finding for _, finding in enforcement.flaws), key=lambda finding: finding.severity.rank)
                 state.escalate(f"The final answer was not repaired. {cause.rule}: {cause.message}", cause)
             if state.tree.parent is None:
                 for write in state.writes.ledger.writes:
@@ -328,6 +376,16 @@ class Run:
             state.verdict = state.verdict or _unchecked(self.id)
             state.detach()
             self._on_end(self)
+
+    @_shielded()
+    def _release(self, call_id: str) -> None:
+        if call := self._state.calls.get(call_id):
+            self._gate.results.release(call)
+
+    def _settle(self, write: Write, happened: bool | Literal["partial"]) -> callbacks.Work[None]:
+        if happened not in (True, False, "partial"):
+            raise InputError(f"settle: `happened` must be True, False or 'partial', not {happened!r}")
+        return self._gate.writes.settle(write, happened)
 
     def _text(self, value: Any) -> str | None:
         return None if value is None else self._state.context.serializer.text(value)
@@ -346,8 +404,13 @@ class Run:
             self._prompt(Prompt("user", self._text(prompt), at=now))
 
     @_shielded()
-    def _observe(self, event: Event) -> None:
+    def _observe(self, event: Event) -> callbacks.Work[None] | None:
         state = self._state
+        if isinstance(event, ToolResult):
+            if (call := state.calls.get(event.call_id)) is None:
+                return None
+            call.duration_s = event.duration_s
+            return self._gate.results.conclude(call, CallOutcome(event.text, event.status), event.text)
         if event.at is None and (now := state.context.clock()) is not None:
             event = structs.replace(event, at=now)
         if isinstance(event, Generation):
@@ -362,6 +425,7 @@ class Run:
             elif isinstance(event, Compaction):
                 state.tree.account.context_tokens = 0
             state.feed(event)
+        return None
 
     @_shielded()
     def _wait(self, reason: WaitReason, detail: str, seconds: float | None) -> None:
@@ -376,14 +440,6 @@ class Run:
     ) -> callbacks.Work[None] | None:
         call = self._state.calls.get(call_id)
         return None if call is None else self._gate.results.close(call, value, status, error)
-
-    @_shielded()
-    def _close_with(self, result: ToolResult) -> callbacks.Work[None] | None:
-        call = self._state.calls.get(result.call_id)
-        if call is None:
-            return None
-        call.duration_s = result.duration_s
-        return self._gate.results.conclude(call, CallOutcome(result.text, result.status), result.text)
 
     @_shielded()
     def _reserve(self, input_tokens: int | None) -> None:
@@ -402,12 +458,29 @@ class Run:
         if self._state.enforcement.halted is not None:
             raise self._state.enforcement.halted.again()
 
+    # Work that may block: the user's callbacks, and then the files. The async forms keep both off the event loop.
+
+    def _admit(self, call: OpenCall, values: dict[str, Any] | None = None) -> Admission:
+        try:
+            return callbacks.run(self._gate.admit(call, values))
+        finally:
+            self._drive(None)
+
+    async def _aadmit(self, call: OpenCall, values: dict[str, Any] | None = None) -> Admission:
+        try:
+            return await callbacks.arun(self._gate.admit(call, values))
+        finally:
+            await self._adrive(None)
+
     def _drive(self, work: callbacks.Work[T] | None) -> T | None:
         try:
             return None if work is None else callbacks.run(work)
         except Exception as error:
             self._state.fault(error)
             return None
+        finally:
+            if self._state.attached.unsaved:
+                self._save(self._take_unsaved())
 
     async def _adrive(self, work: callbacks.Work[T] | None) -> T | None:
         try:
@@ -415,6 +488,51 @@ class Run:
         except Exception as error:
             self._state.fault(error)
             return None
+        finally:
+            if self._state.attached.unsaved:
+                await callbacks.off_loop(partial(self._save, self._take_unsaved()))
+
+    @_shielded(())
+    def _take_unsaved(self) -> Iterable[Callable[[], None]]:
+        return self._state.attached.take_unsaved()
+
+    def _save(self, unsaved: Iterable[Callable[[], None]]) -> None:
+        for save in unsaved:
+            try:
+                save()
+            except Exception as error:
+                self._state.fault(error)
+
+
+class DeferredRun(Run):
+    """What `Guard.run` gives on an event loop when it has to ask the server first.
+
+    `async with` waits for the answer off the loop. Any other first use waits on the spot.
+    """
+
+    def __init__(self, ask: Callable[[], None], start: Callable[[Run], Run]) -> None:
+        self._ask: Callable[[], None] | None = ask
+        self._start = start
+
+    async def __aenter__(self) -> Run:
+        if self._ask is not None:
+            await callbacks.off_loop(self._ask)
+            self._open()
+        return self.__enter__()
+
+    def __enter__(self) -> Run:
+        _ = self._state
+        return super().__enter__()
+
+    def __getattr__(self, name: str) -> Any:
+        if self._ask is not None:
+            self._ask()
+            self._open()
+        return object.__getattribute__(self, name)
+
+    def _open(self) -> None:
+        self._ask = None
+        self._start(self)
 
 
 def _unchecked(run_id: str) -> Verdict:

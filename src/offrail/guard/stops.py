@@ -30,6 +30,8 @@ class Escalation(Struct, frozen=True):
 class Halted(OffrailError):
     """The guard stopped the run. Catching this does not undo it: each later call in the run raises it again."""
 
+    reply: str | None = None  # `guard.halt_reply`: what to tell the end user, in place of raising this
+
     def __init__(self, reason: str, finding: Finding | None = None, escalation: Escalation | None = None) -> None:
         super().__init__(reason)
         self.reason = reason
@@ -38,7 +40,11 @@ class Halted(OffrailError):
 
     def again(self) -> "Halted":
         """A copy to raise, as one exception raised by many threads would collect all their tracebacks."""
-        return type(self)(self.reason, self.finding, self.escalation)
+        return type(self)(self.reason, self.finding, self.escalation).with_reply(self.reply)
+
+    def with_reply(self, reply: str | None) -> "Halted":
+        self.reply = reply
+        return self
 
 
 class Denied(Halted):

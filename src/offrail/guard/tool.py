@@ -50,7 +50,7 @@ class Tool:
             call, admission = run._gate.enter_function(self._name, self._declaration, values)
             if admission is None:
                 assert call is not None
-                admission = callbacks.run(run._gate.admit(call, values))
+                admission = run._admit(call, values)
             if not admission.allowed:
                 return self._instead(admission)
             if call is None:
@@ -63,8 +63,7 @@ class Tool:
             except BaseException as error:
                 run._drive(_close(run, call, None, error))
                 raise
-            if rest := _close(run, call, value, None):
-                run._drive(rest)
+            run._drive(_close(run, call, value, None))
             return value
 
         @wraps(function)
@@ -74,7 +73,7 @@ class Tool:
             call, admission = run._gate.enter_function(self._name, self._declaration, values)
             if admission is None:
                 assert call is not None
-                admission = await callbacks.arun(run._gate.admit(call, values))
+                admission = await run._aadmit(call, values)
             if not admission.allowed:
                 return self._instead(admission)
             if call is None:
@@ -87,8 +86,7 @@ class Tool:
             except BaseException as error:
                 await run._adrive(_close(run, call, None, error))
                 raise
-            if rest := _close(run, call, value, None):
-                await run._adrive(rest)
+            await run._adrive(_close(run, call, value, None))
             return value
 
         return guarded_async if is_async(function) else guarded

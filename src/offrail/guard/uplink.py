@@ -2,12 +2,13 @@
 
 import time
 from functools import partial
-from threading import Event, Lock
+from threading import Event
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
 from offrail.client.shipper import Shipper
 from offrail.guard.callbacks import Work
+from offrail.guard.locks import shared_lock
 from offrail.guard.recovery import Recovery
 from offrail.guard.state.run_state import RunState
 from offrail.model.wire import Approval, Confirmed, Directive, Halt, Held, Nudge, Probe, Released
@@ -25,7 +26,7 @@ class _Hold:
 
 class Uplink:
     def __init__(self, agent: str, server: str | None) -> None:
-        self._lock = Lock()
+        self._lock = shared_lock()
         self._runs: WeakValueDictionary[str, Recovery] = WeakValueDictionary()
         self._holds: dict[str, _Hold] = {}
         self._halts: dict[str, set[RunState]] = {}  # by directive, the runs that have yet to stop

@@ -1,6 +1,7 @@
 """Checks that only a guard can make, as they need the live call or the user's code. The guard reports them."""
 
 from offrail.footprint.rule import Rule
+from offrail.model.events import Data
 from offrail.model.findings import Check, Severity
 
 TOOL = Check(
@@ -29,6 +30,13 @@ REPEAT = Check(
     Severity.CRITICAL,
     advice="If the tool is meant to be polled, pause between calls or declare `polls = true`.",
     thresholds={"calls": 4, "pause_s": 1.0},
+)
+UNAPPLIED = Check(
+    "gate.unapplied",
+    "A high-impact tool is on offer whose calls the guard cannot stop.",
+    Severity.CRITICAL,
+    needs=(Data.GATE,),
+    advice="Run the tool in your own process, where the gate sees it, or stop offering it.",
 )
 STOPPED = Check(
     "gate.stopped",
@@ -101,7 +109,7 @@ class GuardChecks(Rule):
     """It has no hooks. It is here so that these checks can be listed, tuned and muted like any other."""
 
     checks = (
-        *(TOOL, SCOPE, ARGUMENTS, APPROVAL, REPEAT, STOPPED),
+        *(TOOL, SCOPE, ARGUMENTS, APPROVAL, REPEAT, UNAPPLIED, STOPPED),
         *(DUPLICATE, UNKNOWN, UNSETTLED, UNCONFIRMED, PARTIAL, STALE),
         *(CHANGED_TASK, EXHAUSTED),
         *OUTPUT.values(),

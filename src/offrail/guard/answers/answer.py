@@ -2,16 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from offrail.footprint.claims import admissions, deeds
-from offrail.footprint.text import Text
-from offrail.guard.answers.retraction import Retraction
+from offrail.footprint.text import Text, digest
 from offrail.guard.approval import ask
 from offrail.guard.callbacks import Work
 from offrail.guard.recovery import Recovery
 from offrail.guard.state.run_state import RunState
-from offrail.model.events import Generation, RunEnded
+from offrail.model.events import Generation, Retracted, RunEnded
 from offrail.model.findings import Finding, Severity
 from offrail.rules import guard as checks
 
@@ -32,7 +31,7 @@ class Review(Struct, frozen=True):
 class Answers:
     """One for each run. Only `review` takes the run's lock itself."""
 
-    __slots__ = ("_contract", "_judged", "_recovery", "_reply", "_retraction", "_state", "flawed")
+    __slots__ = ("_contract", "_judged", "_recovery", "_reply", "_state", "flawed")
 
     def __init__(self, state: RunState, recovery: Recovery, contract: "Contract | None") -> None:
         self._state = state
@@ -40,7 +39,6 @@ class Answers:
         self._contract = contract
         self._reply: Generation | None = None  # the newest one, if it asks for no call
         self._judged: Review | None = None
-        self._retraction: Retraction | None = None
         self.flawed = False  # the newest answer needed a repair and got none
 
     def reply(self, event: Generation) -> None:
@@ -51,8 +49,7 @@ class Answers:
             self._reply = None if event.calls else event
             self._judged = None
             if state.context.enforce and not event.calls:
-                self._retraction = self._retraction or Retraction(state)
-                self._retraction.mark()
+                event = structs.replace(event, provisional=True)
         if state.calls:
             state.calls.drop_unstarted(event.lane)
         for request in event.calls:
@@ -107,8 +104,7 @@ class Answers:
             if not state.enforcement.flaws or state.enforcement.halted is not None:
                 self._recovery.conclude(state.enforcement.halted is None)
                 return Review(False, None, judged.failures, findings, judged.value)
-            if self._retraction is not None:
-                self._retraction.retract()
+            state.feed(Retracted(at=state.context.clock()))
             return Review(True, self._recovery.repair_answer(), judged.failures, findings)
 
     def _foresee_end(self) -> tuple[Finding, ...]:
@@ -134,7 +130,7 @@ class Answers:
     def _report(self, failures: "tuple[Failure, ...]") -> None:
         state = self._state
         for failure in failures:
-            key = f"{state.monitor.totals.steps} {failure.where} {failure.message}"
+            key = f"{digest(f'{state.monitor.totals.steps} {failure.where} {failure.message}'):x}"  # it is recorded
             evidence = {"where": state.view.quote(failure.where)}
             message = state.view.quote(f"{failure.where}: {failure.message}", 400)
             state.report(checks.OUTPUT[failure.layer], message, key=key, evidence=evidence)

@@ -72,7 +72,7 @@ class Gate:
 
     # 1. Match or open the call
 
-    def enter(self, call_id: str, tool: str | None, arguments: Any) -> Admission | OpenCall:
+    def enter(self, call_id: str, tool: str | None, arguments: Any, destructive: bool) -> Admission | OpenCall:
         """For a call that is named by its id. Gives the call if it needs `admit`."""
         state = self._state
         try:
@@ -83,6 +83,10 @@ class Gate:
                     call = self._open(tool or "unknown", text, call_id)
                 elif arguments is not None:
                     self._amend(call, arguments)
+                if destructive and not call.destructive and state.context.host.approve is not None:
+                    if call.admitted:  # before this was known
+                        self.results.release(call)
+                    call.destructive = True
                 if call.admitted and state.enforcement.halted is None:
                     return ALLOWED
                 return self._screen(call, state.context.policy(call.request.tool)) or call
@@ -153,9 +157,8 @@ class Gate:
             call.objections = [
                 finding for finding in call.objections if inspection.stands(state, call, policy, finding)
             ]
-        if enforcement.halted is None and (
-            policy.gated or policy.writes or policy.high_impact or enforcement.hold or state.attached.stand_in
-        ):
+        held = policy.high_impact or call.destructive or enforcement.hold
+        if enforcement.halted is None and (policy.gated or policy.writes or held or state.attached.stand_in):
             return None
         return self._decide(call)
 
@@ -170,7 +173,8 @@ class Gate:
                 yield from self._check(call, policy, arguments if values is None else values)
             if write is not None and self._clear(call) and (first := (yield from self._claim(call, write, values))):
                 return first
-            if state.context.enforce and (policy.high_impact or state.enforcement.hold) and self._clear(call):
+            held = policy.high_impact or call.destructive or state.enforcement.hold
+            if held and state.context.enforce and self._clear(call):
                 yield from self._approve(call, text, values)
             return (yield from self._hand_over(call, values))
         except Exception as error:
@@ -233,7 +237,8 @@ class Gate:
     def _approve(self, call: OpenCall, arguments: str | None, values: Values | None) -> Work[None]:
         state = self._state
         hold = state.enforcement.hold
-        reason = f"{hold.rule}: {hold.message}" if hold else "The tool is declared high-impact."
+        why = "marked destructive" if call.destructive else "declared high-impact"
+        reason = f"{hold.rule}: {hold.message}" if hold else f"The tool is {why}."
         refusal = yield from ask(state, call.request.tool, arguments, reason)
         with state.tree.lock:
             if hold is not None:
@@ -311,7 +316,9 @@ class Gate:
         if state.enforcement.halted is not None:
             refusal = Admission(False, _HALTED, halted=state.enforcement.halted.again())
         elif context.enforce and (
-            context.host.declarations.get(name, UNDECLARED).high_impact or context.plan.tool(name).high_impact
+            context.host.declarations.get(name, UNDECLARED).high_impact
+            or context.plan.tool(name).high_impact
+            or (call is not None and call.destructive)
         ):
             refusal = Admission(False, _UNCHECKED, denied=Denied(_UNCHECKED))
         else:

@@ -57,7 +57,7 @@ class CallResults:
                 write.result = value
                 status = read_status(None if got.text is None else Text.of(got.text), got.status)
                 cause = WriteCause.FOUND_IN_PART if isinstance(got.error, PartialCommit) else _CAUSES[status]
-                self._writes.move(write, cause, got.text if cause is WriteCause.SUCCEEDED else None, got.is_text)
+                self._writes.move(write, cause, got if cause is WriteCause.SUCCEEDED else None)
                 if write.policy.declaration.verify is not None or write.state is WriteState.PARTIAL:
                     return self._close_write(call, write, got.text, got.status)
             self._record(call, got.text, got.status)

@@ -2,7 +2,7 @@
 
 from functools import partial
 from hashlib import sha256
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
@@ -16,6 +16,9 @@ from offrail.guard.tool_policy import ToolPolicy
 from offrail.model.events import Status
 from offrail.model.findings import Severity
 from offrail.rules import guard as checks
+
+if TYPE_CHECKING:
+    from offrail.guard.keys import KeyRecord
 
 Reading = bool | Literal["partial"] | None
 
@@ -95,17 +98,22 @@ class WriteGate:
             subject = [write.arguments.get(name) for name in key] if key else write.arguments
         write.key = f"{write.tool}:{self._digest(subject)}"
 
-    def move(self, write: Write, cause: WriteCause, result: str | None = None, is_text: bool = False) -> None:
+    def move(self, write: Write, cause: WriteCause, outcome: CallOutcome | None = None) -> None:
         state = self._state
         with state.tree.lock:
             before = write.state
-            if not state.writes.ledger.move(write, cause) or not write.claimed or write.state in _BEFORE_THE_TOOL:
-                return
-            before = WriteState.EXECUTED if before in _BEFORE_THE_TOOL else before  # as the key was claimed
-            try:
-                state.keys.update(write.key or "", before, write.state, result, is_text)
-            except Exception as error:
-                state.fault(error)
+            if state.writes.ledger.move(write, cause) and write.claimed and write.state not in _BEFORE_THE_TOOL:
+                # A key is claimed as executed.
+                self._store(write, WriteState.EXECUTED if before in _BEFORE_THE_TOOL else before, outcome)
+
+    def _store(self, write: Write, before: WriteState, outcome: CallOutcome | None = None) -> None:
+        state = self._state
+        try:
+            state.keys.update(write.key or "", before, write.state, outcome)
+            if state.keys.on_disk:
+                state.attached.save_later(state.keys.flush)
+        except Exception as error:
+            state.fault(error)
 
     def read_back(self, write: Write) -> Work[None]:
         state, verify = self._state, write.policy.declaration.verify
@@ -164,7 +172,7 @@ class WriteGate:
 
     def _claim(self, call: OpenCall, write: Write) -> Work[CallOutcome | None]:
         state, key, arguments = self._state, write.key or "", self._digest(write.arguments)
-        entry = state.keys.claim(key, arguments)
+        entry = yield from self._take_key(write, arguments)
         if entry is not None and entry.state in UNSETTLED and state.writes.ledger.obstacle(write) is None:
             # Left by another run, or by a process that died.
             earlier = Write(f"before-{write.id}", write.tool, write.arguments, write.policy, key, state=entry.state)
@@ -174,22 +182,42 @@ class WriteGate:
             yield from self.read_back(earlier)
             if self._blocked(call, write, earlier):
                 return None
-            entry = state.keys.claim(key, arguments)
+            entry = yield from self._take_key(write, arguments)
         if entry is None:
-            write.claimed = True
             return None
         with state.tree.lock:
             if entry.state in UNSETTLED:
                 return None
-            if entry.state in DONE and entry.arguments == arguments and entry.result is not None:
+            if entry.state in DONE and entry.arguments == arguments and entry.outcome.text is not None:
                 message = f"{write.tool} was already run with this key, and its result was kept."
                 state.report(checks.DUPLICATE, message, call)
-                return CallOutcome(entry.result, None, entry.is_text) if state.context.enforce else None
+                return entry.outcome if state.context.enforce else None
             how = "is still running" if entry.state is WriteState.EXECUTED else "was already run"
             differing = "" if entry.arguments == arguments else ", with other arguments"
             message = f"{write.tool} {how} with this key{differing}."
             state.report(checks.DUPLICATE, message, call, severity=Severity.WARNING)
         return None
+
+    def _take_key(self, write: Write, arguments: str) -> "Work[KeyRecord | None]":
+        state, keys = self._state, self._state.keys
+
+        def take() -> "KeyRecord | None":
+            try:
+                entry = keys.claim(write.key or "", arguments)
+            except Exception as error:
+                if write.policy.high_impact and state.context.enforce:
+                    raise
+                state.fault(error)
+                entry = keys.claim_in_memory(write.key or "", arguments)
+            with state.tree.lock:
+                write.claimed = entry is None
+                cancelled = write.claimed and write.state is WriteState.REJECTED  # while this waited on a thread
+            if cancelled:
+                keys.update(write.key or "", WriteState.EXECUTED, WriteState.REJECTED)
+                keys.flush()
+            return entry
+
+        return (yield take) if keys.on_disk else take()
 
     def _digest(self, value: Any) -> str:
         plain = value if isinstance(value, str) else parse(self._state.context.serializer.text(value))

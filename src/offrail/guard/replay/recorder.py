@@ -22,9 +22,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from offrail.formats.readers.chat import write_run
+from offrail.guard.locks import after_fork
 from offrail.guard.replay.stand_in import CallOutcome
 from offrail.model.errors import ConfigError, InputError
 from offrail.model.events import CallStarted, Event, Generation, Prompt, Recording, RunInfo, Status, ToolResult, Wait
+
+if sys.platform != "win32":
+    import fcntl
 
 VERSION = 1
 
@@ -130,6 +134,7 @@ class Recorder:
     def __init__(self, path: str | PathLike[str]) -> None:
         self._path = Path(path).absolute()
         self._lock = Lock()
+        after_fork(self._forked)
         if self._path.suffix == ".gz":
             raise ConfigError(f"Guard(record={str(path)!r}): runs are appended as plain text; compress the file later")
         try:
@@ -144,17 +149,30 @@ class Recorder:
 
     def append(self, log: RunLog) -> None:
         body = log.line()[:-1]
-        with self._lock, self._path.open("a+b") as file:
-            if sys.platform != "win32":
-                import fcntl
-
-                fcntl.flock(file, fcntl.LOCK_EX)
+        with self._lock, self._path.open("a+b", buffering=0) as file, _exclusive(file.fileno()):
             file.seek(max(file.seek(0, os.SEEK_END) - _SEAL_BYTES, 0))
             tail = file.read()
             last = _SEAL.search(tail)
             sealed = body + b',"chain":{"previous":"%s",' % (last[3] if last else b"")
             torn = b"\n" if tail and not tail.endswith(b"\n") else b""  # a writer died in mid-line
-            file.write(torn + sealed + b'"hash":"%s"}}\n' % sha256(sealed).hexdigest().encode())
+            line = memoryview(torn + sealed + b'"hash":"%s"}}\n' % sha256(sealed).hexdigest().encode())
+            while line:  # unbuffered, so that a child forked meanwhile has no copy to write again
+                line = line[file.write(line) :]
+
+    def _forked(self) -> None:
+        self._lock = Lock()
+
+
+@contextmanager
+def _exclusive(descriptor: int) -> Iterator[None]:
+    """Closing the file would not end the lock while a child that was forked meanwhile has it open too."""
+    if sys.platform != "win32":
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    try:
+        yield
+    finally:
+        if sys.platform != "win32":
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
 
 
 def links(line: bytes, where: str) -> tuple[bytes, bytes] | None:

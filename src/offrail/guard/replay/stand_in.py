@@ -18,6 +18,7 @@ class CallOutcome(Struct, frozen=True):
     is_text: bool = True  # otherwise `text` is the JSON of the value
     error: BaseException | None = None
     after_running: bool = False  # the tool runs first, and its own result is lost
+    types: Any = None  # those of the value that JSON does not show; see `replay.values`
 
 
 class StandIn:

@@ -19,7 +19,7 @@ _UNRECORDED = nullcontext()
 
 
 class Attachments:
-    __slots__ = ("ask_server", "log", "recorder", "send_note", "sinks", "stand_in")
+    __slots__ = ("ask_server", "log", "recorder", "send_note", "sinks", "stand_in", "unsaved")
 
     def __init__(self) -> None:
         self.sinks: list[Callable[[Event], None]] = []
@@ -28,6 +28,7 @@ class Attachments:
         self.log: RunLog | None = None
         self.send_note: Callable[[Note], None] | None = None
         self.ask_server: AskServer | None = None
+        self.unsaved: list[Callable[[], None]] = []  # work on files, which may block and so waits until no lock is held
 
     @property
     def replaying(self) -> bool:
@@ -44,6 +45,14 @@ class Attachments:
     def connect(self, send: Callable[[Event | Note], None], ask_server: AskServer) -> None:
         self.send_note, self.ask_server = send, ask_server
         self.sinks.append(send)
+
+    def save_later(self, save: Callable[[], None]) -> None:
+        if save not in self.unsaved:
+            self.unsaved.append(save)
+
+    def take_unsaved(self) -> list[Callable[[], None]]:
+        unsaved, self.unsaved = self.unsaved, []
+        return unsaved
 
     def note(self, note: Note) -> None:
         if self.send_note is not None:

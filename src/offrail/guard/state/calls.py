@@ -20,6 +20,7 @@ class OpenCall(Struct, eq=False):
     claimed: bool = False  # a decorated function is running for it
     hosted: bool = False  # that function runs inside an integration, which records the result
     unseen: bool = False  # the user's own loop runs it with no decorator, so a replay cannot stand in for it
+    destructive: bool = False  # its server says so of the tool
     objections: list[Finding] = []
     policy: ToolPolicy | None = None
     write: Write | None = None

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from offrail.engine.config import Config
 from offrail.engine.engine import Engine
 from offrail.engine.monitor import Monitor
+from offrail.guard.locks import shared_lock
 from offrail.guard.stops import Escalation
 from offrail.guard.tool_policy import Declaration
 from offrail.model.events import RunInfo
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("offrail")
 
 _FAULTS_LOGGED = 10
+_WARNINGS_LOGGED = 100
 _SCOPES = ("agents", "tasks")
 
 
@@ -34,9 +36,10 @@ class Host:
     on_finding: Callable[[Finding], object] | None = None
     on_escalation: Callable[[Escalation], object] | None = None
     faults: int = 0
-    lock: RLock = field(default_factory=RLock)
+    lock: RLock = field(default_factory=shared_lock)
     declarations: dict[str, Declaration] = field(default_factory=dict)
     defaults: dict[str, dict[str, Any]] = field(default_factory=dict)  # of each decorated function's parameters
+    _warned: set[str] = field(default_factory=set)
     _engine: Engine | None = None
     _keys: "Keys | None" = None
 
@@ -65,6 +68,8 @@ class Host:
 
     @property
     def keys(self) -> "Keys":
+        if self._keys is not None:
+            return self._keys
         with self.lock:
             return self._keys or self.open_ledger(None)
 
@@ -79,6 +84,11 @@ class Host:
         self.faults += 1
         level = logging.ERROR if self.faults <= _FAULTS_LOGGED else logging.DEBUG
         log.log(level, "the guard of %s had a fault and let the agent go on", self.agent, exc_info=error)
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned and len(self._warned) < _WARNINGS_LOGGED:
+            self._warned.add(message)
+            log.warning("the guard of %s: %s", self.agent, message)
 
     def notify(self, callback: Callable[[Any], object] | None, subject: object) -> None:
         if callback is not None:

@@ -5,7 +5,6 @@ All runs of one tree share one lock. Every method here expects it to be held.
 
 import logging
 from collections.abc import Iterator, Sequence
-from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
@@ -13,6 +12,7 @@ from msgspec import structs
 from offrail.engine.policy import remedy
 from offrail.footprint.run import RunView
 from offrail.guard.ledger import DONE, WITHOUT_EFFECT, WriteState
+from offrail.guard.locks import run_lock
 from offrail.guard.state.attachments import Attachments
 from offrail.guard.state.budget import UNLIMITED, Spent
 from offrail.guard.state.calls import OpenCall, OpenCalls
@@ -25,7 +25,7 @@ from offrail.guard.state.turn import Turn
 from offrail.guard.state.write_history import WriteHistory
 from offrail.guard.stops import Halted
 from offrail.model.config.guard import Remedy
-from offrail.model.events import Event, RunInfo
+from offrail.model.events import Event, Reported, RunInfo
 from offrail.model.findings import Check, Finding, Severity, Verdict
 from offrail.model.wire import Escalated, Found
 from offrail.rules.calls.writes import BLIND_RETRY
@@ -44,7 +44,7 @@ class RunState:
         plan = self.monitor.plan
         self.verdict: Verdict | None = None  # set when the run ends
         self.context: RunContext = RunContext(host, info, engine, plan, scopes, parent.context if parent else None)
-        lock = parent.tree.lock if parent else RLock()
+        lock = parent.tree.lock if parent else run_lock()
         self.tree: RunTree[RunState] = RunTree(parent, lock, plan.settings.budget, host.enforce)
         self.enforcement: Enforcement = Enforcement(parent.enforcement.halted if parent else None)
         self.calls = OpenCalls()
@@ -98,6 +98,9 @@ class RunState:
         if view.fresh:
             finding = view.fresh.pop()
             self.attached.note(Found(finding))
+            if self.attached.log is not None:
+                shown = (finding.message, finding.tool, details.get("key"), finding.evidence)
+                self.attached.log.add(Reported(finding.rule, finding.severity.value, *shown, at=finding.at))
             self._react(finding)
             return finding
         if call is not None and self.context.enforce:
@@ -126,6 +129,11 @@ class RunState:
         while state is not None:
             yield state
             state = state.tree.parent
+
+    def halt(self, reason: str, finding: Finding | None) -> None:
+        if self.enforcement.halted is None:
+            self.stop(Halted(reason, finding).with_reply(self.context.settings.halt_reply))
+            self.escalate(reason, finding)
 
     def stop(self, halted: Halted) -> None:
         """Make this run and every run below it raise from now on."""
@@ -157,8 +165,7 @@ class RunState:
         chosen = remedy(context.plan, finding)
         if chosen is Remedy.HALT:
             reason = f"{finding.rule} at step {finding.step}: {finding.message}"
-            self.stop(Halted(reason, finding))
-            self.escalate(reason, finding)
+            self.halt(reason, finding)
         elif chosen is Remedy.HOLD:
             enforcement.hold_for(finding)
         elif chosen not in (Remedy.NONE, Remedy.WARN) and not (chosen is Remedy.DENY and self.calls.object_to(finding)):

@@ -55,6 +55,13 @@ class GuardSettings(Section, frozen=True):
     hold_timeout_s: Annotated[
         float, Meta(gt=0, le=86_400, description="How long a held call waits for an answer from the server.")
     ] = 300
+    stream: Annotated[
+        Literal["held", "live"],
+        Meta(description="`live` passes streamed text on at once, holds only tool calls, and judges afterwards."),
+    ] = "held"
+    halt_reply: Annotated[
+        str | None, Meta(description="What the end user is told when a run is halted, in place of an exception.")
+    ] = None
     breaker: Annotated[
         BreakerSettings | None, Meta(description="Refuse new runs while most fail. Off unless the table is there.")
     ] = None
