@@ -23,7 +23,10 @@ from offrail.model.events import (
     Handoff,
     Prompt,
     Recording,
+    Reported,
+    Retracted,
     RunEnded,
+    Settled,
     Status,
     ToolCall,
     ToolResult,
@@ -137,6 +140,12 @@ class _Timeline:
                 return [("compact", "the context was summarised", "dim")]
             case Gap():
                 return [("gap", self._quote(event.reason), "dim")]
+            case Settled():
+                return [("settled", self._quote(f"{event.tool}: {event.status}"), "dim")]
+            case Retracted():
+                return [("repair", "the answer was sent back", "dim")]
+            case Reported():
+                return []
             case RunEnded():
                 return [("end", event.outcome, "dim")] if event.outcome else []
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from offrail.engine.corrections import BeforeAnswer
 from offrail.engine.pricing import model_facts
 from offrail.engine.ruleset import Hook, RuleSet
 from offrail.engine.score import score
@@ -25,8 +26,11 @@ from offrail.model.events import (
     Generation,
     Handoff,
     Prompt,
+    Reported,
+    Retracted,
     RunEnded,
     RunInfo,
+    Settled,
     Status,
     ToolCall,
     ToolResult,
@@ -34,7 +38,7 @@ from offrail.model.events import (
     Usage,
     Wait,
 )
-from offrail.model.findings import Finding, Severity, Verdict
+from offrail.model.findings import Check, Finding, Severity, Verdict
 
 log = logging.getLogger("offrail")
 
@@ -64,13 +68,14 @@ _Track = tuple[RunView, list[Rule | None]]
 class Monitor:
     """Feed it a run's events in order. Its state is bounded however long the run."""
 
-    __slots__ = ("_fresh", "_hooks", "_ruleset", "_tracks", "faults", "info", "plan", "totals")
+    __slots__ = ("_before_answer", "_fresh", "_hooks", "_ruleset", "_tracks", "faults", "info", "plan", "totals")
 
     def __init__(self, info: RunInfo, ruleset: RuleSet, saved: MonitorSnapshot | None = None) -> None:
         self.info = info
         self.plan = ruleset.plan
         self.totals = saved.totals if saved else Totals(absent=_UNSEEN.copy())
         self.faults: dict[str, str] = saved.faults if saved else {}  # rules that raised, with the error
+        self._before_answer = saved.before_answer if saved else None
         self._ruleset = ruleset
         self._hooks = ruleset.hooks
         self._fresh: list[Finding] = []
@@ -141,7 +146,9 @@ class Monitor:
             (run.lane, [msgspec.Raw(encode(None if name and rule and rule.shared else rule)) for rule in rules])
             for name, (run, rules) in self._tracks.items()
         ]
-        saved = MonitorSnapshot(VERSION, self.info, self.totals, self._ruleset.names, lanes, self.faults)
+        saved = MonitorSnapshot(
+            VERSION, self.info, self.totals, self._ruleset.names, lanes, self.faults, self._before_answer
+        )
         return encode(saved)
 
     def _restore(self, saved: MonitorSnapshot) -> None:
@@ -225,6 +232,8 @@ class Monitor:
             text.release()
 
     def _generation(self, track: _Track, event: Generation) -> None:
+        if event.provisional:
+            self._before_answer = BeforeAnswer.of(*track)
         totals = self.totals
         text = None if event.text is None else Text.of(event.text)
         step = self._open_step(track, text, event.at)
@@ -372,6 +381,18 @@ class Monitor:
     def _notice(self, track: _Track, event: Wait | Compaction | Handoff) -> None:
         self._dispatch(self._hooks["on_notice"], track, event)
 
+    def _settled(self, track: _Track, event: Settled) -> None:
+        self._dispatch(self._hooks["on_settled"], track, event)
+
+    def _retracted(self, track: _Track, event: Retracted) -> None:
+        if self._before_answer is not None:
+            self._before_answer.restore(*track)
+            self._before_answer = None
+
+    def _reported(self, track: _Track, event: Reported) -> None:
+        check = Check(event.rule, "", Severity(event.severity))
+        track[0].report(check, event.message, tool=event.tool, key=event.key, evidence=event.evidence)
+
     def _gap(self, track: _Track, event: Gap) -> None:
         self.totals.absent[event.data] = event.reason
 
@@ -403,5 +424,8 @@ _HANDLERS: dict[type, Callable[[Monitor, _Track, Any], None]] = {
     Compaction: Monitor._notice,
     Handoff: Monitor._notice,
     Gap: Monitor._gap,
+    Settled: Monitor._settled,
+    Retracted: Monitor._retracted,
+    Reported: Monitor._reported,
     RunEnded: Monitor._end,
 }

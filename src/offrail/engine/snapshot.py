@@ -2,6 +2,7 @@
 
 import msgspec
 
+from offrail.engine.corrections import BeforeAnswer
 from offrail.footprint.run import Lane, Totals
 from offrail.model.errors import OffrailError
 from offrail.model.events import RunInfo
@@ -20,6 +21,7 @@ class MonitorSnapshot(msgspec.Struct):
     rules: tuple[str, ...]
     lanes: list[tuple[Lane, list[msgspec.Raw]]]
     faults: dict[str, str]
+    before_answer: BeforeAnswer | None = None
 
 
 encode = msgspec.msgpack.Encoder().encode

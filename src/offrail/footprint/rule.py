@@ -8,7 +8,7 @@ from offrail.footprint.plan import Plan
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
-from offrail.model.events import Compaction, Handoff, Wait
+from offrail.model.events import Compaction, Handoff, Settled, Wait
 from offrail.model.findings import Check
 
 
@@ -53,6 +53,9 @@ class Rule(Struct, omit_defaults=True):
 
     def on_notice(self, run: RunView, event: Wait | Compaction | Handoff) -> None:
         """Something happened between steps."""
+
+    def on_settled(self, run: RunView, event: Settled) -> None:
+        """A read-back found whether an earlier call took effect, whatever its result had said."""
 
     def on_end(self, run: RunView) -> None:
         """The run is over."""

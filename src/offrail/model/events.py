@@ -26,6 +26,7 @@ class Data(StrEnum):
     TOOL_SCHEMAS = "tool_schemas"
     PRICE = "price"
     WINDOW = "window"
+    GATE = "gate"  # a guard's chance to stop each call
 
 
 class Status(StrEnum):
@@ -96,6 +97,7 @@ class Generation(_Event, frozen=True, tag="generation"):
     finish_reason: str | None = None  # OpenAI's words: stop, tool_calls, length, content_filter; or refusal, error
     fingerprint: str | None = None  # the provider's build of the model
     duration_s: float | None = None
+    provisional: bool = False  # a guard may yet send this answer back; see `Retracted`
 
 
 class CallStarted(_Event, frozen=True, tag="call"):
@@ -142,13 +144,50 @@ class Gap(_Event, frozen=True, tag="gap"):
     reason: str
 
 
+class Settled(_Event, frozen=True, tag="settled"):
+    """A later read-back found that an earlier call took effect (``OK``), or did not (``ERROR``)."""
+
+    call_id: str
+    tool: str
+    status: Status
+
+
+class Retracted(_Event, frozen=True, tag="retracted"):
+    """The newest provisional answer was sent back for repair, and reached nobody."""
+
+
+class Reported(_Event, frozen=True, tag="reported"):
+    """A finding that only a guard could make, in its recording. Its texts are already masked."""
+
+    rule: str
+    severity: Literal["info", "warning", "critical"]
+    message: str
+    tool: str | None = None
+    key: str | int | None = None
+    evidence: dict[str, Any] = {}
+
+
 class RunEnded(_Event, frozen=True, tag="end"):
     """The run is over. With no ``outcome`` the recording merely stops here."""
 
     outcome: Outcome | None = None
 
 
-Event = Tools | Prompt | Generation | CallStarted | ToolResult | Wait | Compaction | Handoff | Gap | RunEnded
+Event = (
+    Tools
+    | Prompt
+    | Generation
+    | CallStarted
+    | ToolResult
+    | Wait
+    | Compaction
+    | Handoff
+    | Gap
+    | RunEnded
+    | Settled
+    | Retracted
+    | Reported
+)
 
 
 class RunInfo(Struct, frozen=True, omit_defaults=True):
@@ -159,6 +198,7 @@ class RunInfo(Struct, frozen=True, omit_defaults=True):
     task: str | None = None
     parent: str | None = None
     session: str | None = None
+    release: str | None = None  # the user's name for this version of the agent
 
 
 class Recording(Struct, frozen=True):

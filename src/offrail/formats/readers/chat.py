@@ -103,7 +103,7 @@ def read_run(run: dict[str, Any], source: str = "") -> Recording:
     return Recording(RunInfo(name, *(label(run.get(key)) for key in _INFO_KEYS)), events, source)
 
 
-_INFO_KEYS = ("agent", "task", "parent", "session")
+_INFO_KEYS = ("agent", "task", "parent", "session", "release")
 
 
 def with_call_ids(events: list[Event]) -> list[Event]:

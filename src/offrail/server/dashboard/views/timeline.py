@@ -17,6 +17,8 @@ from offrail.model.events import (
     Handoff,
     Prompt,
     Recording,
+    Retracted,
+    Settled,
     Status,
     ToolCall,
     ToolResult,
@@ -199,6 +201,10 @@ def _remark(event: Event) -> NoteRow | None:
             return NoteRow("hand-off", f"{event.source} to {event.target}")
         case Compaction():
             return NoteRow("context", "The context was summarised.")
+        case Settled():
+            return NoteRow("read-back", f"{event.tool}: {event.status}")
+        case Retracted():
+            return NoteRow("repair", "The answer was sent back.")
         case Gap():
             return NoteRow("gap", event.reason)
     return None
