@@ -12,7 +12,7 @@ from offrail.formats.readers.chat import RunFile
 from offrail.formats.readers.otlp import OtlpExport, read_protobuf
 from offrail.formats.readers.plain_run import read_plain_run
 from offrail.formats.readers.reader import BadInput, Found, Reader
-from offrail.formats.readers.registry import FORMATS, READERS, UNRECOGNISED
+from offrail.formats.readers.registry import READERS, UNRECOGNISED
 from offrail.formats.traces.span import Span
 from offrail.formats.traces.trace import Trace
 from offrail.model.errors import InputError
@@ -54,7 +54,8 @@ class FileReader:
     """The records of one file. The first that is recognised settles the file's format."""
 
     def __init__(self, name: str, forced: str | None, traces: Traces) -> None:
-        self._reader: Reader | None = FORMATS[forced](name) if forced else None
+        self._forced = forced
+        self._reader: Reader | None = None
         self.unknown: list[BadInput] = []  # what came before that
         self._name = name
         self._traces = traces
@@ -62,16 +63,18 @@ class FileReader:
 
     @property
     def format(self) -> str | None:
-        return self._reader.name if self._reader else None
+        return self._reader.name if self._reader else self._forced
 
     def read(self, record: FileRecord) -> list[Item]:
         source = self._name + record.place
-        may_be_run = isinstance(self._reader, RunFile) if self._reader else not self.unknown
+        may_be_run = self.format == RunFile.name or (self.format is None and not self.unknown)
         if may_be_run and (recording := read_plain_run(record.content, source)):
             self._reader = self._reader or RunFile(self._name)
             return [recording]
         items: list[Item] = []
         try:
+            if self._reader and (found := self._reader.add_json(record.content, source)) is not None:
+                return list(self._runs(found, source)) if found else items
             if record.protobuf:
                 spans = read_protobuf(record.content, source)
                 self._reader = self._reader or OtlpExport(self._name)
@@ -80,8 +83,10 @@ class FileReader:
                 self._take(parse(record.content), source, items)
         except MISSHAPEN as error:
             items.append(BadInput(source, explain(error)))
+            if self._reader:
+                self._reader.lose("some lines of the log could not be read")
             self._unparsed += record.protobuf or _JSON_OPENING.match(record.content) is not None
-        if self._reader is None:
+        if self.format is None:
             self.unknown += [item for item in items if isinstance(item, BadInput)]
             return []
         items[:0], self.unknown = self.unknown, []
@@ -111,12 +116,17 @@ class FileReader:
             return
         if not isinstance(value, dict):
             raise InputError("expected a JSON object" if self.format else UNRECOGNISED)
-        reader = self._reader or next((kind(self._name) for kind in READERS if kind.recognise(value)), None)
+        reader = self._reader or self._choose(value)
         if reader is None:
             items.append(BadInput(source, UNRECOGNISED))
         else:
             self._reader = reader
             items += self._runs(reader.add(value, source), source)
+
+    def _choose(self, record: dict[str, Any]) -> Reader | None:
+        kinds = [kind for kind in READERS if self._forced in (None, kind.name)]
+        kind = next((kind for kind in kinds if kind.recognise(record)), kinds[0] if self._forced else None)
+        return kind(self._name) if kind else None
 
     def _runs(self, found: Found, source: str) -> Iterator[Item]:
         for item in found:

@@ -8,6 +8,7 @@ from offrail.engine.engine import Engine
 from offrail.formats.files import read_paths
 from offrail.formats.readers.chat import read_run, write_run
 from offrail.model.events import Compaction, Generation, Prompt, Status, ToolResult, Usage
+from tests.formats.readers.logs import of_kind, read
 from tests.outside import data
 
 # Steps, tool calls, tokens in and tokens out, counted from each file's raw JSON by other means than offrail's:
@@ -32,16 +33,6 @@ COUNTS = {
     "otlp/agent-prism--test_data_3.json": (1, 0, 629, 19),
     "otlp/agentevals--tempo_export_with_batches.json": (2, 1, 4648, 129),
 }
-
-
-def read(tmp_path, *records):
-    path = tmp_path / "export.jsonl"
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
-    return list(read_paths([path]))
-
-
-def of_kind(recording, kind):
-    return [event for event in recording.events if isinstance(event, kind)]
 
 
 @pytest.mark.parametrize("name", COUNTS)

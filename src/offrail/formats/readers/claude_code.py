@@ -1,34 +1,120 @@
 """Claude Code transcripts, and what `claude --output-format stream-json` prints. One file is one run."""
 
+import re
 from typing import Any
 
+from msgspec import Struct, field, json
 from msgspec.structs import replace
 
-from offrail.formats.parsing.messages import Message, merged, read_message
-from offrail.formats.parsing.values import first, label, mapping, seconds
-from offrail.formats.readers.reader import Found, Reader
+from offrail.formats.parsing.content import joined, json_of, text_of
+from offrail.formats.parsing.messages import finish_reason, read_message
+from offrail.formats.parsing.usage import read_usage, tokens
+from offrail.formats.parsing.values import count, first, label, mapping, seconds
+from offrail.formats.readers.injected import prompts_of
+from offrail.formats.readers.reader import Found
+from offrail.formats.readers.transcript import INHERITED, Transcript, share
 from offrail.model.events import (
     Compaction,
-    Event,
     Generation,
-    Outcome,
     Prompt,
-    Recording,
-    RunEnded,
     RunInfo,
     Status,
+    ToolCall,
     ToolResult,
+    Usage,
     Wait,
 )
 
 AGENT = "claude-code"
 _BOOKKEEPING = {"summary": "leafUuid", "file-history-snapshot": "messageId", "queue-operation": "operation"}
-_REFUSALS = ("The user doesn't want to", "Permission to use", "Claude requested permissions", "[Request interrupted")
-_NOT_THE_USER = ("<local-command-", "<system-reminder>", "<bash-stdout>", "<task-notification>", "Caveat: The messages")
+# A person, a permission rule or a hook stopped the call, or it was dropped because another one failed.
+_NOT_RUN = re.compile(
+    r"(?:<tool_use_error>|Error: |Exit code \d+\n(?=\[))?(?:The user doesn't want to|User rejected|Permission (?:to use|for)"
+    r"|Claude requested permissions|\[Request interrupted|Interrupted by user|This (?:Bash )?command (?:requires"
+    r" approval|contains multiple operations)|Sibling tool call errored|Cancelled: parallel tool call|PreToolUse:)"
+)
+_INTERRUPTED = "[Request interrupted by user for tool use]"
+_FEEDBACK = re.compile(r"(?:the user said|reason for the rejection):\s*")
+_SETTING = re.compile(r"<command-name>(?!.*<command-args>\s*[^<\s])", re.DOTALL)  # such as /exit or /model
+_CONTEXT = ("instructions", "nested_memory", "hook_additional_context")  # attachments that may hold instructions
+_REASONING = ("thinking", "redacted_thinking")
 
 
-class ClaudeCodeLog(Reader):
-    name = "claude-code"
+class _Counts(Struct, gc=False):
+    input_tokens: Any = None
+    output_tokens: Any = None
+    cache_read_input_tokens: Any = None
+    cache_creation_input_tokens: Any = None
+
+
+class _Message(Struct, gc=False):
+    content: Any = None
+    id: Any = None
+    model: Any = None
+    stop_reason: Any = None
+    usage: _Counts | None = None
+
+
+class _Line(Struct, gc=False, rename="camel"):
+    """The fields that are used. Half of a transcript's bytes are in the others."""
+
+    type: Any = None
+    subtype: Any = None
+    uuid: str | None = None
+    parent_uuid: str | None = None
+    session_id: Any = None
+    timestamp: Any = None
+    message: _Message | str | None = None
+    attachment: dict[str, Any] | None = None
+    is_sidechain: Any = None
+    agent_id: Any = None
+    request_id: Any = None
+    is_meta: Any = None
+    is_compact_summary: Any = None
+    is_api_error_message: Any = None
+    error: Any = None
+    origin: Any = None
+    forked_from: Any = None
+    tool_denial_kind: Any = None
+    # Only in the stream.
+    stream_session: Any = field(default=None, name="session_id")
+    parent_call: Any = field(default=None, name="parent_tool_use_id")
+    failed: Any = field(default=None, name="is_error")
+    usd: Any = field(default=None, name="total_cost_usd")
+    is_synthetic: Any = None
+    usage: Any = None
+    model_usage: Any = None
+
+
+class _Reply(Struct, gc=False):
+    """Each content block of a reply has a line of its own, and each line repeats the usage so far."""
+
+    index: int  # its place among the events
+    at: float | None
+    lane: str
+    texts: list[str | None] = []
+    calls: dict[object, ToolCall] = {}
+    counts: _Counts | None = None
+    model: Any = None
+    reason: Any = None
+
+    def generation(self) -> Generation:
+        text, reason, counts, usage = joined(self.texts), finish_reason(self.reason), self.counts, None
+        if counts is not None:
+            cache = counts.cache_read_input_tokens, counts.cache_creation_input_tokens
+            usage = tokens(counts.input_tokens, counts.output_tokens, *cache, apart=True)
+        if not (text or self.calls or reason):  # only thinking: it was interrupted, which is no empty answer
+            text = None
+        calls = tuple(self.calls.values())
+        return Generation(text, calls, usage, None, label(self.model), reason, at=self.at, lane=self.lane)
+
+
+_decode = json.Decoder(_Line).decode
+_PENDING = Generation(None)
+
+
+class ClaudeCodeLog(Transcript):
+    name = AGENT
 
     @staticmethod
     def recognise(record: dict[str, Any]) -> bool:
@@ -42,91 +128,188 @@ class ClaudeCodeLog(Reader):
 
     def __init__(self, source: str) -> None:
         super().__init__(source)
-        self._session: str | None = None
-        self._events: list[Event] = []
-        self._outcome: Outcome | None = None
+        self._session: Any = None
         self._main: str | None = None  # the lane of the first message; a sub-agent's own file has no other
-        self._lanes: dict[str, str] = {}  # by the id of each line that was read
-        self._begun: set[str] = set()
-        self._replies: dict[str, tuple[int, list[Message]]] = {}  # by message id: its place among the events, pieces
+        self._lanes: dict[str | None, str] = {}  # by the id of each line that was read
+        self._replies: dict[object, _Reply] = {}  # by message id
         self._tools: dict[str, str] = {}  # by call id
+        self._command: tuple[str | None, int] | None = None  # the newest slash command's line, and its prompt's place
+        self._forked = False
+        self._total: Usage | None = None
 
-    def add(self, record: dict[str, Any], source: str) -> Found:
-        self._line(record)
+    def read(self, record: dict[str, Any]) -> None:
+        self._line(_decode(json.encode(record)))
+
+    def add_json(self, record: bytes, source: str) -> Found | None:
+        try:
+            line = _decode(record)
+        except (ValueError, RecursionError):
+            return None
+        self._line(line)
         return ()
 
-    def _line(self, line: dict[str, Any]) -> None:
-        uuid = line.get("uuid")
-        if uuid in self._lanes:  # a resumed session writes lines again
-            return
-        self._session = label(first(line, "sessionId", "session_id")) or self._session
-        lane, at, kind = self._lane(line), seconds(line.get("timestamp")), line.get("type")
-        if uuid is not None:
-            self._lanes[uuid] = lane
-        if kind in ("user", "assistant") and self._main is None:
-            self._main = lane
-        lane = "" if lane == self._main else lane or "main"
-        if kind in ("user", "assistant") and lane not in self._begun:
-            self._begun.add(lane)
-            self._events.append(Prompt("system", None, lane=lane))  # it is not written down, but the model read it
-        if kind == "assistant":
-            self._reply(line, at, lane)
-        elif kind == "user":
-            events = read_message({"role": "user", **line["message"]}, at, lane)
-            self._events += [self._as_meant(event, line) for event in events]
-        elif line.get("subtype") == "compact_boundary":
-            self._events.append(Compaction(at=at, lane=lane))
-        elif kind == "result":
-            self._outcome = "failed" if line.get("is_error") else "completed"
+    def info(self) -> RunInfo:
+        session = label(self._session)
+        whole = session or self.source
+        name, parent = (f"{whole}:{self._main}", whole) if self._main else (whole, None)
+        return RunInfo(name, AGENT, parent=parent, session=session)
 
     def finish(self) -> Found:
-        events = self._events
-        for index, pieces in self._replies.values():
-            reply = merged(pieces)
-            usages = [piece.usage for piece in pieces if isinstance(piece, Generation) and piece.usage]
-            usage = max(usages, key=lambda usage: usage.output_tokens, default=None)
-            # A reply with only thinking was interrupted, which is no empty answer.
-            text = reply.text if reply.text or reply.calls or reply.finish_reason else None
-            events[index] = replace(reply, text=text, usage=usage, at=pieces[0].at)
-        if not events:
-            return []
-        session = self._session or self.source
-        name, parent = (f"{session}:{self._main}", session) if self._main else (session, None)
-        info = RunInfo(name, AGENT, parent=parent, session=self._session)
-        return [Recording(info, [*events, RunEnded(self._outcome)], self.source)]
+        for reply in self._replies.values():
+            self.events[reply.index] = reply.generation()
+        share(self._total, self.events)
+        return super().finish()
 
-    def _lane(self, line: dict[str, Any]) -> str:
-        if not line.get("isSidechain"):
-            return label(line.get("parent_tool_use_id")) or ""
-        inherited = self._lanes.get(line.get("parentUuid", ""))
-        return label(line.get("agentId")) or inherited or f"agent-{str(line.get('uuid'))[:8]}"
-
-    def _reply(self, line: dict[str, Any], at: float | None, lane: str) -> None:
-        message = mapping(line["message"])
-        if message.get("model") == "<synthetic>":  # written by the program, not by a model
-            if line.get("isApiErrorMessage"):
-                self._events.append(Generation(None, finish_reason="error", at=at, lane=lane))
-            if line.get("error") == "rate_limit":
-                self._events.append(Wait("rate_limit", at=at, lane=lane))
+    def _line(self, line: _Line) -> None:
+        uuid, kind, message = line.uuid, line.type, line.message
+        if uuid in self._lanes:  # a resumed session writes lines again
             return
-        piece = merged(read_message({**message, "role": "assistant"}, at, lane))
-        self._tools.update((call.id, call.tool) for call in piece.calls)
-        # Each content block has a line of its own, and each line repeats the usage so far.
-        key = label(message.get("id") or line.get("requestId")) or str(len(self._events))
-        if key not in self._replies:
-            self._replies[key] = (len(self._events), [])
-            self._events.append(piece)
-        pieces = self._replies[key][1]
-        asked = {call.id for earlier in pieces if isinstance(earlier, Generation) for call in earlier.calls}
-        pieces.append(replace(piece, calls=tuple(call for call in piece.calls if call.id not in asked)))
+        self._session = line.session_id or line.stream_session or self._session
+        lane = self._lane(line) if line.is_sidechain or line.parent_call else ""
+        if uuid is not None:
+            self._lanes[uuid] = lane
+        spoken = kind == "assistant" or kind == "user"
+        if spoken and self._main is None:
+            self._main = lane
+        lane = "" if lane == self._main or self._main is None else lane or "main"
+        if not isinstance(message, _Message):
+            if spoken:
+                self.unknown(f"{kind} with no message")
+            else:
+                self._notice(line, lane)
+        elif line.forked_from:
+            self._inherit(line, message, lane)
+        elif kind == "assistant":
+            self._reply(line, message, lane)
+        elif kind == "user":
+            self._turn(line, message.content, lane)
+        elif message.content:
+            self.unknown(kind)
 
-    def _as_meant(self, event: Message, line: dict[str, Any]) -> Message:
-        text = event.text or ""
-        if isinstance(event, Prompt):
-            injected = line.get("isMeta") or line.get("isCompactSummary") or text.startswith(_NOT_THE_USER)
-            return replace(event, role="system") if injected else event
-        if isinstance(event, ToolResult) and event.status is Status.ERROR:
-            return replace(event, status=Status.DENIED) if text.startswith(_REFUSALS) else event
-        # Built-in tools flag every failure, so a file that talks of errors is none. A pipe can hide a shell's.
-        tool = self._tools.get(event.call_id, "Bash") if isinstance(event, ToolResult) else "Bash"
-        return event if tool.startswith(("mcp__", "Bash")) else replace(event, status=Status.OK)
+    def _lane(self, line: _Line) -> str:
+        if not line.is_sidechain:
+            return label(line.parent_call) or ""
+        return label(line.agent_id) or self._lanes.get(line.parent_uuid) or f"agent-{str(line.uuid)[:8]}"
+
+    def _inherit(self, line: _Line, message: _Message, lane: str) -> None:
+        if not self._forked:
+            self._forked = True
+            self.events.append(INHERITED)
+        if line.type == "user" and isinstance(message.content, str):
+            self.events.append(Prompt("system", text_of(message.content), lane=lane))
+
+    def _notice(self, line: _Line, lane: str) -> None:
+        if attachment := line.attachment:
+            kind = attachment.get("type")
+            if kind == "queued_command":  # it came while the agent was at work
+                typed = attachment.get("commandMode", "prompt") == "prompt" and not attachment.get("isMeta")
+                parts = [text_of(attachment.get("prompt"))]
+                self._prompt(parts, typed and _by_person(attachment.get("origin")), seconds(line.timestamp), lane)
+            elif kind in _CONTEXT:
+                self._prompt(_contents(attachment), False, seconds(line.timestamp), lane)
+        elif line.subtype == "compact_boundary":
+            self.events.append(Compaction(at=seconds(line.timestamp), lane=lane))
+        elif line.type == "result":
+            self.outcome = "failed" if line.failed else "completed"
+            self._total = _total(line)
+
+    def _reply(self, line: _Line, message: _Message, lane: str) -> None:
+        if message.model == "<synthetic>":  # written by the program, not by a model
+            at = seconds(line.timestamp)
+            if line.is_api_error_message:
+                self.events.append(Generation(None, finish_reason="error", at=at, lane=lane))
+            if line.error == "rate_limit":
+                self.events.append(Wait("rate_limit", at=at, lane=lane))
+            return
+        key = message.id or line.request_id or len(self.events)
+        if (reply := self._replies.get(key)) is None:
+            reply = self._replies[key] = _Reply(len(self.events), seconds(line.timestamp), lane)
+            self.events.append(_PENDING)
+        reply.model = message.model or reply.model
+        reply.reason = message.stop_reason or reply.reason
+        if (new := message.usage) and (
+            not reply.counts or count(new.output_tokens) > count(reply.counts.output_tokens)
+        ):
+            reply.counts = new
+        for block in _blocks(message.content):
+            kind = block.get("type")
+            if kind == "tool_use":
+                call = ToolCall(label(block.get("id")) or "", label(block["name"]) or "", json_of(block.get("input")))
+                reply.calls.setdefault(call.id or len(reply.calls), call)
+                self._tools[call.id] = call.tool
+            elif kind == "text":
+                reply.texts.append(text_of(block.get("text")))
+            elif kind not in _REASONING:
+                self._rare_block(block, reply)
+
+    def _rare_block(self, block: dict[str, Any], reply: _Reply) -> None:
+        for event in read_message({"role": "assistant", "content": [block]}, reply.at, reply.lane):
+            if isinstance(event, Generation):
+                reply.texts.append(event.text)
+                reply.calls.update((call.id, call) for call in event.calls)
+                if "input" in block and not event.calls and block.get("type") != "server_tool_use":
+                    self.unknown(block.get("type"))
+            else:
+                self.events.append(event)
+
+    def _turn(self, line: _Line, content: Any, lane: str) -> None:
+        at = seconds(line.timestamp)
+        parts: list[str | None] = []
+        for block in _blocks(content):
+            if block.get("type") == "tool_result":
+                self._result(line, block, at, lane)
+            else:
+                parts.append(text_of([block]))
+        if not parts:
+            return
+        if line.is_meta and self._command and self._command[0] == line.parent_uuid:
+            # What a person's slash command expands to is their request.
+            if isinstance(asked := self.events[self._command[1]], Prompt):
+                self.events[self._command[1]] = replace(asked, text=joined([asked.text, *parts]))
+            return
+        opening = parts[0] or ""
+        added = line.is_meta or line.is_compact_summary or line.is_synthetic or _SETTING.match(opening)
+        self._prompt(parts, not added and _by_person(line.origin), at, lane)
+        if opening.startswith("<command-message>"):
+            self._command = line.uuid, len(self.events) - 1
+
+    def _prompt(self, parts: list[str | None], by_person: bool, at: float | None, lane: str) -> None:
+        self.events += prompts_of(parts, at, lane) if by_person else [Prompt("system", joined(parts), at=at, lane=lane)]
+
+    def _result(self, line: _Line, block: dict[str, Any], at: float | None, lane: str) -> None:
+        call_id, content = label(block.get("tool_use_id")) or "", block.get("content")
+        text = "" if content is None else text_of(content)
+        if not block.get("is_error"):
+            # Built-in tools flag every failure, so a file that talks of errors is none. A pipe can hide a shell's.
+            doubtful = self._tools.get(call_id, "Bash").startswith(("mcp__", "Bash", "PowerShell"))
+            self.events.append(ToolResult(call_id, text, None if doubtful else Status.OK, at=at, lane=lane))
+            return
+        said = text or ""
+        stopped = line.tool_denial_kind or _NOT_RUN.match(said) or said.rstrip().endswith(_INTERRUPTED)
+        self.events.append(ToolResult(call_id, text, Status.DENIED if stopped else Status.ERROR, at=at, lane=lane))
+        if said.startswith("The user doesn't want to") and (found := _FEEDBACK.search(said)):
+            self.user(said[found.end() :], at, lane)
+
+
+def _blocks(content: Any) -> list[dict[str, Any]]:
+    return content if type(content) is list else [] if content is None else [{"type": "text", "text": content}]
+
+
+def _by_person(origin: Any) -> bool:
+    return not origin or mapping(origin).get("kind") in ("human", None)
+
+
+def _contents(value: Any) -> list[str | None]:
+    """The texts of an attachment, which has one, or a list of texts or of files."""
+    if isinstance(value, dict):
+        return _contents(first(value, "content", "files") or [])
+    return [text for item in value for text in _contents(item)] if isinstance(value, list) else [text_of(value)]
+
+
+def _total(line: _Line) -> Usage | None:
+    """The stream's replies are counted before they are finished. Its last line has the totals, with sub-agents'."""
+    if models := mapping(line.model_usage).values():
+        keys = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+        fresh, output, read, written = (sum(count(model.get(key)) for model in models) for key in keys)
+        return tokens(fresh, output, read, written, line.usd, apart=True)
+    return read_usage(mapping(line.usage) | {"cost": line.usd})

@@ -36,6 +36,13 @@ class Reader:
         """What this record completes. ``source`` is its file and line."""
         raise NotImplementedError
 
+    def add_json(self, record: bytes, source: str) -> Found | None:
+        """A quicker way than `add`, which decodes only the fields that it uses. None leaves the record to `add`."""
+        return None
+
+    def lose(self, reason: str) -> None:
+        """Told that a record could not be read, which matters where it was part of a run."""
+
     def finish(self) -> Found:
         """What is left at the end of the file."""
         return ()

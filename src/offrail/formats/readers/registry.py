@@ -3,6 +3,7 @@
 from offrail.formats.readers.chat import RunFile
 from offrail.formats.readers.claude_code import ClaudeCodeLog
 from offrail.formats.readers.codex import CodexLog
+from offrail.formats.readers.codex_exec import CodexExecOutput
 from offrail.formats.readers.langfuse import LangfuseExport
 from offrail.formats.readers.langsmith import LangSmithExport
 from offrail.formats.readers.otlp import OtlpExport
@@ -15,9 +16,10 @@ READERS: tuple[type[Reader], ...] = (
     LangSmithExport,
     LangfuseExport,
     CodexLog,
+    CodexExecOutput,
     ClaudeCodeLog,
 )
-FORMATS = {reader.name: reader for reader in READERS}
+FORMATS = tuple(dict.fromkeys(reader.name for reader in READERS))
 UNRECOGNISED = (
     "not in a format that offrail reads. Those are: run files with OpenAI or Anthropic messages (runs), "
     "OTLP traces in JSON or protobuf (otlp), Claude Code and Codex transcripts (claude-code, codex), "
