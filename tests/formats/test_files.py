@@ -130,7 +130,7 @@ def test_endless_blank_lines_are_refused(read):
 def test_the_format_can_be_forced(read):
     assert "resourceSpans" in read(PLAIN, "otlp")[1][0]
     assert ids(read(PLAIN, "RUNS")[0]) == "abc"
-    with pytest.raises(InputError, match="choose from runs"):
+    with pytest.raises(InputError, match="choose from atif"):
         read(PLAIN, "csv")
 
 

@@ -1,16 +1,14 @@
 """The records of one file, told apart by their content and handed to the reader of their format."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
 import msgspec
 
 from offrail.formats.parsing.records import FileRecord
 from offrail.formats.parsing.values import MISSHAPEN, explain, parse
-from offrail.formats.readers.chat import RunFile
 from offrail.formats.readers.otlp import OtlpExport, read_protobuf
-from offrail.formats.readers.plain_run import read_plain_run
 from offrail.formats.readers.reader import BadInput, Found, Reader
 from offrail.formats.readers.registry import READERS, UNRECOGNISED
 from offrail.formats.traces.span import Span
@@ -18,6 +16,9 @@ from offrail.formats.traces.trace import Trace
 from offrail.model.errors import InputError
 from offrail.model.events import Recording
 
+_UNKNOWN_RECORDS = 1000  # at the start of a file, before it is given up
+_BAD_RECORDS_SHOWN = 5  # for each file; the rest are counted
+_PAGE_KEYS = {"data", "runs", "meta", "cursors", "total", "limit", "offset", "errors", "parsed_query"}
 _JSON_OPENING = re.compile(rb"\s*(?:\{|\[\s*[{\[])")
 
 Item = Recording | BadInput
@@ -54,74 +55,83 @@ class FileReader:
     """The records of one file. The first that is recognised settles the file's format."""
 
     def __init__(self, name: str, forced: str | None, traces: Traces) -> None:
-        self._forced = forced
-        self._reader: Reader | None = None
-        self.unknown: list[BadInput] = []  # what came before that
         self._name = name
+        self._forced = forced
         self._traces = traces
-        self._unparsed = 0
+        self._reader: Reader | None = None
+        self._unknown: list[BadInput] = []  # what came before the format was settled
+        self._broken = False  # some of that began like JSON
+        self._bad = 0
 
-    @property
-    def format(self) -> str | None:
-        return self._reader.name if self._reader else self._forced
+    def read(
+        self, records: Iterable[FileRecord], tick: Callable[[], None], *, insist: bool
+    ) -> Generator[Item, None, bool]:
+        """Returns whether it read or reported anything. Only with ``insist`` is an unknown format reported."""
+        try:
+            for record in records:
+                if items := self._record(record):
+                    yield from self._capped(items)
+                tick()
+                if len(self._unknown) >= _UNKNOWN_RECORDS:
+                    break
+        except (InputError, OSError) as error:
+            self._unknown.clear()
+            if not (insist or self._reader or self._forced):
+                return False
+            if self._reader:
+                self._reader.lose("the end of the log could not be read")
+            yield BadInput(self._name, getattr(error, "strerror", None) or str(error))
+        if self._bad > _BAD_RECORDS_SHOWN:
+            yield BadInput(self._name, f"{self._bad - _BAD_RECORDS_SHOWN:,} more of its records cannot be read")
+        try:
+            yield from self._runs(self._reader.finish(), self._name) if self._reader else ()
+        except MISSHAPEN as error:
+            yield BadInput(self._name, explain(error))
+        if self._unknown and insist:  # a file that is merely broken may well be in a known format
+            first = self._unknown[0]
+            yield first if self._broken and first.cause != UNRECOGNISED else BadInput(self._name, UNRECOGNISED)
+        return insist or self._reader is not None
 
-    def read(self, record: FileRecord) -> list[Item]:
-        source = self._name + record.place
-        may_be_run = self.format == RunFile.name or (self.format is None and not self.unknown)
-        if may_be_run and (recording := read_plain_run(record.content, source)):
-            self._reader = self._reader or RunFile(self._name)
-            return [recording]
+    def _record(self, record: FileRecord) -> list[Item]:
+        source, reader = self._name + record.place, self._reader
         items: list[Item] = []
         try:
-            if self._reader and (found := self._reader.add_json(record.content, source)) is not None:
+            if reader and (found := reader.add_json(record.content, source)) is not None:
                 return list(self._runs(found, source)) if found else items
             if record.protobuf:
                 spans = read_protobuf(record.content, source)
-                self._reader = self._reader or OtlpExport(self._name)
+                self._reader = reader or OtlpExport(self._name)
                 items += self._runs(spans, source)
             else:
                 self._take(parse(record.content), source, items)
         except MISSHAPEN as error:
             items.append(BadInput(source, explain(error)))
+            self._broken |= record.protobuf or _JSON_OPENING.match(record.content) is not None
             if self._reader:
                 self._reader.lose("some lines of the log could not be read")
-            self._unparsed += record.protobuf or _JSON_OPENING.match(record.content) is not None
-        if self.format is None:
-            self.unknown += [item for item in items if isinstance(item, BadInput)]
+        if self._reader is None and self._forced is None:
+            self._unknown += [item for item in items if isinstance(item, BadInput)]
             return []
-        items[:0], self.unknown = self.unknown, []
+        items[:0], self._unknown = self._unknown, []
         return items
-
-    def refusal(self) -> BadInput:
-        """For a file with nothing recognised. One that is merely broken may well be in a known format."""
-        first = self.unknown[0]
-        if first.cause == UNRECOGNISED or not self._unparsed:
-            return BadInput(self._name, UNRECOGNISED)
-        return first
-
-    def finish(self) -> Iterator[Item]:
-        try:
-            if self._reader:
-                yield from self._runs(self._reader.finish(), self._name)
-        except MISSHAPEN as error:
-            yield BadInput(self._name, explain(error))
 
     def _take(self, value: Any, source: str, items: list[Item]) -> None:
         if isinstance(value, list) and value and isinstance(value[0], dict):
-            if "role" in value[0]:
+            if "role" in value[0] and "message" not in value[0]:
                 self._take({"messages": value}, source, items)
             else:  # an array that only the lenient parser could read
+                place = source[len(self._name) :]
                 for index, item in enumerate(value):
-                    items += self.read(FileRecord(msgspec.json.encode(item), f"{source[len(self._name) :]}[{index}]"))
+                    items += self._record(FileRecord(msgspec.json.encode(item), f"{place}[{index}]"))
+        elif not isinstance(value, dict):
+            raise InputError("expected a JSON object" if self._reader or self._forced else UNRECOGNISED)
+        elif _is_empty_export(value):
             return
-        if not isinstance(value, dict):
-            raise InputError("expected a JSON object" if self.format else UNRECOGNISED)
-        reader = self._reader or self._choose(value)
-        if reader is None:
-            items.append(BadInput(source, UNRECOGNISED))
-        else:
+        elif reader := self._reader or self._choose(value):
             self._reader = reader
             items += self._runs(reader.add(value, source), source)
+        else:
+            items.append(BadInput(source, UNRECOGNISED))
 
     def _choose(self, record: dict[str, Any]) -> Reader | None:
         kinds = [kind for kind in READERS if self._forced in (None, kind.name)]
@@ -134,3 +144,14 @@ class FileReader:
                 self._traces.add(item, source)
             else:
                 yield item
+
+    def _capped(self, items: list[Item]) -> Iterator[Item]:
+        for item in items:
+            self._bad += isinstance(item, BadInput)
+            if self._bad <= _BAD_RECORDS_SHOWN or not isinstance(item, BadInput):
+                yield item
+
+
+def _is_empty_export(record: dict[str, Any]) -> bool:
+    """A page of results with none in it."""
+    return (record.get("data") == [] or record.get("runs") == []) and record.keys() <= _PAGE_KEYS

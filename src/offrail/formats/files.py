@@ -1,26 +1,31 @@
-"""Reading recorded runs from files, folders and standard input, in whichever format they are."""
+"""Reading recorded runs from files, folders, archives and standard input, in whichever format they are."""
 
 import io
 import os
 import sys
-import zlib
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import nullcontext
+from functools import partial
 from os import PathLike
 from typing import cast
 
 from offrail.formats.file_reader import FileReader, Item, Traces
-from offrail.formats.parsing.records import read_records
+from offrail.formats.folders import event_files, is_data, is_wanted, list_files
+from offrail.formats.parsing.archives import BUFFER_BYTES, ZIP, decompressed, zip_members
+from offrail.formats.parsing.records import FileRecord, read_records, seekable
+from offrail.formats.readers.opencode import database_records
 from offrail.formats.readers.reader import BadInput
 from offrail.formats.readers.registry import FORMATS, UNRECOGNISED
 from offrail.model.errors import InputError
 
 __all__ = ["FORMATS", "BadInput", "Reading", "read_paths"]
 
-_UNKNOWN_RECORDS = 1000  # at the start of a file, before it is given up
-_DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".pb", ".binpb", ".gz")
-_BESIDE_TRANSCRIPTS = (".meta.json", "sessions-index.json")
-_BUFFER_BYTES = 1 << 18
+_ARCHIVE_DEPTH = 2  # so that an archive of Inspect's logs, which are archives, is read
+_SQLITE = b"SQLite format 3\0"
+_INSPECT_HEADERS = ("header.json", "_journal/start.json")
+
+_Opener = Callable[[], io.BufferedReader]
+_Found = Generator[Item, None, bool]  # it returns whether it read or reported anything
 
 
 def read_paths(paths: Iterable[str | PathLike[str]], input_format: str | None = None) -> Iterator[Item]:
@@ -29,7 +34,7 @@ def read_paths(paths: Iterable[str | PathLike[str]], input_format: str | None = 
 
 
 class Reading:
-    """One pass over some paths. ``tick`` is called after each record and each trace, to show progress."""
+    """One pass over some paths. ``tick`` is called as records and traces are read, to show progress."""
 
     def __init__(
         self,
@@ -55,56 +60,85 @@ class Reading:
         return min((self._done_bytes + within) / self._total_bytes, 1.0) if self._total_bytes else None
 
     def __iter__(self) -> Iterator[Item]:
-        listed = {path: _listing(path) if os.path.isdir(path) else [path] for path in self._paths}
+        listed = {path: list_files(path) if os.path.isdir(path) else [path] for path in self._paths}
         files = (name for names in listed.values() for name in names if os.path.isfile(name))
         self._total_bytes = sum(map(os.path.getsize, files))
         for path, names in listed.items():
-            if names == [path]:
-                found = yield from self._read_file(path, insist=True)
-            else:
-                found = False
-                for name in names:
-                    found |= yield from self._read_file(name, insist=name.lower().endswith(_DATA_SUFFIXES))
+            found = False
+            for name in names:
+                found |= yield from self._read_path(name, insist=name == path or is_data(name))
             if not found:
-                yield BadInput(
-                    path, "it is empty" if names == [path] else f"what it holds, if anything, is {UNRECOGNISED}"
-                )
+                yield _nothing_in(path, is_folder=names != [path])
         for item in self._traces.recordings():
             yield item
             self._tick()
 
-    def _read_file(self, path: str, *, insist: bool) -> Generator[Item, None, bool]:
-        """Returns whether it gave or reported anything. Only with ``insist`` is an unknown format reported."""
+    def _read_path(self, path: str, *, insist: bool) -> _Found:
+        """Only with ``insist`` is an unknown format reported."""
         name = "<stdin>" if path == "-" else path.encode("utf-8", "replace").decode()
-        source = FileReader(name, self._format, self._traces)
         try:
-            with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb", _BUFFER_BYTES) as file:
-                self._file = cast(io.BufferedReader, file)
-                for record in read_records(self._file):
-                    yield from source.read(record)
-                    self._tick()
-                    if len(source.unknown) >= _UNKNOWN_RECORDS:
-                        break
+            if path != "-" and os.path.isdir(path):
+                os.listdir(path)  # it is listed either because this fails, or because it is one log
+                events = {event: partial(_open, os.path.join(path, event)) for event in event_files(path)}
+                return (yield from self._read(_records_of(events), name, insist=True))
+            with nullcontext(cast(io.BufferedReader, sys.stdin.buffer)) if path == "-" else _open(path) as file:
+                self._file = file
+                if path != "-" and file.peek(len(_SQLITE)).startswith(_SQLITE):
+                    return (yield from self._read(database_records(path), name, insist=insist))
+                found = yield from self._read_stream(file, name, 0, insist=insist)
                 self._done_bytes += file.tell() if file.seekable() else 0
-        except (InputError, OSError, EOFError, zlib.error) as error:
-            cause = "the gzip data is cut off" if isinstance(error, EOFError) else getattr(error, "strerror", None)
-            if insist or source.format:
-                yield BadInput(name, cause or str(error))
-            source.unknown.clear()
-            yield from source.finish()
-            return insist
+                return found
+        except OSError as error:
+            broken = os.path.islink(path) and not os.path.exists(path)
+            yield BadInput(name, "skipped, since it is a broken link" if broken else error.strerror or str(error))
+            return True
         finally:
             self._file = None
-        yield from source.finish()
-        if source.unknown and insist:
-            yield source.refusal()
-        return source.format is not None or (insist and bool(source.unknown))
+
+    def _read_stream(self, file: io.BufferedReader, name: str, depth: int, *, insist: bool) -> _Found:
+        try:
+            stream = decompressed(file)
+            if not (head := stream.peek(4)):
+                return name.lower().endswith(".csv")  # Langfuse writes no header where there are no rows
+            if not head.startswith(ZIP) or not (insist or is_data(name)):
+                return (yield from self._read(read_records(stream), name, insist=insist))
+            if depth >= _ARCHIVE_DEPTH:
+                raise InputError(f"skipped, since archives are read to a depth of {_ARCHIVE_DEPTH}")
+            members = zip_members(seekable(stream))
+        except InputError as error:
+            yield BadInput(name, str(error))
+            return True
+        if header := next(filter(members.__contains__, _INSPECT_HEADERS), None):
+            parts = {key: members[key] for key in (header, *members) if key == header or key.startswith("samples/")}
+            return (yield from self._read(_records_of(parts), name, insist=True))
+        found = False
+        for member in sorted(members):
+            if all(map(is_wanted, member.removeprefix("./").split("/"))):
+                try:
+                    inner = members[member]()
+                except InputError as error:
+                    yield BadInput(f"{name}/{member}", str(error))
+                    found = True
+                else:
+                    found |= yield from self._read_stream(inner, f"{name}/{member}", depth + 1, insist=is_data(member))
+        if not found:
+            yield _nothing_in(name, is_folder=True)
+        return True
+
+    def _read(self, records: Iterable[FileRecord], name: str, *, insist: bool) -> _Found:
+        return FileReader(name, self._format, self._traces).read(records, self._tick, insist=insist)
 
 
-def _listing(folder: str) -> list[str]:
-    names: list[str] = []
-    for place, folders, files in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        wanted = (name for name in sorted(files) if not name.startswith(".") and not name.endswith(_BESIDE_TRANSCRIPTS))
-        names += filter(os.path.isfile, (os.path.join(place, name) for name in wanted))
-    return names
+def _open(path: str) -> io.BufferedReader:
+    return io.BufferedReader(io.FileIO(path), BUFFER_BYTES)
+
+
+def _records_of(parts: Mapping[str, _Opener]) -> Iterator[FileRecord]:
+    """The records of a log that is kept as several files."""
+    for name, open_part in parts.items():
+        with open_part() as part:
+            yield from (record._replace(place=f"/{name}{record.place}") for record in read_records(part))
+
+
+def _nothing_in(name: str, *, is_folder: bool) -> BadInput:
+    return BadInput(name, f"what it holds, if anything, is {UNRECOGNISED}" if is_folder else "it is empty")

@@ -1,7 +1,6 @@
-"""A file cut into records: the lines of JSON Lines, one JSON document, or the protobuf requests in it."""
+"""A file cut into records: the lines of JSON Lines, one JSON document, rows, or protobuf requests."""
 
 import codecs
-import gzip
 import io
 import itertools
 import re
@@ -10,12 +9,13 @@ from typing import IO, NamedTuple
 
 import msgspec
 
+from offrail.formats.parsing.archives import BUFFER_BYTES
 from offrail.formats.parsing.limits import BLANK_LINES, DOCUMENT_BYTES, TooLarge
+from offrail.formats.parsing.tables import csv_header, csv_rows, parquet_rows
 from offrail.model.errors import InputError
 
-_GZIP = b"\x1f\x8b"
+_PARQUET = b"PAR1"
 _HEAD_BYTES = 4096
-_BUFFER_BYTES = 1 << 18
 _FIRST_FIELD = b"\n"  # how a protobuf request begins, which is also how a blank line does
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _NEXT_DOCUMENT = re.compile(rb"(?<=\n[}\]])\s*\n(?=[{\[])")  # between indented documents, as jq prints them
@@ -29,11 +29,8 @@ class FileRecord(NamedTuple):
     protobuf: bool = False
 
 
-def read_records(file: io.BufferedReader) -> Iterator[FileRecord]:
+def read_records(stream: io.BufferedReader) -> Iterator[FileRecord]:
     """Raises InputError where nothing more can be read."""
-    stream: io.BufferedReader = file
-    if file.peek(2)[:2] == _GZIP:
-        stream = io.BufferedReader(_Inflating(gzip.GzipFile(fileobj=file)), _BUFFER_BYTES)
     head = stream.peek(_HEAD_BYTES)[:_HEAD_BYTES]
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError("the file is in UTF-16; save it as UTF-8")
@@ -41,28 +38,22 @@ def read_records(file: io.BufferedReader) -> Iterator[FileRecord]:
         yield FileRecord(_rest(stream, b""), protobuf=True)
     elif head[4:5] == _FIRST_FIELD and head[0] < _FIRST_FIELD[0] - 1:
         yield from _framed(stream)
+    elif head.startswith(_PARQUET):
+        yield from itertools.starmap(FileRecord, parquet_rows(seekable(stream)))
+    elif header := csv_header(head):
+        yield from itertools.starmap(FileRecord, csv_rows(stream, *header))
     else:
         yield from _json_records(stream)
 
 
-class _Inflating(io.RawIOBase):
-    """Hands over each piece as it is inflated, so that what precedes the break in a cut-off archive is not lost."""
-
-    def __init__(self, archive: gzip.GzipFile) -> None:
-        self._archive = archive
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: "bytearray | memoryview") -> int:  # type: ignore[override]
-        piece = self._archive.read1(len(buffer))
-        buffer[: len(piece)] = piece
-        return len(piece)
+def seekable(stream: IO[bytes]) -> IO[bytes]:
+    """For formats that keep their index at the end."""
+    return stream if stream.seekable() else io.BytesIO(_rest(stream, b""))
 
 
 def _rest(stream: IO[bytes], start: bytes) -> bytes:
     pieces, size = [start], len(start)
-    while piece := stream.read(_BUFFER_BYTES):
+    while piece := stream.read(BUFFER_BYTES):
         pieces.append(piece)
         size += len(piece)
         if size > DOCUMENT_BYTES:
@@ -136,12 +127,12 @@ def _items(document: bytes, place: str) -> Iterator[FileRecord]:
         items = _split_array(document)
     except (ValueError, RecursionError):
         items = None
-    if items is None or (items and b'"role"' in bytes(items[0]) and "role" in _keys(items[0])):
+    if items is None or (items and b'"role"' in bytes(items[0]) and _is_message(items[0])):
         yield FileRecord(document, place)  # no array, or one conversation
         return
     for index, item in enumerate(items):
         yield FileRecord(bytes(item), f"{place}[{index}]")
 
 
-def _keys(item: msgspec.Raw) -> list[str]:
-    return list(_check_object(item)) if _is_object(bytes(item)) else []
+def _is_message(item: msgspec.Raw) -> bool:
+    return _is_object(bytes(item)) and "role" in _check_object(item)

@@ -18,6 +18,12 @@ def tokens(
     return Usage(total, count(output), read, written, number(usd))
 
 
+def with_reasoning(output: Any, reasoning: Any, input_tokens: int, total: Any) -> int:
+    """Output tokens. Some providers count reasoning among them and some apart, which the total gives away."""
+    included = count(total) and count(total) < input_tokens + count(output) + count(reasoning)
+    return count(output) if included else count(output) + count(reasoning)
+
+
 def read_usage(usage: Any) -> Usage | None:
     """The usage object of OpenAI, Anthropic, Gemini, Bedrock, LangChain or Codex."""
     if not isinstance(usage, dict):

@@ -54,6 +54,16 @@ def embedded(value: Any) -> Any:
     return value
 
 
+def unquoted(field: Any) -> Any:
+    """Some exports spell a value as a string, and then that string as JSON again."""
+    if isinstance(field, str) and len(field) > 1 and field[0] == field[-1] == '"':
+        try:
+            return parse(field)
+        except InputError:
+            pass
+    return field
+
+
 def spell(value: Any) -> str:
     """A string as it is, and anything else as JSON."""
     if isinstance(value, str):

@@ -15,6 +15,7 @@ from offrail.formats.parsing.content import text_of
 from offrail.formats.parsing.messages import Message, append_message, provider_ran_tools, read_message
 from offrail.formats.parsing.tools import read_tools
 from offrail.formats.parsing.values import MISSHAPEN, explain, first, label, seconds
+from offrail.formats.readers.plain_run import read_plain_run
 from offrail.formats.readers.reader import Found, Reader
 from offrail.model.errors import InputError
 from offrail.model.events import (
@@ -35,6 +36,8 @@ from offrail.model.events import (
 
 VERSION = 1
 EXTENSION = "offrail"
+_NO_EVENTS = ("reasoning", "_call", "_output", "_list_tools", "_request", "_response", "compaction", "_reference")
+_UNREAD_KEYS = ("toolCalls", "tool_uses", "toolUses", "toolInvocations", "functionCall", "function_calls", "message")
 _PROVIDER_GAPS = [Gap(data, "the provider ran tools itself") for data in (Data.EARLIER_CALLS, Data.CONTEXT)]
 
 
@@ -66,6 +69,10 @@ class RunFile(Reader):
             return ()
         return [read_run(record, source)]
 
+    def add_json(self, record: bytes, source: str) -> Found | None:
+        recording = read_plain_run(record, source)
+        return None if recording is None else [recording]
+
     def finish(self) -> Found:
         return [read_run({"messages": self._messages}, self.source)] if self._messages else ()
 
@@ -84,7 +91,7 @@ def read_run(run: dict[str, Any], source: str = "") -> Recording:
         events.append(Tools(specs, at=extension.tools_at if extension else None))
     if run.get("system"):
         events.append(Prompt("system", text_of(run["system"])))
-    whole = True
+    whole = complete = True
     for index, message in enumerate(messages):
         events += asides.get(index, ())
         try:
@@ -92,9 +99,14 @@ def read_run(run: dict[str, Any], source: str = "") -> Recording:
             if whole and provider_ran_tools(message):
                 events += _PROVIDER_GAPS
                 whole = False
+            if complete and not extension and _holds_more(message, new):
+                events.append(Gap(Data.CALLS, f"messages[{index}] is in a shape that offrail reads only in part"))
+                complete = False
             append_message(events, message, new)
         except MISSHAPEN as error:
             raise InputError(f"messages[{index}]: {explain(error)}") from None
+    if not complete and not any(isinstance(event, Message) for event in events):
+        raise InputError("none of its `messages` is in a shape that offrail reads")
     if extension:
         events += asides.get(len(messages), ())
     else:
@@ -104,6 +116,19 @@ def read_run(run: dict[str, Any], source: str = "") -> Recording:
 
 
 _INFO_KEYS = ("agent", "task", "parent", "session", "release")
+
+
+def _holds_more(message: dict[str, Any], events: list[Message]) -> bool:
+    """Whether a message has calls, or anything at all, under names that were not read."""
+    if not events:
+        return not str(message.get("type")).endswith(_NO_EVENTS)
+    if not isinstance(reply := events[0], Generation) or reply.calls:
+        return False
+    if any(message.get(key) for key in _UNREAD_KEYS):
+        return True
+    parts = content if isinstance(content := first(message, "content", "parts"), list) else ()
+    kinds = (str(part.get("type")).lower() for part in parts if isinstance(part, dict))
+    return not provider_ran_tools(message) and any(kind.startswith(("tool", "function")) for kind in kinds)
 
 
 def with_call_ids(events: list[Event]) -> list[Event]:

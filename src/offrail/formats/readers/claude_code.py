@@ -12,7 +12,7 @@ from offrail.formats.parsing.usage import read_usage, tokens
 from offrail.formats.parsing.values import count, first, label, mapping, seconds
 from offrail.formats.readers.injected import prompts_of
 from offrail.formats.readers.reader import Found
-from offrail.formats.readers.transcript import INHERITED, Transcript, share
+from offrail.formats.readers.transcript import INHERITED, Transcript, blocks, share
 from offrail.model.events import (
     Compaction,
     Generation,
@@ -29,14 +29,17 @@ AGENT = "claude-code"
 _BOOKKEEPING = {"summary": "leafUuid", "file-history-snapshot": "messageId", "queue-operation": "operation"}
 # A person, a permission rule or a hook stopped the call, or it was dropped because another one failed.
 _NOT_RUN = re.compile(
-    r"(?:<tool_use_error>|Error: |Exit code \d+\n(?=\[))?(?:The user doesn't want to|User rejected|Permission (?:to use|for)"
-    r"|Claude requested permissions|\[Request interrupted|Interrupted by user|This (?:Bash )?command (?:requires"
-    r" approval|contains multiple operations)|Sibling tool call errored|Cancelled: parallel tool call|PreToolUse:)"
+    r"(?:<tool_use_error>|Error: |Exit code \d+\n(?=\[))?(?:The user doesn't want to|User rejected"
+    r"|Permission (?:to use|for)|Claude requested permissions|\[Request interrupted|Interrupted by user"
+    r"|This (?:Bash )?command (?:requires approval|contains multiple operations)"
+    r"|Sibling tool call errored|Cancelled: parallel tool call|PreToolUse:)"
 )
 _INTERRUPTED = "[Request interrupted by user for tool use]"
 _FEEDBACK = re.compile(r"(?:the user said|reason for the rejection):\s*")
 _SETTING = re.compile(r"<command-name>(?!.*<command-args>\s*[^<\s])", re.DOTALL)  # such as /exit or /model
 _CONTEXT = ("instructions", "nested_memory", "hook_additional_context")  # attachments that may hold instructions
+# The work of other agents, whose lines also have a type and a session.
+_FOREIGN = ("message", "text", "tool", "tool_call", "tool_use", "tool_result", "function_call", "step_start")
 _REASONING = ("thinking", "redacted_thinking")
 
 
@@ -172,9 +175,9 @@ class ClaudeCodeLog(Transcript):
         if spoken and self._main is None:
             self._main = lane
         lane = "" if lane == self._main or self._main is None else lane or "main"
-        if not isinstance(message, _Message):
+        if not isinstance(message, _Message) or message.content is None:
             if spoken:
-                self.unknown(f"{kind} with no message")
+                self.unknown(f"{kind} with no content")
             else:
                 self._notice(line, lane)
         elif line.forked_from:
@@ -212,6 +215,8 @@ class ClaudeCodeLog(Transcript):
         elif line.type == "result":
             self.outcome = "failed" if line.failed else "completed"
             self._total = _total(line)
+        elif line.type in _FOREIGN:
+            self.unknown(line.type)
 
     def _reply(self, line: _Line, message: _Message, lane: str) -> None:
         if message.model == "<synthetic>":  # written by the program, not by a model
@@ -231,7 +236,7 @@ class ClaudeCodeLog(Transcript):
             not reply.counts or count(new.output_tokens) > count(reply.counts.output_tokens)
         ):
             reply.counts = new
-        for block in _blocks(message.content):
+        for block in blocks(message.content):
             kind = block.get("type")
             if kind == "tool_use":
                 call = ToolCall(label(block.get("id")) or "", label(block["name"]) or "", json_of(block.get("input")))
@@ -255,7 +260,7 @@ class ClaudeCodeLog(Transcript):
     def _turn(self, line: _Line, content: Any, lane: str) -> None:
         at = seconds(line.timestamp)
         parts: list[str | None] = []
-        for block in _blocks(content):
+        for block in blocks(content):
             if block.get("type") == "tool_result":
                 self._result(line, block, at, lane)
             else:
@@ -289,10 +294,6 @@ class ClaudeCodeLog(Transcript):
         self.events.append(ToolResult(call_id, text, Status.DENIED if stopped else Status.ERROR, at=at, lane=lane))
         if said.startswith("The user doesn't want to") and (found := _FEEDBACK.search(said)):
             self.user(said[found.end() :], at, lane)
-
-
-def _blocks(content: Any) -> list[dict[str, Any]]:
-    return content if type(content) is list else [] if content is None else [{"type": "text", "text": content}]
 
 
 def _by_person(origin: Any) -> bool:

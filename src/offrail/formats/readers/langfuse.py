@@ -4,7 +4,7 @@ from typing import Any
 
 from offrail.formats.parsing.content import json_of
 from offrail.formats.parsing.usage import read_usage, tokens
-from offrail.formats.parsing.values import count, embedded, first, label, mapping, parse, seconds, spell
+from offrail.formats.parsing.values import count, embedded, first, label, mapping, number, seconds, spell, unquoted
 from offrail.formats.readers.reader import Found, Reader
 from offrail.formats.traces.dialects import set_error, translate
 from offrail.formats.traces.dialects.attributes import conversation, definitions, reply, set_call
@@ -25,7 +25,9 @@ class LangfuseExport(Reader):
         if "observations" in record or "observations" in mapping(record.get("trace")):
             return True
         timed = "startTime" in record or "start_time" in record
-        return timed and ("traceId" in record or "trace_id" in record) and str(record.get("type")).isupper()
+        kind = str(record.get("type"))
+        known = kind.isupper() or kind.upper() in (*_KINDS, "SPAN")
+        return timed and ("traceId" in record or "trace_id" in record) and known
 
     def add(self, record: dict[str, Any], source: str) -> Found:
         return _spans(record)
@@ -45,7 +47,7 @@ def _spans(record: dict[str, Any]) -> list[Span]:
 
 def _span(row: dict[str, Any], trace: dict[str, Any]) -> Span:
     start = seconds(first(row, "startTime", "start_time")) or 0.0
-    metadata = mapping(_value(row.get("metadata")))
+    metadata = mapping(unquoted(row.get("metadata")))
     span = Span(
         label(first(row, "traceId", "trace_id") or trace["id"]) or "",
         label(row["id"]) or "",
@@ -63,25 +65,15 @@ def _span(row: dict[str, Any], trace: dict[str, Any]) -> Span:
     span.service = label(trace.get("name") or first(row, "traceName", "trace_name"))
     span.session = label(first(trace or row, "sessionId", "session_id")) or span.session
     span.agent = span.agent or label(metadata.get("lc_agent_name"))
-    given, output = _value(row.get("input")), _value(row.get("output"))
+    given, output = unquoted(row.get("input")), unquoted(row.get("output"))
     if span.kind == "model":
         _fill_model(span, row, given, output)
     elif span.kind == "tool" and (span.result is None or span.call is None):
         call_id, tool = (span.call.id, span.call.tool) if span.call else (None, span.name or "tool")
         set_call(span, call_id, tool, json_of(given), output)
-    if row.get("level") == "ERROR":
+    if str(row.get("level")).upper() == "ERROR":
         set_error(span, spell(first(row, "statusMessage", "status_message") or ""))
     return span
-
-
-def _value(field: Any) -> Any:
-    """Some exports spell JSON as a string, and then that string as JSON again."""
-    if isinstance(field, str) and len(field) > 1 and field[0] == field[-1] == '"':
-        try:
-            return parse(field)
-        except InputError:
-            pass
-    return field
 
 
 def _fill_model(span: Span, row: dict[str, Any], given: Any, output: Any) -> None:
@@ -96,7 +88,7 @@ def _fill_model(span: Span, row: dict[str, Any], given: Any, output: Any) -> Non
         span.inputs = (Prompt("system", instructions), *span.inputs)
     span.reply = span.reply or reply(output)
     span.model = label(first(row, "model", "providedModelName", "provided_model_name")) or span.model
-    cost = first(row, "totalCost", "total_cost", "calculatedTotalCost") or None
+    cost = number(first(row, "totalCost", "total_cost", "calculatedTotalCost")) or None
     usage = span.usage or _usage(row)
     if usage is not None:
         cache = usage.cache_read_tokens, usage.cache_write_tokens

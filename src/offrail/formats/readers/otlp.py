@@ -9,7 +9,10 @@ from offrail.model.errors import InputError
 
 class OtlpExport(Reader):
     name = "otlp"
-    recognise = staticmethod(otlp.recognise)
+
+    @staticmethod
+    def recognise(record: dict[str, Any]) -> bool:
+        return otlp.recognise(record)
 
     def add(self, record: dict[str, Any], source: str) -> Found:
         if record and not otlp.recognise(record) and record.keys().isdisjoint(otlp.OTHER_SIGNALS):

@@ -6,10 +6,12 @@ from typing import Any, ClassVar
 from msgspec.structs import astuple, replace
 
 from offrail.formats.parsing.content import json_of, shown
+from offrail.formats.parsing.messages import merged
 from offrail.formats.parsing.values import label
 from offrail.formats.readers.injected import prompts
-from offrail.formats.readers.reader import Found, Reader
+from offrail.formats.readers.reader import BadInput, Found, Reader
 from offrail.model.events import (
+    CallStarted,
     Compaction,
     Data,
     Event,
@@ -37,6 +39,7 @@ class Transcript(Reader):
         self.events: list[Event] = []
         self.agent = self.name
         self.id: str | None = None
+        self.task: str | None = None
         self.parent: str | None = None
         self.outcome: Outcome | None = None
         self._lost: str | None = None
@@ -59,19 +62,30 @@ class Transcript(Reader):
     def user(self, text: str | None, at: float | None = None, lane: str = "") -> None:
         self.events += prompts(text, at, lane)
 
+    def reply(self, reply: Generation, *, continues: bool) -> None:
+        """``continues`` says that it may be a further piece of the reply just before it."""
+        last = self.events[-1] if self.events else None
+        if continues and isinstance(last, Generation) and last.lane == reply.lane:
+            self.events[-1] = merged([replace(piece, text=piece.text or "") for piece in (last, reply)])
+        else:
+            self.events.append(reply)
+
     def compacted(self, summary: str | None, at: float | None, lane: str = "") -> None:
         self.events += [Compaction(at=at, lane=lane), Prompt("system", summary, at=at, lane=lane)]
 
     def info(self) -> RunInfo:
-        return RunInfo(self.id or self.source, self.agent, parent=self.parent, session=self.id)
+        return RunInfo(self.id or self.source, self.agent, self.task, parent=self.parent, session=self.id)
 
     def finish(self) -> Found:
-        if not self.events and not self._lost:
+        has_steps = any(isinstance(event, Generation | CallStarted) for event in self.events)
+        if self._lost and not has_steps:
+            return [BadInput(self.source, f"read as {self.name}, it gives no steps: {self._lost}")]
+        if not self.events:
             return ()
         opening: list[Event] = [] if self.whole_context else [Prompt("system", None)]
         if self._lost:
             opening.append(Gap(Data.CALLS, self._lost))
-        elif not any(isinstance(event, Generation) for event in self.events):
+        elif not has_steps:
             opening.append(NO_STEPS)
         return [Recording(self.info(), [*opening, *self.events, RunEnded(self.outcome)], self.source)]
 
@@ -82,7 +96,15 @@ class Trajectory(Transcript):
     def add(self, record: dict[str, Any], source: str) -> Found:
         run = type(self)(source.removesuffix(":1"))
         run.read(record)
-        return run.finish()
+        return Transcript.finish(run)
+
+    def finish(self) -> Found:
+        return ()
+
+
+def blocks(content: Any) -> list[dict[str, Any]]:
+    """A message's content as a list of parts."""
+    return content if type(content) is list else [] if content is None else [{"type": "text", "text": content}]
 
 
 def tool_call(call_id: Any, tool: Any, arguments: Any) -> ToolCall:
