@@ -40,7 +40,7 @@ _LITERAL = re.compile(r"""(\bcmd"?: ?)?("(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+
 _LITERAL_ESCAPE = re.compile(r"\\(.)")
 _ESCAPED = {"n": "\n", "t": "\t"}
 _ROLES: dict[ToolKind, Role] = {
-    "shell": "shell", "script": "script", "edit": "edit", "write": "edit", "todo": "think", "ask": "ask",
+    "shell": "shell", "script": "script", "edit": "edit", "write": "edit", "ask": "ask",
     "search": "search",
 }  # fmt: skip
 
@@ -198,7 +198,7 @@ def _traits(plan: Plan, tool: str) -> Traits:
         role = _ROLES.get(listed, role)
     if declared.writes is not None or declared.high_impact:
         does = SideEffect.READ if declared.writes is False else SideEffect.WRITE
-    elif role in ("think", "ask", "sleep") or listed in ("read", "search"):
+    elif role in ("think", "ask", "sleep") or listed in ("read", "search", "todo"):
         does = SideEffect.READ
     elif role in ("shell", "script", "click"):
         does = SideEffect.UNKNOWN

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from offrail.footprint.endings import called_off, found_nothing
 from offrail.footprint.results import FAILED, opening, transient
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
@@ -70,7 +71,10 @@ class Retries(Rule):
             self._rest()
 
     def on_result(self, run: RunView, call: Call) -> None:
-        if call.status in FAILED or _finds_fault(call, run.plan.language.errors):
+        if call.status in FAILED:
+            if not called_off(run.plan, call) and not found_nothing(run.plan, call):
+                self._failed(run, call)
+        elif _finds_fault(call, run.plan.language.errors):
             self._failed(run, call)
         elif call.status is Status.OK:
             self.complaints = 0

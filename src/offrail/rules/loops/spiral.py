@@ -1,15 +1,14 @@
 """Doom spirals: failures that pile up, and changes that never move a failure."""
 
-import re
-
 from msgspec import Struct
 
-from offrail.footprint.results import FAILED, failing_count, opening, symptom, transient
+from offrail.footprint.endings import called_off, failed
+from offrail.footprint.results import failing_count, symptom, transient
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text, digest
-from offrail.footprint.traits import SideEffect, command, effect, traits
+from offrail.footprint.traits import SideEffect, effect, traits
 from offrail.model.bounded import keep_newest
 from offrail.model.events import Compaction, Data, Handoff, Status, Wait
 from offrail.model.findings import Check, Severity
@@ -31,14 +30,13 @@ STUCK = Check(
     thresholds={"failed_checks": 5},
 )
 
+_OK = Status.OK
 _WATCH_RATE = 0.4  # from here a rising error rate is noted; healthy debugging reaches it too often for an alarm
 _VARIED_SHARE = 0.6  # distinct errors per failure, above which the context is the problem
 _WINDOW_KEPT = 50
 _ENDING_CHARS = 1_000
 _CHECKS_KEPT = 16
 _SYMPTOMS_KEPT = 4
-_SEARCH_COMMAND = re.compile(r"\s*(?:git )?(?:e?grep|rg|ag) ")
-_BARE_EXIT = re.compile(r"\W*(?:exit(?:ed with)? (?:code|status)|return ?code)\W{1,3}1(?:\W|returncode|output)*$")
 
 
 class _Failure(Struct, array_like=True, gc=False):
@@ -68,9 +66,9 @@ class ErrorSpiral(Rule):
         self.slept |= isinstance(event, Wait)
 
     def on_step(self, run: RunView, step: Step) -> None:
-        failed = [call for call in step.calls if call.status in FAILED]
-        if 2 * len(failed) > len(step.calls):
-            self._failed(run, failed[-1])
+        failures = [call for call in step.calls if call.status is not _OK and _went_wrong(run, call)]
+        if 2 * len(failures) > len(step.calls):
+            self._failed(run, failures[-1])
         elif step.calls and (call := step.calls[-1]).status is Status.OK:
             role = traits(run.plan, call.tool).role
             if role == "sleep":
@@ -138,7 +136,7 @@ class ErrorSpiral(Rule):
     def _report(self, run: RunView, call: Call, recent: list[_Failure], what: str) -> None:
         kinds = len({failure.kind for failure in recent})
         tools = [run.quote(tool, 40) for tool in dict.fromkeys(failure.tool for failure in recent)]
-        if run.plan.tuning(ERRORS.id, call.tool).mute or _found_no_match(call):
+        if run.plan.tuning(ERRORS.id, call.tool).mute:
             return
         hopeless = self.iterations >= run.plan.threshold(ERRORS, "person_steps", call.tool)
         remedy = "escalate" if hopeless else "reset" if kinds / len(recent) > _VARIED_SHARE else "retry"
@@ -172,7 +170,7 @@ class StuckFailure(Rule):
         self.failing.clear()
 
     def on_result(self, run: RunView, call: Call) -> None:
-        if call.status is Status.ERROR and call.result is not None:
+        if call.result is not None and failed(run.plan, call):
             self._failed(run, call, call.result)
         elif self.failing and call.status is Status.OK:
             self.failing.pop(_subject(run, call), None)
@@ -217,9 +215,8 @@ class StuckFailure(Rule):
         )
 
 
-def _found_no_match(call: Call) -> bool:
-    """A search program answers "none" by exiting with 1 and printing nothing. That adds to the score, and no more."""
-    return bool(_BARE_EXIT.match(opening(call)) and _SEARCH_COMMAND.match(command(call) or ""))
+def _went_wrong(run: RunView, call: Call) -> bool:
+    return not called_off(run.plan, call) if call.status is Status.UNKNOWN else failed(run.plan, call)
 
 
 def _failure_line(result: Text, telling_words: tuple[str, ...]) -> str:
