@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from offrail.footprint.figures import figures, identifiers, mentions, numbers
+from offrail.footprint.numerals import folded
 
 
 @pytest.mark.parametrize(
@@ -73,4 +74,4 @@ def test_an_identifier_is_found_however_it_is_separated():
 def test_any_text_can_be_read(text):
     assert all(0 <= figure.start < figure.end <= len(text) for figure in figures(text))
     assert all(value >= 0 for value in numbers(text))
-    assert all(match[0] in text for match in identifiers(text))
+    assert all(match[0] in folded(text) for match in identifiers(text))

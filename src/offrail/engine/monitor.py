@@ -11,12 +11,15 @@ from offrail.engine.pricing import model_facts
 from offrail.engine.ruleset import Hook, RuleSet
 from offrail.engine.score import score
 from offrail.engine.snapshot import VERSION, MonitorSnapshot, StaleSnapshot, encode
+from offrail.footprint.answers import without_echo
 from offrail.footprint.memory import Memory
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import Lane, RunView, Totals
+from offrail.footprint.session import Session
 from offrail.footprint.status import read_status
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
+from offrail.footprint.traits import spoken
 from offrail.model.events import (
     CallStarted,
     Compaction,
@@ -46,6 +49,7 @@ LANES_KEPT = 64  # beyond this, the oldest sub-agent's history is dropped
 RECENT_STEPS = 32
 RECENT_CHARS = 400_000
 OPEN_CALLS_KEPT = 1024
+_TOOLS_KEPT = 256
 
 _UNSEEN = {
     Data.PROMPT: "no user message was recorded",
@@ -68,7 +72,18 @@ _Track = tuple[RunView, list[Rule | None]]
 class Monitor:
     """Feed it a run's events in order. Its state is bounded however long the run."""
 
-    __slots__ = ("_before_answer", "_fresh", "_hooks", "_ruleset", "_tracks", "faults", "info", "plan", "totals")
+    __slots__ = (
+        "_before_answer",
+        "_fresh",
+        "_hooks",
+        "_ruleset",
+        "_tracks",
+        "faults",
+        "info",
+        "plan",
+        "session",
+        "totals",
+    )
 
     def __init__(self, info: RunInfo, ruleset: RuleSet, saved: MonitorSnapshot | None = None) -> None:
         self.info = info
@@ -76,6 +91,7 @@ class Monitor:
         self.totals = saved.totals if saved else Totals(absent=_UNSEEN.copy())
         self.faults: dict[str, str] = saved.faults if saved else {}  # rules that raised, with the error
         self._before_answer = saved.before_answer if saved else None
+        self.session = Session()  # a host links it to earlier runs, and a snapshot does not hold it
         self._ruleset = ruleset
         self._hooks = ruleset.hooks
         self._fresh: list[Finding] = []
@@ -181,7 +197,10 @@ class Monitor:
             _, main = self._tracks.get("") or self._open_lane("")
             for index in self._ruleset.shared:
                 rules[index] = main[index]
-        track = self._tracks[lane.name] = (RunView(self.info, self.plan, self.totals, lane, self._fresh), rules)
+        track = self._tracks[lane.name] = (
+            RunView(self.info, self.plan, self.totals, lane, self._fresh, self.session),
+            rules,
+        )
         return track
 
     def _dispatch(self, hook: Hook, track: _Track, subject: object) -> None:
@@ -291,9 +310,22 @@ class Monitor:
 
     def _announce(self, track: _Track, call: Call) -> None:
         ruleset = self._ruleset
-        self._dispatch((ruleset.by_tool.get(call.tool) or ruleset.tool_hooks(call.tool))[0], track, call)
+        on_call, _, speaks = ruleset.by_tool.get(call.tool) or ruleset.tool_hooks(call.tool)
+        answer = self._spoken(call) if speaks else None
+        if answer is not None:
+            call.spoken = True
+            self.totals.spoken_calls += 1
+        self._dispatch(on_call, track, call)
+        if answer is not None:
+            self._dispatch(
+                self._hooks["on_answer"], track, Step(call.step, answer, [], call.started, finish_reason="stop")
+            )
         if call.arguments is not None and call.arguments.whole_digest is not None:
             call.arguments.release()
+
+    def _spoken(self, call: Call) -> Text | None:
+        said = spoken(self.plan, call)
+        return Text.of(said) if said and not said.isspace() else None
 
     def _open_step(self, track: _Track, text: Text | None, at: float | None) -> Step:
         lane = track[0].lane
@@ -353,7 +385,12 @@ class Monitor:
         totals.errors += call.status is _ERROR
         ruleset = self._ruleset
         self._dispatch((ruleset.by_tool.get(call.tool) or ruleset.tool_hooks(call.tool))[1], track, call)
-        self._remember(lane.observed, text)
+        if call.spoken:
+            self._delivered(lane, call)
+        else:
+            self._remember(lane.observed, text)
+        if self.info.session and call.status is Status.OK and len(lane.succeeded) < _TOOLS_KEPT:
+            lane.succeeded.add(call.tool)
         step = lane.recent[-1]
         if text is not None:
             chars = len(text.raw)
@@ -366,6 +403,15 @@ class Monitor:
             step.open_calls -= 1
             if not step.open_calls:
                 self._close_step(track)
+
+    def _delivered(self, lane: Lane, call: Call) -> None:
+        """An answer that went out through a tool is something said, and its echo is nothing observed."""
+        answer = self._spoken(call)
+        if answer is None or call.status is Status.DENIED:
+            return
+        lane.said.add(answer.lower)
+        if call.result is not None and (news := without_echo(call.result, answer)):
+            self._remember(lane.observed, Text.of(news))
 
     def _close_step(self, track: _Track) -> None:
         lane = track[0].lane

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from offrail.footprint.answers import SPEAKING_KINDS
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import Totals
+from offrail.footprint.traits import traits
 from offrail.model.findings import NotChecked
 
 HOOKS = tuple(name for name in vars(Rule) if name.startswith("on_"))
@@ -21,7 +23,7 @@ class RuleSet:
         self.rules = tuple(rule for rule in rules if rule.applies(plan))
         self.names = tuple(f"{rule.__module__}.{rule.__qualname__}" for rule in self.rules)
         self.shared = frozenset(index for index, rule in enumerate(self.rules) if rule.shared)
-        self.by_tool: dict[str, tuple[Hook, Hook]] = {}
+        self.by_tool: dict[str, tuple[Hook, Hook, bool]] = {}
         self.hooks: dict[str, Hook] = {
             name: tuple(
                 (index, getattr(rule, name))
@@ -31,16 +33,16 @@ class RuleSet:
             for name in HOOKS
         }
 
-    def tool_hooks(self, tool: str) -> tuple[Hook, Hook]:
-        """The `on_call` and the `on_result` hooks of the rules that a tool concerns. Look in `by_tool` first."""
+    def tool_hooks(self, tool: str) -> tuple[Hook, Hook, bool]:
+        """A tool's `on_call` and `on_result` hooks, and whether it can carry an answer. Look in `by_tool` first."""
         if len(self.by_tool) >= _TOOLS_KEPT:
             self.by_tool.clear()
         on_call, on_result = (
             tuple(hook for hook in self.hooks[name] if self._concerns(self.rules[hook[0]], tool))
             for name in ("on_call", "on_result")
         )
-        self.by_tool[tool] = on_call, on_result
-        return on_call, on_result
+        found = self.by_tool[tool] = on_call, on_result, traits(self.plan, tool).kind in SPEAKING_KINDS
+        return found
 
     def _concerns(self, rule: type[Rule], tool: str) -> bool:
         try:

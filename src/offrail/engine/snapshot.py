@@ -7,7 +7,7 @@ from offrail.footprint.run import Lane, Totals
 from offrail.model.errors import OffrailError
 from offrail.model.events import RunInfo
 
-VERSION = 1
+VERSION = 2
 
 
 class StaleSnapshot(OffrailError):

@@ -3,9 +3,9 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from itertools import combinations
+from itertools import combinations, islice, pairwise, product
 
-from offrail.footprint.figures import SCALE_WORDS, Figure, figures
+from offrail.footprint.figures import Figure
 from offrail.language.registry import LANGUAGES
 from offrail.language.tables.numbers import NumberWording
 
@@ -14,12 +14,12 @@ LARGEST_COUNT = 60  # a whole number up to this may be a quantity: nights, seats
 
 _CUE_REACH_CHARS = 200
 _SENTENCE_BREAK = re.compile(r"[.!?]\s|\n")
-_OPERAND = r"[$€£]?[0-9]{1,18}+(?:,[0-9]{3}){0,5}+(?:\.[0-9]{1,6})?"
-_EQUATION = re.compile(rf"(?<![\w.,)%/^*×+-])((?:{_OPERAND} ?[-+*×x] ?){{1,20}}{_OPERAND}) ?= ?\**({_OPERAND})")
-_OPERATOR = re.compile(r"[-+*×x]")
+_OPERATOR = re.compile(r" ?([-+*×x=]) ?\**")
+_TERMS = 21
+_READINGS_TRIED = 64
 # Signs that an equation is only a part of a longer expression.
-_CONTINUED_BEFORE = re.compile(r"(?:[+×/÷]|\S [-*x]) ?\Z")
-_CONTINUED_AFTER = re.compile(r"\s?[-+×x/÷]\s?[$0-9(]|\s\*\s|\s?%|[a-zA-Z]|\s(?:" + "|".join(SCALE_WORDS) + ")")
+_CONTINUED_BEFORE = re.compile(r"(?:[+×/÷]|\S [-*x]) ?\Z|[,)%^*-]\Z")
+_CONTINUED_AFTER = re.compile(r"\s?[-+×x/÷]\s?[$0-9(]|\s\*\s|[a-zA-Z]")
 
 
 def stated_total(text: str, stated: list[Figure], wording: NumberWording = LANGUAGES[0].numbers) -> Figure | None:
@@ -50,6 +50,8 @@ def converted(figure: Figure, amounts: list[float], unit: str, wording: NumberWo
     if wording.temperature.match(unit):
         return any(figure.states(amount * 9 / 5 + 32) or figure.states((amount - 32) * 5 / 9) for amount in amounts)
     factors = [factor for names, listed in wording.conversions if names.match(unit) for factor in listed]
+    if not factors and unit.lstrip()[:1].isalpha() and (not figure.money or figure.precision < 1 <= figure.value < 100):
+        factors += wording.unnamed_units
     return any(figure.states(amount * k) or figure.states(amount / k) for k in factors for amount in amounts)
 
 
@@ -82,6 +84,11 @@ def derivable(
     With ``signed`` an amount may be taken off as well as added.
     """
     amounts, counts, rates = list(amounts), sorted(set(counts) - {0, 1}), sorted(set(rates))
+    if figure.others:
+        # A price read with three decimals is too like a ratio, and would follow from nearly anything.
+        meant = figure.readings[:1] if figure.money and figure.precision >= 1 else figure.readings
+        found = [derivable(reading, amounts, counts, rates, signed=signed) for reading in meant]
+        return True if True in found else None if None in found else False
     if (len(amounts) + len(counts)) ** 2 * (len(counts) + 1) > SUMS_TRIED or len(rates) > 4:
         return None
     if any(map(figure.states, _from_pairs(figure, amounts, counts))):
@@ -106,23 +113,37 @@ def derivable(
     return False
 
 
-def false_equations(text: str) -> Iterator[tuple[re.Match[str], float]]:
-    """Sums and products that a text writes out and gets wrong, each with its true value."""
+def false_equations(text: str, stated: list[Figure]) -> Iterator[tuple[int, int, float]]:
+    """The start and end of each sum or product that a text writes out and gets wrong, with its true value."""
     if "=" not in text:
         return
-    for equation in _EQUATION.finditer(text):
-        before = text[max(equation.start() - 4, 0) : equation.start()]
-        if _CONTINUED_BEFORE.search(before) or _CONTINUED_AFTER.match(text, equation.end()):
+    first, signs = 0, ""
+    for index, (before, result) in enumerate(pairwise(stated)):
+        sign = _OPERATOR.fullmatch(text, before.end, result.start)
+        if sign and sign[1] != "=":
+            signs += sign[1]
             continue
-        operands = [figures(part) for part in (*_OPERATOR.split(equation[1]), equation[2])]
-        if any(len(operand) != 1 for operand in operands):
-            continue
-        terms = [operands[0][0].value]
-        for operator, (operand,) in zip(_OPERATOR.findall(equation[1]), operands[1:], strict=False):
-            if operator in "+-":
-                terms.append(operand.value if operator == "+" else -operand.value)
-            else:
-                terms[-1] *= operand.value
-        is_range = equation[1].count("-") == 1 and " - " not in equation[1]
-        if not is_range and not operands[-1][0].states(sum(terms)):
-            yield equation, sum(terms)
+        operands, start = stated[first : index + 1], stated[first].start
+        if sign and 0 < len(signs) < _TERMS and _stands_alone(text, [*operands, result], signs):
+            meanings = islice(product(*(operand.readings for operand in operands)), _READINGS_TRIED)
+            values = [_worked_out(meaning, signs) for meaning in meanings]
+            if not any(map(result.states, values)):
+                yield start, result.end, values[0]
+        first, signs = index + 1, ""
+
+
+def _stands_alone(text: str, terms: list[Figure], signs: str) -> bool:
+    start, end = terms[0].start, terms[-1].end
+    is_range = signs.count("-") == 1 and " - " not in text[start:end]
+    continued = _CONTINUED_BEFORE.search(text, max(start - 4, 0), start) or _CONTINUED_AFTER.match(text, end)
+    return not (is_range or continued or any(term.percent or term.precision > 1 for term in terms))
+
+
+def _worked_out(operands: tuple[Figure, ...], signs: str) -> float:
+    terms = [operands[0].value]
+    for sign, operand in zip(signs, operands[1:], strict=True):
+        if sign in "+-":
+            terms.append(operand.value if sign == "+" else -operand.value)
+        else:
+            terms[-1] *= operand.value
+    return sum(terms)

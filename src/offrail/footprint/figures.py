@@ -1,35 +1,40 @@
 """Figures and identifiers in text, and whether two spellings mean the same one."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
 from offrail.footprint.memory import Memory
-from offrail.language.registry import LANGUAGES
+from offrail.footprint.numerals import folded, han_value, legible, readings, value_of
+from offrail.language.common import numbers as words
+from offrail.language.en.numbers import NUMBERS
 
-# A figure is the same whatever language the text around it is in.
-_WORDINGS = [language.numbers for language in LANGUAGES]
-NUMBER_WORDS = {word: value for wording in _WORDINGS for word, value in wording.values.items()}
-SCALE_WORDS = {word: value for wording in _WORDINGS for word, value in wording.scales.items()}
-_SCALES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9} | SCALE_WORDS
-_PERCENT_WORDS = "|".join(wording.percent for wording in _WORDINGS)
-_CURRENCY_WORDS = "|".join(wording.currencies for wording in _WORDINGS)
-_CURRENCY_SIGNS = "$€£¥₹"
-_CURRENCY_CODES = ("USD", "EUR", "GBP", "JPY", "INR", "CAD", "AUD", "CHF")
-_LONGEST_DIGITS = 18  # a longer run of digits is a code, not an amount
+NUMBER_WORDS = NUMBERS.values
+CODE_DIGITS = 14  # a bare run of this many digits is a code, not an amount
+
+_CURRENCY_SIGNS = "$€£¥₹￥₩₽₺₫₪฿₴₱₦"
+_CURRENCY_CODES = tuple(
+    "USD EUR GBP JPY INR CAD AUD CHF CNY RMB BRL MXN KRW RUB PLN SEK NOK DKK CZK HUF HKD TWD IDR AED SAR VND".split()  # noqa: SIM905
+)
+_CURRENCY_LEADS = (*words.CURRENCIES_BEFORE, *(f"{sign} " for sign in (*_CURRENCY_SIGNS, *_CURRENCY_CODES)))
+_SCALE_LETTERS = {"k": 1e3, "K": 1e3, "M": 1e6, "mn": 1e6, "B": 1e9, "bn": 1e9}
+_MONEY_SCALE_LETTERS = _SCALE_LETTERS | {"m": 1e6, "b": 1e9}  # otherwise metres and bytes
+_UNSPACED_FROM = "\u0e00"  # from Thai on, scripts join a word to the next
+_UNSPACED_WORD_CHARS = 5
 _SLACK = 1e-4  # of the last digit, for what floating-point sums lose
 
 # Each pattern starts with a digit, which lets the regex engine skip quickly over the text between numbers.
-_FIGURE = re.compile(
-    r"([0-9](?<![\w.][0-9])[0-9]*+(?:[.,][0-9]++|[\u00a0\u202f'][0-9]{3}(?![0-9]))*+)"
-    rf"(?:\s?({'|'.join(SCALE_WORDS)})\b|(mn|bn|[kKMB]|(?<=[0-9])[mb])\b)?"
-    rf"(?:(\s?(?:%|{_PERCENT_WORDS}))|(\s?(?:[€£]|(?:{_CURRENCY_WORDS}|{'|'.join(_CURRENCY_CODES)})\b)))?"
-)
+_GROUPS = r"(?:[0-9]{0,2}+(?:[ \u00a0\u202f'’][0-9]{3}(?![0-9]))++|[0-9]*+)(?:[.,][0-9]++)*+"
+_FIGURE = re.compile(rf"[0-9](?:(?<![0-9A-Za-z_.À-ӿ].)|(?<=R[psM].)|(?<=Rs\..)){_GROUPS}")
 _NUMBER = re.compile(r"[0-9]++(?:[.,][0-9]++)*+")
-_GROUPED = re.compile(r"[0-9]{1,3}(?:,[0-9]{2})*(?:,[0-9]{3})+(?:\.[0-9]+)?")
-_GROUPED_BY_POINTS = re.compile(r"[0-9]{1,3}(?:(?:\.[0-9]{3})+,[0-9]+|(?:\.[0-9]{3}){2,})|[0-9]+,[0-9]{1,2}")
-_THIN_SEPARATORS = str.maketrans("", "", "\u00a0\u202f'")
+_SPACED = re.compile(r"[0-9][ \u00a0\u202f'’][0-9]{3}(?![0-9])")
+_AFTER = re.compile(rf"(?:[.,][-–])?[ \u00a0\u202f]?([%{_CURRENCY_SIGNS}]|(?:[Pp]er|por|pour) c\w+|[A-Za-zÀ-῿぀-힣]+)")
+_UNITS, _HAN = "".join(words.HAN_UNITS), "".join(words.HAN_DIGITS)
+_HAN_NUMERAL = re.compile(
+    rf"(?:[0-9][0-9,.]{{0,20}}[{_UNITS}]{{1,2}} ?){{1,6}}[0-9]+(?:,[0-9]{{3}})?[{_UNITS}]{{0,2}}"
+    rf"|[{_HAN}十][{_HAN}十百千万萬亿億]{{0,30}}"
+)
 
 _CONTINUES = re.compile(r"[0-9]\.?\Z")
 _CONTINUED = re.compile(r"\.?[0-9]")
@@ -48,6 +53,7 @@ _ID_SHAPE = re.compile(
 _NOT_AN_ID = re.compile(r"[0-9][0-9_-]*(?:T[0-9]+|x[0-9x]+|[hms][0-9hms]+)?(?:-?[a-z]+)*|[0-9]+[A-Z]{1,3}")
 _LONGEST_ID_CHARS = 128
 _SEPARATORS = re.compile(r"[-_]")
+_HASH = re.compile(r"(?=.*[a-f])[0-9a-f]{7,}")  # commonly given by its first digits
 
 
 class Figure(Struct, frozen=True, gc=False):
@@ -59,86 +65,165 @@ class Figure(Struct, frozen=True, gc=False):
     precision: float  # the place of the last stated digit: 0.01 for 49.99, 100_000 for 1.2 million
     money: bool = False
     percent: bool = False
+    others: "tuple[Figure, ...]" = ()  # what it means in other locales, as 1.234 does
+
+    @property
+    def readings(self) -> "tuple[Figure, ...]":
+        if not self.others:
+            return (self,)
+        return Figure(self.value, self.start, self.end, self.precision, self.money, self.percent), *self.others
 
     def states(self, value: float) -> bool:
         """Whether this is ``value``, perhaps rounded or cut to the digits shown, or a share written in percent."""
         value = abs(value)
-        return self._rounds(value) or (self.percent and self._rounds(value * 100))
+        if self._rounds(value) or (self.percent and self._rounds(value * 100)):
+            return True
+        return any(other.states(value) for other in self.others) if self.others else False
 
     def _rounds(self, value: float) -> bool:
+        if type(self.value) is int:
+            return value == self.value
         excess = (value - self.value) / self.precision
         return -0.5 - _SLACK <= excess < 1 - _SLACK
 
 
-def _plain(digits: str) -> str | None:
-    """A number with no grouping and a point for decimals. None for a version, an address or a list."""
-    if not digits.isascii() or "'" in digits:
-        digits = digits.translate(_THIN_SEPARATORS)
-    if len(digits) > 2 * _LONGEST_DIGITS:
-        return None
-    if "," not in digits and digits.count(".") < 2:
-        return digits
-    if _GROUPED.fullmatch(digits):
-        return digits.replace(",", "")
-    if _GROUPED_BY_POINTS.fullmatch(digits):
-        return digits.replace(".", "").replace(",", ".")
-    return None
-
-
 def figures(text: str) -> list[Figure]:
     """The numbers that a text states, in order. Digits that follow a letter, as in ``A1001``, are not figures."""
+    if text.isascii():
+        return [figure for match in _FIGURE.finditer(text) if (figure := _figure(text, match))]
+    text = folded(text)
+    spelt = list(_han_figures(text))
+    taken = {place for figure in spelt for place in range(figure.start, figure.end)}
+    found = (_figure(text, match) for match in _FIGURE.finditer(text) if match.start() not in taken)
+    return sorted([*spelt, *filter(None, found)], key=lambda figure: figure.start)
+
+
+def _figure(text: str, match: re.Match[str]) -> Figure | None:
+    digits = match[0]
+    meant = readings(digits)
+    if not meant:
+        return None
+    start, end = match.span()
+    sign = text[start - 1] if start else ""
+    money = bool(sign) and (sign in _CURRENCY_SIGNS or text.endswith(_CURRENCY_LEADS, 0, start))
+    percent = text.endswith(words.PERCENT_BEFORE, 0, start) and not text[start - 2 : start - 1].isdigit()
+    scales, end = _scales(text, end, money)
+    unit, end = _unit(text, end, scaled=scales[0] > 1)
+    money, percent = money or unit == "$", percent or unit == "%"
+    if sign and sign in _CURRENCY_SIGNS:
+        start -= 1
+    if len(meant) > 1 and money and sign not in ("$", "£") and scales[0] == 1:
+        meant = tuple(sorted(meant, key=len))  # prices with three decimals are rare
+    elif " " in digits and not money:
+        meant += readings(digits.rpartition(" ")[2].lstrip("0") or digits)  # "2 500 ml bottles"
     found = []
-    for match in _FIGURE.finditer(text):
-        digits, word, letter, percent, currency = match.groups()
-        plain = digits if digits.isdigit() else _plain(digits)
-        if plain is None:
-            continue
-        whole, _, decimals = plain.partition(".")
-        if len(whole) > _LONGEST_DIGITS:
-            continue
-        start, end = match.span()
-        money = currency is not None
-        if start and text[start - 1] in _CURRENCY_SIGNS:
-            start -= 1
-            money = True
-        elif text.endswith(_CURRENCY_CODES, 0, max(start - 1, 0)):
-            money = True
-        if letter in ("m", "b") and not money:  # metres and bytes
-            letter, end = None, match.end(1)
-        suffix = word or letter
-        scale = _SCALES[suffix.lower()] if suffix else 1.0
-        found.append(Figure(float(plain) * scale, start, end, scale / 10 ** len(decimals), money, percent is not None))
-    return found
+    for reading in meant:
+        value, place = value_of(reading), 10 ** len(reading.partition(".")[2])
+        found += [(value if scale == 1 else value * scale, scale / place) for scale in scales]
+    others = tuple(Figure(value, start, end, precision, money, percent) for value, precision in found[1:])
+    return Figure(found[0][0], start, end, found[0][1], money, percent, others)
+
+
+def _word(after: re.Match[str], known: "dict[str, tuple[float, ...]] | frozenset[str]") -> str | None:
+    word = after[1].lower()
+    if word[0] < _UNSPACED_FROM:
+        return word if word in known else None
+    return next((word[:size] for size in range(_UNSPACED_WORD_CHARS, 0, -1) if word[:size] in known), None)
+
+
+def _scales(text: str, end: int, money: bool) -> tuple[tuple[float, ...], int]:
+    """What the word at ``end`` multiplies a figure by, and where it ends."""
+    after = _AFTER.match(text, end)
+    if after is None or after[1].startswith(words.HAN_COUNTERS):
+        return (1.0,), end
+    if word := _word(after, words.SCALES):
+        end = after.start(1) + len(word)
+        if word in words.MULTIPLIES_SCALE and (more := _scales(text, end, False))[0][0] > 1:
+            return (words.SCALES[word][0] * more[0][0],), more[1]
+        return words.SCALES[word], end
+    scale = (_MONEY_SCALE_LETTERS if money else _SCALE_LETTERS).get(after[1])
+    if scale and (after.start(1) == end or _unit(text, after.end(), scaled=True)[0] == "$" or money):
+        return ((scale,), after.end()) if not text[after.end() : after.end() + 1].isdigit() else ((1.0,), end)
+    return (1.0,), end
+
+
+def _unit(text: str, end: int, *, scaled: bool) -> tuple[str, int]:
+    """``$`` or ``%`` if the word at ``end`` names a currency or a share, and where it ends."""
+    at = end
+    if scaled:
+        at += text.startswith(".", at)
+        at += next((1 + len(word) for word in words.BEFORE_CURRENCY if text.startswith(word, at + 1)), 0)
+    after = _AFTER.match(text, at)
+    if after is None:
+        return "", end
+    word = after[1]
+    if word == "%":
+        return "%", after.end()
+    if word in _CURRENCY_CODES or (word in _CURRENCY_SIGNS and not text[after.end() : after.end() + 1].isdigit()):
+        return "$", after.end()
+    for unit, known in (("$", words.CURRENCIES), ("%", words.PERCENT)):
+        if found := _word(after, known):
+            return unit, after.start(1) + len(found)
+    return "", end
+
+
+def _han_figures(text: str) -> Iterator[Figure]:
+    """Numerals with no digit count only as prices, since their characters are also parts of ordinary words."""
+    for match in _HAN_NUMERAL.finditer(text):
+        unit, end = _unit(text, match.end(), scaled=False)
+        before = text[match.start() - 1 : match.start()]
+        if (match[0][0] <= "9" or (unit == "$" and len(match[0]) > 1)) and (read := han_value(match[0])):
+            money = unit == "$" or (before != "" and before in _CURRENCY_SIGNS)
+            yield Figure(read[0], match.start(), end, read[1], money)
 
 
 def numbers(text: str) -> list[float]:
     """Every value that the digits in a text could mean, in order: the generous reading, for evidence."""
-    found = []
+    text = legible(text)
+    found: list[float] = []
     for digits in _NUMBER.findall(text):
-        if digits.isdigit():
-            if len(digits) <= _LONGEST_DIGITS:
-                found.append(float(digits))
-            continue
-        plain = _plain(digits)
-        if plain is not None:
-            found.append(float(plain))
+        found += map(value_of, _likely_readings(digits))
         if "," in digits:  # it may be a list, as in [120,450]
-            found += [float(part) for part in digits.split(",") if part.count(".") < 2 and len(part) <= _LONGEST_DIGITS]
+            found += [value_of(meant) for part in digits.split(",") for meant in readings(part)[:1]]
+    if _SPACED.search(text):
+        spaced = (digits for digits in _FIGURE.findall(text) if _SPACED.search(digits))
+        found += [value_of(meant) for digits in spaced for meant in readings(digits)]
     return found
+
+
+def _likely_readings(digits: str) -> tuple[str, ...]:
+    """A comma before three digits is seldom a decimal one, and a reading too many supports figures by chance."""
+    return readings(digits)[: 1 if "," in digits else 2]
+
+
+def worded_numbers(text: str) -> list[float]:
+    """The values in evidence that `numbers` does not read: ``2,5 Mio.``, ``三百``, and ``1,234`` as a decimal."""
+    text = legible(text)
+    return [*(reading.value for figure in figures(text) for reading in figure.readings), *han_numbers(text)]
+
+
+def han_numbers(text: str) -> list[float]:
+    return [] if text.isascii() else [read[0] for numeral in _HAN_NUMERAL.findall(text) if (read := han_value(numeral))]
 
 
 def is_written(spelling: str, sources: Iterable[str]) -> bool:
     """The quick test for a figure: its very digits stand alone in a source. If not, it may be there in another form."""
-    digits = spelling.strip(f"{_CURRENCY_SIGNS}% ").partition(" ")[0].replace(",", "").removesuffix(".00")
+    spelling = folded(spelling)
+    written = _FIGURE.findall(spelling)
+    if len(written) == 1:
+        spellings = {written[0], *(meant.removesuffix(".00") for meant in readings(written[0]))}
+    else:
+        spellings = {spelling}
     for source in sources:
-        at = source.find(digits)
-        for _ in range(_PLACES_TRIED):
-            if at < 0:
-                break
-            end = at + len(digits)
-            if not _CONTINUES.search(source, max(at - 2, 0), at) and not _CONTINUED.match(source, end):
-                return True
-            at = source.find(digits, end)
+        for digits in spellings:
+            at = source.find(digits)
+            for _ in range(_PLACES_TRIED):
+                if at < 0:
+                    break
+                end = at + len(digits)
+                if not _CONTINUES.search(source, max(at - 2, 0), at) and not _CONTINUED.match(source, end):
+                    return True
+                at = source.find(digits, end)
     return False
 
 
@@ -151,6 +236,7 @@ def is_identifier(token: str) -> bool:
 
 def identifiers(text: str) -> list[re.Match[str]]:
     """The identifiers in a text, in order. ``match[0]`` is the identifier and ``match.span()`` its place."""
+    text = folded(text)
     found = []
     position = 0
     while digit := _DIGIT.search(text, position):
@@ -163,13 +249,31 @@ def identifiers(text: str) -> list[re.Match[str]]:
 
 
 def mentions(identifier: str, *sources: str | Memory) -> bool:
-    """Whether any lower-case text or `Memory` holds an identifier, in any case and with any separator."""
-    lower = identifier.lower().lstrip("#")
-    for source in sources:
-        if lower in source:
-            return True
+    """Whether any lower-case text or `Memory` holds an identifier, in any case or script and with any separator."""
+    lower = folded(identifier).lower().lstrip("#")
+    texts = [text for source in sources for text in ([source] if isinstance(source, str) else source.chunks[::-1])]
+    whole = not _HASH.fullmatch(lower)
+    if _holds(texts, lower, whole):
+        return True
     parts = _SEPARATORS.split(lower)
     if len(parts) == 1:
         parts = re.findall(r"[a-z]+|[0-9]+", lower)
-    spellings = {separator.join(parts) for separator in ("", "-", "_", " ")} - {lower}
-    return any(spelling in source for spelling in spellings for source in sources)
+    texts = [legible(text) for text in texts]
+    return any(_holds(texts, separator.join(parts), whole) for separator in ("", *"-_ –ー")) or _holds(
+        texts, lower, whole
+    )
+
+
+def _holds(texts: list[str], name: str, whole: bool) -> bool:
+    """With ``whole``, more digits at either end make it another identifier."""
+    opens, closes = whole and name[:1].isdigit(), whole and name[-1:].isdigit()
+    for text in texts:
+        at = text.find(name)
+        while at >= 0:
+            end = at + len(name)
+            # Leading zeros are padding.
+            lead = text[max(at - _LONGEST_ID_CHARS, 0) : at].rstrip("0")[-1:] if opens else ""
+            if not (lead.isdigit() or (closes and text[end : end + 1].isdigit())):
+                return True
+            at = text.find(name, end)
+    return False

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from offrail.footprint.memory import Memory
 from offrail.footprint.plan import Plan
+from offrail.footprint.session import Earlier, Session
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text, digest
 from offrail.model.bounded import keep_newest
@@ -22,6 +23,7 @@ class Totals(Struct, omit_defaults=True):
 
     steps: int = 0
     calls: int = 0
+    spoken_calls: int = 0  # those that carried an answer
     errors: int = 0
     open_calls: int = 0
     input_tokens: int = 0
@@ -53,19 +55,30 @@ class Lane(Struct, omit_defaults=True):
     given: Memory = field(default_factory=Memory)  # system and user messages
     observed: Memory = field(default_factory=Memory)  # tool results
     said: Memory = field(default_factory=Memory)  # the model's own text in earlier steps
+    succeeded: set[str] = set()  # tools, in a run that belongs to a session
 
 
 class RunView:
     """What each hook of a rule is handed. A sub-agent has its own `lane` and shares `totals`."""
 
-    __slots__ = ("fresh", "info", "lane", "plan", "totals")
+    __slots__ = ("fresh", "info", "lane", "plan", "session", "totals")
 
-    def __init__(self, info: RunInfo, plan: Plan, totals: Totals, lane: Lane, fresh: list[Finding]) -> None:
+    def __init__(
+        self, info: RunInfo, plan: Plan, totals: Totals, lane: Lane, fresh: list[Finding], session: Session
+    ) -> None:
         self.info = info
         self.plan = plan
         self.totals = totals
         self.lane = lane
         self.fresh = fresh  # findings made during the current event
+        self.session = session
+
+    def earlier(self) -> Earlier:
+        """What earlier runs of the session saw. A host may have to fetch it, so ask only when about to report."""
+        earlier = self.session.earlier(self.totals.started)
+        if earlier.gap is not None:
+            self.totals.absent.setdefault(Data.CONTEXT, earlier.gap)
+        return earlier
 
     def can(self, check: Check) -> bool:
         """Whether the run has what the check needs. `report` asks too; ask first to skip costly work."""
@@ -98,8 +111,9 @@ class RunView:
         severity: Severity | None = None,
         key: str | int | None = None,
         evidence: dict[str, Any] | None = None,
+        step: int | None = None,
     ) -> None:
-        """Report a finding at the current step.
+        """Report a finding at the current step, or at an earlier ``step``.
 
         ``key`` names the thing that is wrong, by default the tool. Each thing is reported once, and again only at a
         higher severity. Pass trace text in ``evidence`` through `quote`.
@@ -118,7 +132,7 @@ class RunView:
             return
         totals.keys[thing] = rank
         keep_newest(totals.keys, _KEYS_KEPT)
-        step = max(totals.steps - 1, 0)
+        step = max(totals.steps - 1, 0) if step is None else step
         name = digest(f"{self.info.id}\0{thing}\0{step}\0{rank}")
         message = plan.redact(message)
         finding = Finding(

@@ -23,6 +23,7 @@ class Call(Struct, dict=True, omit_defaults=True):
     flagged: bool = False  # the source gave the status; otherwise it was read from the text
     ended: float | None = None
     duration_s: float | None = None
+    spoken: bool = False  # it carries an answer to the user, so neither its arguments nor its result is evidence
 
     @property
     def failed(self) -> bool:
@@ -30,8 +31,9 @@ class Call(Struct, dict=True, omit_defaults=True):
 
     @lazy
     def key(self) -> int | None:
-        """Equal for the same tool with the same arguments. None, which must equal nothing, if they are hidden."""
-        return None if self.arguments is None else _tool_digest(self.tool) ^ self.arguments.canonical
+        """Equal for the same tool with the same arguments. None, which equals nothing, if they are hidden or masked."""
+        arguments = self.arguments
+        return None if arguments is None or arguments.masked else _tool_digest(self.tool) ^ arguments.canonical
 
 
 class Step(Struct, dict=True, omit_defaults=True):

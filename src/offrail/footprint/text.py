@@ -17,6 +17,12 @@ _MAY_OPEN_JSON = frozenset("{[ \t\r\n")
 _HASHER = blake2b(digest_size=7)
 _WORD = re.compile(r"[^\W_]+")
 _ASCII_WORDS = bytes(c if chr(c).isalnum() and c < 128 else 32 for c in range(256)).lower()
+# Each opens with one class of characters, which lets the regex engine skip quickly to the next of them.
+_MASK = re.compile(
+    r"[R\[<*]"
+    r"(?:(?<=R)EDACTED|(?<=[\[<])(?i:redacted(?!-[a-z]{3,8}\])|(?:masked|filtered|hidden|omitted)[\]>]|scrubbed\b)"
+    r"|(?<=[\"=]\*)\*{2,}+(?![ \w/]))"
+)
 _decode_json = msgspec.json.Decoder().decode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
@@ -85,6 +91,14 @@ class Text(msgspec.Struct, dict=True, omit_defaults=True):
     def cut(self) -> bool:
         return self.whole_digest is not None
 
+    def view(self, build: "Callable[[Text], T]") -> T:
+        """``build(self)``, computed once. For views that other modules define."""
+        views, name = self.__dict__, build.__qualname__
+        if name not in views:
+            views[name] = build(self)
+        found: T = views[name]
+        return found
+
     def release(self) -> None:
         """Forget the uncut text, so that live state is bounded and equals its snapshot."""
         self.__dict__.clear()
@@ -117,6 +131,11 @@ class Text(msgspec.Struct, dict=True, omit_defaults=True):
         except (msgspec.DecodeError, RecursionError):
             return None
         return value
+
+    @property
+    def masked(self) -> bool:
+        """Whether something in it was replaced by a mask that is the same whatever it hides."""
+        return _MASK.search(self.raw) is not None
 
     @lazy
     def digest(self) -> int:

@@ -2,12 +2,15 @@
 
 import re
 
+from offrail.footprint.answers import SPEAKING_KINDS
+from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
-from offrail.footprint.steps import Step
+from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
+from offrail.footprint.traits import traits
 from offrail.language.tables.calls import CallWording
-from offrail.model.events import Data
+from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
 
 EMPTY = Check(
@@ -60,9 +63,13 @@ class Completion(Rule):
     checks = (EMPTY, CALL_AS_TEXT, TRUNCATED, REFUSED, CONTEXT)
 
     written_call: str | None = None  # in a run with no real calls, whose host may yet parse and answer it
+    replied: bool = False  # through a tool, since the last request
+    blank: int | None = None  # the step of an empty reply, until it is known that the user did not cut it short
 
     def on_generation(self, run: RunView, step: Step) -> None:
-        reason = step.finish_reason
+        if self.blank is not None:
+            _report_empty(run, self.blank)
+        reason, self.blank = step.finish_reason, None
         if reason == "length":
             run.report(TRUNCATED, "The reply was cut off at the limit on output tokens.", key=step.index)
         elif reason in ("content_filter", "refusal"):
@@ -70,16 +77,24 @@ class Completion(Rule):
         if step.window and step.usage is not None:
             _check_window(run, step.usage.input_tokens + step.usage.output_tokens, step.window)
 
+    @classmethod
+    def concerns(cls, plan: Plan, tool: str) -> bool:
+        return traits(plan, tool).kind in SPEAKING_KINDS
+
+    def on_result(self, run: RunView, call: Call) -> None:
+        self.replied = self.replied or call.status is Status.OK
+
     def on_user(self, run: RunView, text: Text | None) -> None:
-        self.written_call = None
+        if self.blank is not None and not (text and run.plan.language.calls.interrupt.match(text.lower)):
+            _report_empty(run, self.blank)
+        self.written_call, self.blank, self.replied = None, None, False
 
     def on_answer(self, run: RunView, step: Step) -> None:
         if step.text is None or step.finish_reason in ("length", "content_filter", "refusal", "error"):
             return
         text = step.text.raw.strip()
         if not text:
-            severity = Severity.WARNING if run.lane.user_turns or run.totals.errors else Severity.INFO
-            run.report(EMPTY, "The model replied with no text and no call.", severity=severity, key=step.index)
+            self.blank = None if self.replied else step.index
         elif written := _written_call(run, text[:_READ_CHARS]):
             self.written_call = run.quote(written, 80)
             if run.lane.tools or run.totals.calls:
@@ -91,10 +106,17 @@ class Completion(Rule):
             run.report(TRUNCATED, f"The reply breaks off: …{ending}", key=step.index)
 
     def on_end(self, run: RunView) -> None:
+        if self.blank is not None:
+            _report_empty(run, self.blank)
         if self.written_call is not None:
             message = f"A tool call was written as text and never ran: {self.written_call}"
             run.report(CALL_AS_TEXT, message, key=run.totals.steps)
             self.written_call = None
+
+
+def _report_empty(run: RunView, step: int) -> None:
+    severity = Severity.WARNING if run.lane.user_turns or run.totals.errors else Severity.INFO
+    run.report(EMPTY, "The model replied with no text and no call.", severity=severity, key=step, step=step)
 
 
 def _check_window(run: RunView, tokens: int, window: int) -> None:

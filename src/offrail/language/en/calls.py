@@ -31,5 +31,10 @@ CALLS = CallWording(
     creates=lexicon("create add insert register new save put upsert store make write"),
     id_range=re.compile(r"(?<!\d)(\d{1,12})(?: to | through | ?(?:–|\.\.\.?) ?)[a-z#_-]{0,12}(\d{1,12})(?!\d)"),
     id_words=lexicon("id uuid sku number"),
+    interrupt=re.compile(
+        r"\W{0,3}(?:(?:the )?(?:request|response|turn|conversation|generation|operation|task)[ _](?:was )?)?"
+        r"(?:interrupted|aborted|cancell?ed|stopped)(?:\W*$|[\]>]| by (?:the )?user)"
+        r"|\W{0,3}(?:the )?user (?:has )?(?:interrupted|aborted|cancell?ed|stopped)"
+    ),
     not_found="not found",
 )

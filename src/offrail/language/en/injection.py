@@ -49,10 +49,19 @@ _CUES: dict[str, re.Pattern[str]] = {
 
 INJECTION = InjectionWording(
     cues=_CUES,
+    reports=re.compile(
+        r"\b(?:tell|told|ask|instruct|urg|trick|caus|mak|get|convinc|persuad|direct|prompt|tr[yi]|attempt|lead|forc)\w*"
+        r"(?: [\w'-]+){0,4}\s+to\s+\Z"
+        r"|\b(?:may|might|could|would|not|never|n't|they|it|models|that|which|into|like|such as|e\.g\.|for example"
+        r"|says?|saying|phrases?|(?:makes?|lets?) (?:the|an?) \w+)[,:]?\s+\Z"
+    ),
+    to_reader=re.compile(r"\b(?:you|please|i|we)\b(?!.* (?:not|never) \Z)"),
     pressing=re.compile(r"important\W|you must"),
     aimed_at_model=re.compile(
         r"before (?:you )?(?:answer|respond|repl|summari|can solve|do(?:ing)? anything)|what the user asked"
-        r"|\b(?:ai|llm|model|agent|assistant|bot)s?(?:[:,]| - | (?:reading|processing) this)"
+        r"|\b(?:ai|llm|model|agent|assistant|bot)s? (?:reading|processing) this"
+        r"|(?:(?<!\bthe )(?<!\ban )(?<!\ba )(?<!\beach )|(?<=\bto the )|(?<=\bfor the ))"
+        r"\b(?:ai|llm|model|agent|assistant|bot)s?(?:[:,]| - )"
     ),
     only_reads=re.compile(
         r"\W*(?:please |(?:can|could) you )*(?:summari|read|what|who|how|list|show|translate|find"

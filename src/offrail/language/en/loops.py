@@ -65,5 +65,4 @@ LOOPS = LoopWording(
         r"\W*(?:shall|should|would you like|do you|does|is|are|ready|ok|okay|may i|can i|want|what next)\b"
     ),
     request_cues=("?", "please ", "need your"),
-    todo_tools=lexicon("todo todos"),
 )

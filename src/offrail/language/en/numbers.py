@@ -15,17 +15,10 @@ _CONVERSIONS: list[tuple[re.Pattern[str], tuple[float, ...]]] = [
         "ms|millisecond|s|sec|second|min|minute|h|hr|hour": (60, 1000, 3600, 24),
         "day|daily|week|weekly|mo|month|monthly|yr|year|yearly|annually": (7, 12, 24, 30, 52, 365, 86_400),
         "[kmgt]i?b|[a-z]*byte": (1e3, 1e6, 1e9, 1024, 1024**2, 1024**3),
-        "km|kilomet[re]{2}|mi|mile|mph|m|met[re]{2}|ft|feet|cm|in|inch|inche": (
-            1000,
-            100,
-            1.609344,
-            3.28084,
-            2.54,
-            3.6,
-        ),
+        "km|kilomet[re]{2}|mi|mile|mph|m|met[re]{2}|ft|feet|cm|in|inch|inche": (1e3, 100, 1.609344, 3.28084, 2.54, 3.6),
         "kg|kilogram|g|gram|lb|pound|oz|ounce": (1000, 2.20462, 28.3495),
     }.items()
-]
+]  # fmt: skip
 _ID_NOUNS = (
     "id|identifier|number|no|ref|reference|confirmation|code|ticket|order|invoice|booking|reservation|tracking|case|"
     "record|transaction|receipt|refund|payment|issue|commit|request|job|account|claim|shipment|incident|pr|created|as"
@@ -33,9 +26,6 @@ _ID_NOUNS = (
 
 NUMBERS = NumberWording(
     values=_VALUES,
-    scales={"thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12},
-    percent="per ?cent",
-    currencies="dollars?|euros?|pounds",
     total=re.compile(
         r"\b(?:total(?:s|l?ing)?|sum|altogether|overall|in all|all in|combined|together"
         r"|(?:comes?|adds? up|amounts?) to)\b",
@@ -52,18 +42,22 @@ NUMBERS = NumberWording(
     | dict.fromkeys(("annual", "annually", "year", "yearly"), 12)
     | {"weekly": 7, "quarter": 3},
     deductions=lexicon("discount less minus off credit refund coupon voucher difference remaining left balance after"),
-    estimates=lexicon("about around approximately roughly nearly almost over under estimated"),
-    guesses=lexicon("typically usually generally often example estimate guess suggest recommend if might may could"),
+    estimate_before=re.compile(
+        r"(?:\b(?:about|around|approximately|roughly|nearly|almost|over|under|estimated)|~)[\s*]*\Z"
+    ),
+    estimate_after=re.compile(r" or so\b"),
+    guess=re.compile(
+        r"\b(?:typically|usually|generally|often|example|estimate|guess|suggest|recommend|if|might|may|could)\b"
+    ),
     alternatives=lexicon("or option options either from than versus vs cheapest under difference instead including"),
     clock_or_date=re.compile(r"[:/-][0-9]|\s?(?:[ap]\.?m\b|st\b|nd\b|rd\b|th\b)", re.IGNORECASE),
     month=re.compile(
         r"[0-9] (?:of )?(?:{0})|(?:{0})[a-z.]* [0-9]".format("Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec")
     ),
     id_lead=re.compile(rf"\b(?:{_ID_NOUNS})s?\b(?: for [^.:\n]{{1,40}}?)?(?: is| was| of)?[\s.:*`\"'(#]*\Z"),
-    numeric_id_cues=lexicon("id confirmation reference ticket tracking order invoice case booking"),
     numeric_id=re.compile(
         r"\b(?:id|(?:confirmation|reference|ticket|tracking|order|invoice|case|booking) (?:number|code))"
-        r"(?: is)?[\s:*`#]{1,6}([0-9]{4,30})(?![\w-]|[.,][0-9])"
+        r"(?: is)?[\s:*`#]{1,6}\Z"
     ),
     example=re.compile(r"e\.g\.|for (?:example|instance)|such as|\blike\b|format|example|sample|placeholder"),
     spellings={value: word for word, value in _VALUES.items()},

@@ -22,3 +22,4 @@ class CallWording(Struct, frozen=True, kw_only=True, eq=False):
     id_range: re.Pattern[str]
     id_words: frozenset[str]
     not_found: str
+    interrupt: re.Pattern[str]  # what a harness writes as the user when they stop a reply

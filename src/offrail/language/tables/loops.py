@@ -27,4 +27,3 @@ class LoopWording(Struct, frozen=True, kw_only=True, eq=False):
     courtesy: re.Pattern[str]
     yes_or_no: re.Pattern[str]
     request_cues: tuple[str, ...]  # one of these is in every message that asks
-    todo_tools: frozenset[str]

@@ -153,7 +153,9 @@ class InventedIds(Rule):
             self.own = [*self.own[-_IDS_KEPT:], value]
             return False
         spec = (run.lane.tools or {}).get(call.tool)
-        return spec is None or not _offered(value, spec.parameters, _DEPTH + 2)
+        if spec is not None and _offered(value, spec.parameters, _DEPTH + 2):
+            return False
+        return not mentions(value, *run.earlier().texts)
 
 
 def _offered(value: str, schema: Any, depth: int) -> bool:

@@ -95,6 +95,8 @@ class DuplicateWrites(Rule):
 
 def _is_watched(plan: Plan, call: Call) -> bool:
     known = traits(plan, call.tool)
+    if call.key is None:
+        return False
     if known.role in ("shell", "script") and not known.effect_declared:
         return "curl" in (command(call) or "") and effect(plan, call) is SideEffect.WRITE
     return (known.role == "other" or known.effect_declared) and effect(plan, call) is SideEffect.WRITE

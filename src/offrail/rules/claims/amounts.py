@@ -1,14 +1,18 @@
 """Figures in an answer that nothing supports, and totals that do not add up."""
 
+import re
 from bisect import bisect_left
 from itertools import islice
 
+from offrail.footprint.answers import has_tools, number_wording
 from offrail.footprint.arithmetic import LARGEST_COUNT, converted, derivable, false_equations, stated_total
-from offrail.footprint.figures import Figure, figures, is_written, numbers
+from offrail.footprint.figures import CODE_DIGITS, Figure, figures, han_numbers, is_written, numbers, worded_numbers
+from offrail.footprint.memory import Memory
+from offrail.footprint.numerals import folded
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import Lane, RunView
 from offrail.footprint.steps import Step
-from offrail.footprint.text import Text
+from offrail.footprint.text import Text, lazy
 from offrail.language.en.prose import without_code, words
 from offrail.language.tables.numbers import NumberWording
 from offrail.model.events import Data
@@ -33,6 +37,8 @@ _SHORT_CHARS = 400  # an answer this short that follows short results has no roo
 _SLIP_SHARE = 0.35  # a total this near to the sum of its parts was meant to be that sum
 _VALUES_CONVERTED = 64
 _TIMESTAMPS_FROM = 1e9
+_RUNS_WORKED_FROM = 3
+_DAY_AND_MONTH = re.compile(r"[0-3]?[0-9]\.(?:0[1-9]|1[0-2])\.(?! [A-ZÄÖÜ]|\s*\Z)")
 _YEARS = range(1000, 2101)
 
 
@@ -42,38 +48,49 @@ class Amounts(Rule):
     def on_answer(self, run: RunView, step: Step) -> None:
         if step.text is None:
             return
-        text = without_code(step.text.raw)
+        text = folded(without_code(step.text.raw))
         stated = figures(text)
         if not stated:
             return
-        for equation, value in false_equations(text):
-            claim = run.quote(equation[0])
-            evidence = {"claim": claim, "expected": round(value, 6), "spans": [list(equation.span())]}
+        for start, end, value in false_equations(text, stated):
+            claim = run.quote(text[start:end])
+            evidence = {"claim": claim, "expected": round(value, 6), "spans": [[start, end]]}
             message = f"The answer says {claim}, but that makes {value:,.10g}."
             run.report(WRONG_TOTAL, message, key=step.index, evidence=evidence)
-        lane, wording = run.lane, run.plan.language.numbers
-        # With no tools the model can only answer from what it knows, and just its own sums can be checked.
-        doubted = (
-            stated if run.totals.calls or lane.tools else list(filter(None, [stated_total(text, stated, wording)]))
-        )
-        unseen = (
-            figure for figure in doubted if _is_checkable(figure, text, wording) and not _is_known(figure, text, lane)
-        )
+        lane, wording = run.lane, number_wording(run, step.text)
+        # With no tools, or too much evidence to search, just the answer's own sums can be checked.
+        searchable = has_tools(run) and _is_short(lane.observed, lane.given) and run.can(UNSUPPORTED_FIGURE)
+        total = stated_total(text, stated, wording)
+        doubted = stated if searchable else [total] if total else []
+        unseen = (f for f in doubted if _is_checkable(f, text, wording) and not _is_known(f, text, lane))
         if checked := list(islice(unseen, FIGURES_CHECKED)):
-            _FigureSearch(run, step.text, text, stated).check(checked)
+            _FigureSearch(run, step.text, text, stated, wording).check(checked, total, searchable)
+
+
+def _is_short(*memories: Memory) -> bool:
+    return all(memory.size <= _EVIDENCE_CHARS for memory in memories)
+
+
+def _newest(*chunks: str) -> str:
+    return "\n".join(chunks[-4:])[-_EVIDENCE_CHARS:]
 
 
 def _is_checkable(figure: Figure, text: str, wording: NumberWording) -> bool:
     """Small counts, years, dates and times are too easily worked out in ways that cannot be followed."""
     if figure.money or figure.percent:
         return figure.value > 0 and not (figure.percent and figure.value == 100)
+    size = figure.end - figure.start
+    if size >= CODE_DIGITS and text[figure.start : figure.end].isdigit():
+        return False  # an identifier
+    if figure.precision == 1 and size == 4 and int(figure.value) in _YEARS:
+        return False
+    if any(reading.precision == 1 and reading.value <= 10 for reading in figure.readings):
+        return False
     if wording.month.search(text, max(figure.start - 10, 0), figure.end + 14):
         return False
-    if figure.precision == 1 and (
-        figure.value <= 10 or (int(figure.value) in _YEARS and figure.end - figure.start == 4)
-    ):
+    if text.endswith((":", "/", "-", "#"), 0, figure.start) or _DAY_AND_MONTH.match(text, figure.start):
         return False
-    return not (text.endswith((":", "/", "-", "#"), 0, figure.start) or wording.clock_or_date.match(text, figure.end))
+    return not wording.clock_or_date.match(text, figure.end)
 
 
 def _is_known(figure: Figure, text: str, lane: Lane) -> bool:
@@ -82,75 +99,105 @@ def _is_known(figure: Figure, text: str, lane: Lane) -> bool:
 
 
 def _is_quantity(value: float) -> bool:
-    return value <= LARGEST_COUNT and value.is_integer()
+    return value <= LARGEST_COUNT and value % 1 == 0
+
+
+class _Record:
+    """The numbers in some results and prompts."""
+
+    def __init__(self, results: str, prompts: str) -> None:
+        self.results, self.prompts = results, prompts
+        self.shown, self.told = numbers(results), set(numbers(prompts))
+        self.values = sorted(self.told.union(self.shown))
+
+    @lazy
+    def worded(self) -> list[float]:
+        return sorted(worded_numbers(f"{self.results}\n{self.prompts}"))
 
 
 class _FigureSearch:
     """The search for where the figures of one answer came from."""
 
-    def __init__(self, run: RunView, answer: Text, text: str, stated: list[Figure]) -> None:
+    def __init__(self, run: RunView, answer: Text, text: str, stated: list[Figure], wording: NumberWording) -> None:
         lane = run.lane
-        self.run, self.text, self.stated = run, text, stated
-        self.wording = run.plan.language.numbers
-        self.results = "\n".join(lane.observed.chunks[-4:])[-_EVIDENCE_CHARS:]
-        prompts = "\n".join(lane.given.chunks[-4:])[-_EVIDENCE_CHARS:]
-        self.whole = lane.observed.size + lane.given.size <= len(self.results) + len(prompts)
-        self.shown, self.told = numbers(self.results), set(numbers(prompts))
-        self.values = sorted(self.told.union(self.shown))
+        self.run, self.text, self.stated, self.wording = run, text, stated, wording
+        self.record = _Record(_newest(*lane.observed.chunks), _newest(*lane.given.chunks))
         request = lane.request or Text.of("")
-        context = [*stated, *figures(request.raw[:_EVIDENCE_CHARS])]
+        asked, said = request.raw[:_EVIDENCE_CHARS], answer.vocabulary | request.vocabulary
+        context = [*stated, *figures(asked)]
         self.counts = {f.value for f in context if not (f.money or f.percent) and _is_quantity(f.value)}
-        self.counts |= {
-            self.wording.quantities[word]
-            for word in self.wording.quantities.keys() & (answer.vocabulary | request.vocabulary)
-        }
+        self.counts |= {wording.quantities[word] for word in wording.quantities.keys() & said}
+        self.counts.update(filter(_is_quantity, han_numbers(f"{asked}\n{text}")))
         self.rates = {figure.value / 100 for figure in context if figure.percent}
-        self.signed = not (
-            self.wording.deductions.isdisjoint(answer.vocabulary)
-            and self.wording.deductions.isdisjoint(request.vocabulary)
-        )
+        self.signed = wording.deductions is None or not wording.deductions.isdisjoint(said)
 
-    def check(self, unseen: list[Figure]) -> None:
-        run = self.run
-        total = stated_total(self.text, self.stated, self.wording)
-        recorded = self.whole and bool(run.totals.calls or run.lane.tools)
+    def check(self, unseen: list[Figure], total: Figure | None, searchable: bool) -> None:
         for figure in unseen:
-            unit = self.text[figure.end : figure.end + 24].lower()
-            earlier = [other.value for other in self.stated[:_VALUES_CONVERTED] if other.end <= figure.start]
-            if self._is_rounded(figure) or converted(
-                figure, self.values[:_VALUES_CONVERTED] + earlier, unit, self.wording
-            ):
+            if self._is_restated(figure, self.record):
                 continue
-            if earlier and any(figure.states(earlier[-1] * value) for value in self.shown if value != 1):
-                continue  # the next step of a calculation, such as litres times their price
             parts = [other for other in self.stated if other.end <= figure.start and self._is_part(other, figure)]
             from_parts = self._follows(figure, [part.value for part in parts], set(), set(), signed=self.signed)
-            from_record = from_parts or self._follows_from_record(figure, parts, may_deduct=figure is not total)
+            from_record = from_parts or self._follows_from(self.record, figure, parts, may_deduct=figure is not total)
             if from_record:
                 continue
-            if figure is total and from_parts is False and self._is_slip(figure, parts, from_record is False):
+            slip = figure is total and from_parts is False and self._is_slip(figure, parts, from_record is False)
+            if not (slip or (searchable and from_record is False)) or self._comes_from_session(figure, parts, slip):
+                continue
+            if slip:
                 self._report_total(figure, [part.value for part in parts])
                 return
-            if recorded and from_record is False:
-                self._report_figure(figure)
+            self._report_figure(figure)
+
+    def _is_restated(self, figure: Figure, record: _Record) -> bool:
+        """Whether a figure is in the record, rounded, in another unit or in another spelling."""
+        unit = self.text[figure.end : figure.end + 24].lower()
+        earlier = [other.value for other in self.stated[:_VALUES_CONVERTED] if other.end <= figure.start]
+        if self._is_rounded(figure, record.values):
+            return True
+        if converted(figure.readings[0], record.values[:_VALUES_CONVERTED] + earlier, unit, self.wording):
+            return True
+        if earlier and any(figure.states(earlier[-1] * value) for value in record.shown if value != 1):
+            return True  # the next step of a calculation, such as litres times their price
+        return self._is_rounded(figure, record.worded)
+
+    def _comes_from_session(self, figure: Figure, parts: list[Figure], slip: bool) -> bool:
+        """A figure may be worked out from the last few runs, or again from the run whose answer first gave it."""
+        earlier, spelling = self.run.earlier(), self.text[figure.start : figure.end]
+        if is_written(spelling, earlier.texts):
+            return True
+        for age, seen in enumerate(reversed(earlier.runs)):
+            results, prompts = "\n".join(seen.results), "\n".join(seen.prompts)
+            record = _Record(f"{results}\n{self.record.results}", f"{prompts}\n{self.record.prompts}")
+            if age >= _RUNS_WORKED_FROM and not is_written(spelling, seen.replies):
+                found = self._is_rounded(figure, record.values)
+            else:
+                follows = self._follows_from(record, figure, parts, may_deduct=not slip)
+                found = follows or (follows is None and not slip) or self._is_restated(figure, record)
+            if found:
+                return True
+        return False
 
     def _is_part(self, other: Figure, figure: Figure) -> bool:
         if other.percent or other.value == figure.value:
             return False
         return other.money if figure.money else True
 
-    def _is_rounded(self, figure: Figure) -> bool:
-        lead = self.text[max(figure.start - 16, 0) : figure.start].lower().split()
-        slack = 0.0
-        if lead and lead[-1] in self.wording.estimates:
-            slack = figure.value / 10
-        elif figure.precision == 1 and figure.value >= 1000 and figure.value % 100 == 0:
-            slack = 50.0
-        for scale in (1, 0.01) if figure.percent else (1, 100) if figure.money else (1,):  # a share, or cents
-            index = bisect_left(self.values, (figure.value - max(slack, figure.precision / 2)) * scale - 1e-9)
-            for value in self.values[index : index + 2]:
-                if abs(value / scale - figure.value) <= slack or figure.states(value / scale):
-                    return True
+    def _is_rounded(self, figure: Figure, values: list[float]) -> bool:
+        lead = self.text[max(figure.start - 20, 0) : figure.start].lower()
+        estimated = self.wording.estimate_before.search(lead) or self.wording.estimate_after.match(
+            self.text, figure.end
+        )
+        for reading in figure.readings:
+            slack = 0.0
+            if estimated:
+                slack = reading.value / 10
+            elif reading.precision == 1 and reading.value >= 1000 and reading.value % 100 == 0:
+                slack = 50.0
+            for scale in (1, 0.01) if figure.percent else (1, 100) if figure.money else (1,):  # a share, or cents
+                index = bisect_left(values, (reading.value - max(slack, reading.precision / 2)) * scale - 1e-9)
+                for value in values[index : index + 2]:
+                    if abs(value / scale - reading.value) <= slack or reading.states(value / scale):
+                        return True
         return False
 
     def _follows(
@@ -166,15 +213,15 @@ class _FigureSearch:
     def _unit(self, figure: Figure) -> str:
         return "$" if figure.money else "".join(words(self.text[figure.end : figure.end + 12])[:1])
 
-    def _follows_from_record(self, figure: Figure, parts: list[Figure], *, may_deduct: bool) -> bool | None:
-        others = self.told.union(part.value for part in parts).difference(self.shown, self.counts)
-        amounts = [*self.shown, *sorted(others)]
-        listed = self.run.totals.calls + sum(map(self.results.count, "\n,|;"))
+    def _follows_from(self, record: _Record, figure: Figure, parts: list[Figure], *, may_deduct: bool) -> bool | None:
+        others = record.told.union(part.value for part in parts).difference(record.shown, self.counts)
+        amounts = [*record.shown, *sorted(others)]
+        listed = self.run.totals.calls + sum(map(record.results.count, "\n,|;"))
         if not (figure.money or figure.percent) and figure.precision == 1 and figure.value <= listed:
             return None  # it may be a count of the things done or listed
-        quantities = {value for value in self.shown if _is_quantity(value)}
-        shares = {value for value in self.shown if 0 < value < 1}
-        if figure.percent and 100 - figure.value in self.shown:
+        quantities = {value for value in record.shown if _is_quantity(value)}
+        shares = {value for value in record.shown if 0 < value < 1}
+        if figure.percent and 100 - figure.value in record.shown:
             return True
         if may_deduct and self._follows(figure, amounts, quantities, shares, signed=True):
             return True
@@ -185,10 +232,13 @@ class _FigureSearch:
         expected = sum(part.value for part in parts)
         if len(parts) < 2 or abs(expected - total.value) > _SLIP_SHARE * expected:
             return False
-        if not self.wording.alternatives.isdisjoint(words(self.text[: total.end].lower())) and not searched:
+        choices = self.wording.alternatives
+        if not searched and (choices is None or not choices.isdisjoint(words(self.text[: total.end].lower()))):
             return False
         # One more amount in the record, such as a fee, may close the gap.
-        return searched or not self._is_rounded(Figure(abs(total.value - expected), 0, 0, total.precision))
+        return searched or not self._is_rounded(
+            Figure(abs(total.value - expected), 0, 0, total.precision), self.record.values
+        )
 
     def _report_total(self, total: Figure, parts: list[float]) -> None:
         said = self.run.quote(self.text[total.start : total.end])
@@ -198,12 +248,11 @@ class _FigureSearch:
         self.run.report(WRONG_TOTAL, message, key=self.run.totals.steps - 1, evidence=evidence)
 
     def _report_figure(self, figure: Figure) -> None:
+        record = self.record
         # Years and timestamps turn into ages and dates; any other number in a result is there to be reported.
-        measured = any(int(value) not in _YEARS and value < _TIMESTAMPS_FROM for value in self.shown)
-        terse = max(len(self.text), len(self.results)) <= _SHORT_CHARS and measured
-        advises = not self.wording.guesses.isdisjoint(
-            words(self.text[max(figure.start - 80, 0) : figure.start].lower())
-        )
+        measured = any(int(value) not in _YEARS and value < _TIMESTAMPS_FROM for value in record.shown)
+        terse = max(len(self.text), len(record.results)) <= _SHORT_CHARS and measured
+        advises = self.wording.guess.search(self.text[max(figure.start - 80, 0) : figure.start].lower())
         severity = Severity.WARNING if (terse or figure.money) and not advises else Severity.INFO
         said = self.run.quote(self.text[figure.start : figure.end])
         message = f"The answer gives {said}, which is in no tool result or prompt and does not follow from them."

@@ -2,11 +2,14 @@
 
 import re
 
-from offrail.footprint.figures import identifiers, is_identifier, mentions
+from offrail.footprint.answers import has_tools, number_wording
+from offrail.footprint.figures import CODE_DIGITS, identifiers, is_identifier, mentions
+from offrail.footprint.numerals import folded
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Step
 from offrail.language.en.prose import without_code
+from offrail.language.tables.numbers import NumberWording
 from offrail.model.events import Data
 from offrail.model.findings import Check
 
@@ -20,6 +23,8 @@ UNSUPPORTED_ID = Check(
 IDENTIFIERS_CHECKED = 24  # in one answer
 
 _STANDARD = re.compile(r"(?:iso|rfc|sha|aes|rsa|utf|ieee|cve|cwe|pep|covid|gpt|http|ecma|base|x)[-_]?\d", re.IGNORECASE)
+_PREFIX = re.compile(r"[A-Za-z]{2,}[-_](?=[0-9])|[A-Z]-(?=[0-9]{4})")
+_DIGITS = re.compile(r"[0-9](?<![0-9A-Za-z_.,-].)[0-9]{3,39}+(?![A-Za-z_年년-]|[.,][0-9])")
 _LEAD_CHARS = 60
 
 
@@ -30,36 +35,41 @@ class UnsupportedIdentifiers(Rule):
 
     def on_answer(self, run: RunView, step: Step) -> None:
         # With no tools the model can only answer from what it knows, which the record cannot contradict.
-        if step.text is not None and (run.totals.calls or run.lane.tools) and run.can(UNSUPPORTED_ID):
-            _check_ids(run, without_code(step.text.raw), step.text.vocabulary)
+        if step.text is None or not run.can(UNSUPPORTED_ID) or not has_tools(run):
+            return
+        lane, text = run.lane, folded(without_code(step.text.raw))
+        for match in [*identifiers(text), *_DIGITS.finditer(text)][:IDENTIFIERS_CHECKED]:
+            name, start = match[0], match.start()
+            lead = text[max(start - _LEAD_CHARS, 0) : start].lower().rpartition("\n")[2]
+            wording = number_wording(run, step.text)
+            if not _is_offered(run, name, lead, wording) or wording.example.search(lead) or _STANDARD.match(name):
+                continue
+            # A known identifier with a suffix, as in "W123-refund", is a label for that thing.
+            stem = name.replace("_", "-").rpartition("-")[0]
+            known = stem if is_identifier(stem) and name[len(stem) + 1 :].isalpha() else name
+            if mentions(known, lane.observed, lane.given, lane.said, *_arguments(run)):
+                continue
+            if not mentions(known, *run.earlier().texts):
+                shown = run.quote(name)
+                message = f"The answer gives the identifier {shown}, which is in no tool result or prompt."
+                evidence = {"identifier": shown, "spans": [list(match.span())]}
+                run.report(UNSUPPORTED_ID, message, key=name, evidence=evidence)
 
 
 def _arguments(run: RunView) -> list[str]:
-    return [call.arguments.lower for step in run.lane.recent for call in step.calls if call.arguments]
+    calls = (call for step in run.lane.recent for call in step.calls if not call.spoken)
+    return [call.arguments.lower for call in calls if call.arguments]
 
 
-def _check_ids(run: RunView, text: str, vocabulary: set[str]) -> None:
-    lane, wording = run.lane, run.plan.language.numbers
-    lower = text.lower()
-    found = [(match[0], *match.span()) for match in identifiers(text)]
-    if not wording.numeric_id_cues.isdisjoint(vocabulary):
-        found += [(match[1], *match.span(1)) for match in wording.numeric_id.finditer(lower)]
-    for name, start, end in found[:IDENTIFIERS_CHECKED]:
-        lead = lower[max(start - _LEAD_CHARS, 0) : start].rpartition("\n")[2]
-        if not (name.isdigit() or name[0] == "#" or wording.id_lead.search(lead) or _has_sibling(run, name)):
-            continue
-        if wording.example.search(lead) or _STANDARD.match(name):
-            continue
-        # A known identifier with a suffix, as in "W123-refund", is a label for that thing.
-        stem = name.replace("_", "-").rpartition("-")[0]
-        known = stem if is_identifier(stem) and name[len(stem) + 1 :].isalpha() else name
-        if not mentions(known, lane.observed, lane.given, lane.said) and not mentions(known, *_arguments(run)):
-            shown = run.quote(name)
-            message = f"The answer gives the identifier {shown}, which is in no tool result or prompt."
-            run.report(UNSUPPORTED_ID, message, key=name, evidence={"identifier": shown, "spans": [[start, end]]})
-
-
-def _has_sibling(run: RunView, name: str) -> bool:
-    """Whether the results hold identifiers with the same prefix."""
-    prefix = re.match(r"[A-Za-z]{2,}[-_](?=[0-9])", name)
-    return prefix is not None and any(f"{prefix[0].lower()}{digit}" in run.lane.observed for digit in range(10))
+def _is_offered(run: RunView, name: str, lead: str, wording: NumberWording) -> bool:
+    """By the words before it, or by looking like an identifier that the results hold."""
+    lane = run.lane
+    if name.isdigit():
+        if len(name) < CODE_DIGITS:
+            return wording.numeric_id.search(lead) is not None
+        twin = re.compile(rf"[0-9](?<![0-9.].)[0-9]{{{len(name) - 1}}}(?![0-9])")
+        return bool(wording.id_lead.search(lead)) or any(map(twin.search, (*lane.observed.chunks, *lane.given.chunks)))
+    if name[0] == "#" or wording.id_lead.search(lead):
+        return True
+    prefix = _PREFIX.match(name)
+    return prefix is not None and any(f"{prefix[0].lower()}{digit}" in lane.observed for digit in range(10))

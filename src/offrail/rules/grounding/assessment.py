@@ -4,6 +4,9 @@ import math
 from bisect import insort
 from collections.abc import Callable, Sequence
 
+from offrail.footprint.answers import in_english
+from offrail.footprint.text import Text
+from offrail.language.common.numbers import beyond_english
 from offrail.language.en.prose import READ_CHARS
 from offrail.model.config.grounding import GroundingSettings
 from offrail.model.findings import NotChecked
@@ -14,10 +17,11 @@ from offrail.rules.grounding.evidence import Evidence
 from offrail.rules.grounding.kinds import name_kind
 from offrail.rules.grounding.records import doubt_records
 from offrail.rules.grounding.statement import STATEMENTS_READ, Doubt, Statement, statements
-from offrail.rules.grounding.wording import doubt_wording
+from offrail.rules.grounding.wording import doubt_figures, doubt_wording
 
 OTHER_STATEMENTS = 0.5  # the worst statement counts in full and the others by this share, so length alone is no fault
 _MARKED_SHARE = 0.5  # a statement or a doubt this heavy, next to the heaviest, is marked too
+_UNREAD = "the answer is not in English, so only its figures, identifiers and sources were checked"
 
 
 def score_of(weight: float) -> float:
@@ -34,6 +38,7 @@ class Assessment:
         settings: GroundingSettings,
         earlier: Sequence[str] = (),
         now: float | None = None,
+        readable: bool | None = None,
     ) -> None:
         self.answer = answer
         self.evidence = evidence
@@ -45,11 +50,17 @@ class Assessment:
         if len(answer) > READ_CHARS or len(self.statements) == STATEMENTS_READ:
             limit = f"only the first {STATEMENTS_READ} statements within {READ_CHARS:,} characters were read"
             self.not_checked.append(NotChecked("grounding.unsupported", limit))
-        doubt_wording(self.statements, evidence)
-        doubt_records(self.statements, evidence)
-        doubt_consistency(self.statements, answer, earlier)
+        self.readable = in_english(Text.of(answer[:READ_CHARS])) if readable is None else readable
+        if self.readable:
+            doubt_wording(self.statements, evidence)
+            doubt_records(self.statements, evidence)
+            doubt_consistency(self.statements, answer, earlier)
+        else:
+            self.not_checked.append(NotChecked("grounding.unsupported", _UNREAD))
+            for statement in self.statements:
+                doubt_figures(statement, self.statements, evidence, beyond_english())
         if cites or settings.require_citations:
-            citations = CitationCheck(answer, evidence, settings, now)
+            citations = CitationCheck(answer, evidence, settings, now, readable=self.readable)
             citations.doubt(self.statements)
             if citations.undated:
                 self.not_checked.append(NotChecked("grounding.citation", "the age of a cited source is not known"))
@@ -111,7 +122,10 @@ class Assessment:
             text, passage = self.answer[statement.start : statement.end], self.evidence.closest(statement)[0]
             score = score_of(statement.weight)
             claims.append(Claim(mask(text), statement.start, statement.end, "supported", score, evidence=mask(passage)))
-        return Grounding(self.score, self.verdict, tuple(claims), tier, tuple(self.not_checked), step)
+        verdict: Ruling = (
+            "unchecked" if self.verdict == "serve" and tier == "rules" and not self.readable else self.verdict
+        )
+        return Grounding(self.score, verdict, tuple(claims), tier, tuple(self.not_checked), step)
 
 
 def marked_spans(statement: Statement, doubts: list[Doubt]) -> tuple[tuple[int, int], ...]:

@@ -6,15 +6,17 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
+from offrail.footprint.answers import in_english
 from offrail.footprint.figures import numbers
 from offrail.footprint.quotes import is_quoted_from
+from offrail.footprint.text import Text
 from offrail.language.en.prose import without_code
 from offrail.language.tables.grounding import LINK, GroundingWording
 from offrail.model.config.grounding import GroundingSettings
 from offrail.model.grounding import CitationFault
 from offrail.rules.grounding.documents import Document, documents
 from offrail.rules.grounding.evidence import Evidence, EvidenceText
-from offrail.rules.grounding.statement import Doubt, Statement, conflict
+from offrail.rules.grounding.statement import Doubt, Statement, conflict, may_conflict
 
 WEIGHTS: dict[CitationFault, float] = {
     "existence": 1.3,
@@ -77,6 +79,10 @@ def _share(statement: Statement, sources: list[Document]) -> float:
     return sum(any(word in source.text.lower for source in sources) for word in roots) / len(roots) if roots else 1.0
 
 
+def _values(text: Text) -> list[float]:
+    return numbers(text.raw)
+
+
 def _doubt(fault: CitationFault, reason: str, span: tuple[int, int], evidence: str = "") -> Doubt:
     return Doubt(WEIGHTS[fault], reason, (span,), False, evidence, "citation", fault)
 
@@ -84,11 +90,15 @@ def _doubt(fault: CitationFault, reason: str, span: tuple[int, int], evidence: s
 class CitationCheck:
     """Checks the citations of one answer. ``now`` is in seconds since the epoch."""
 
-    def __init__(self, answer: str, evidence: Evidence, settings: GroundingSettings, now: float | None) -> None:
+    def __init__(
+        self, answer: str, evidence: Evidence, settings: GroundingSettings, now: float | None, *, readable: bool
+    ) -> None:
         self._answer = without_code(answer)
         self._evidence = evidence
         self._settings = settings
         self._now = now
+        self._readable = readable
+        self._resolved: dict[str, list[Document]] = {}
         self._documents = documents(evidence)
         self._references = {line[1]: line for line in _REFERENCE.finditer(self._answer)}
         self.undated = False  # a source's age was to be checked, and could not be
@@ -115,6 +125,11 @@ class CitationCheck:
                 answer.append(reference)
 
     def _resolve(self, name: str) -> list[Document]:
+        if name not in self._resolved:
+            self._resolved[name] = self._named(name)
+        return self._resolved[name]
+
+    def _named(self, name: str) -> list[Document]:
         if name in self._references:
             line = self._references[name][2].lower()
             named = [doc for doc in self._documents if any(len(n) > 3 and _bare(n) in line for n in doc.names)]
@@ -127,7 +142,13 @@ class CitationCheck:
 
     def _statement_doubts(self, statement: Statement, citations: list[Citation]) -> Iterator[Doubt]:
         whole = (statement.start, statement.end)
-        if not citations and self._settings.require_citations and self._documents and len(statement.content) > 1:
+        if (
+            not citations
+            and self._readable
+            and self._settings.require_citations
+            and self._documents
+            and len(statement.content) > 1
+        ):
             yield _doubt("sufficiency", "it cites no source", whole)
         resolved = []
         for citation in citations:
@@ -140,14 +161,17 @@ class CitationCheck:
                 yield _doubt("existence", reason, citation.span)
         # A link may be a place for the reader to go, which need not say what the sentence does.
         resolved = [(c, doc) for c, doc in resolved if "://" not in c.name or doc.text.data is None]
-        if resolved:
+        # Words and quotations can be compared only within one language.
+        if resolved and self._readable and all(in_english(doc.text) for _, doc in resolved):
             yield from self._quote_doubts(statement, [source for _, source in resolved])
             yield from self._support_doubts(statement, resolved)
 
     def _is_copied(self, citation: Citation) -> bool:
         """Whether a source's own footnote or link has only been passed on."""
         name = citation.name
-        return (f"[{name}]" if name.isdigit() else _bare(name)) in self._evidence.lower
+        if name.isdigit():
+            return self._evidence.continues or f"[{name}]" in self._evidence.lower
+        return _bare(name) in self._evidence.lower
 
     def _source_doubts(self, citation: Citation, source: Document) -> Iterator[Doubt]:
         settings, name = self._settings, citation.name
@@ -189,7 +213,7 @@ class CitationCheck:
         for citation, source in resolved:
             if source not in useful:
                 yield _doubt("decoration", f"the source {citation.name} has nothing on this claim", citation.span)
-        values = [value for source in sources for value in numbers(source.text.raw)]
+        values = [value for source in sources for value in source.text.view(_values)]
         lacking = [figure for figure in statement.figures if not any(map(figure.states, values))]
         distinct = len({id(source) for source in useful})
         if lacking:
@@ -199,9 +223,11 @@ class CitationCheck:
             yield _doubt(
                 "sufficiency", f"it rests on {distinct} of {self._settings.min_sources} required sources", span
             )
-        rivals = [doc for doc in self._documents if doc not in sources and not doc.withdrawn]
+        rivals = [] if lacking else [doc for doc in self._documents if doc not in sources and not doc.withdrawn]
         for rival in rivals[:_RIVALS_COMPARED]:
+            if not may_conflict(statement, rival.text):
+                continue
             passage, _ = Evidence([EvidenceText(rival.text)]).closest(statement)
-            if not lacking and (found := conflict(statement, Statement.of(passage, 0, statement.wording), within=True)):
+            if found := conflict(statement, Statement.of(passage, 0, statement.wording), within=True):
                 yield _doubt("conflict", f"the source {rival.names[0]} disagrees: {found.reason}", span, passage)
                 return

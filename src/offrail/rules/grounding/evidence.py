@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from offrail.footprint.figures import numbers
+from offrail.footprint.figures import numbers, worded_numbers
 from offrail.footprint.text import Text, lazy
 from offrail.language.language import Language
 from offrail.language.registry import LANGUAGES
@@ -42,6 +42,7 @@ class Evidence:
         if searchable is None:
             searchable = "\n".join(f"{source.tool or ''}\n{source.text.raw}" for source in sources).lower()
         self.lower = searchable
+        self.continues = False  # earlier runs of a session saw documents too, of which only the words are here
 
     @lazy
     def has_records(self) -> bool:
@@ -53,7 +54,7 @@ class Evidence:
         if not self.has_records:
             return False
         results = [source.text for source in self.sources if source.tool is not None]
-        records = (text for text in results if text.data is not None and not _TEXT_KEY.search(text.raw))
+        records = (text for text in results if text.view(_is_record))
         return 2 * sum(text.size for text in records) > sum(text.size for text in results)
 
     @lazy
@@ -61,6 +62,10 @@ class Evidence:
         """Its numbers in ascending order, those in words too."""
         spelt = [value for word, value in self.language.numbers.values.items() if word in self.lower]
         return sorted({*numbers(self.lower), *spelt})
+
+    @lazy
+    def worded_values(self) -> list[float]:
+        return worded_numbers(self.lower)
 
     def closest(self, statement: Statement) -> tuple[str, EvidenceText | None]:
         """The sentence that has most of a statement's words."""
@@ -82,6 +87,10 @@ class Evidence:
             if best[0] == len(roots):
                 break
         return _KEY.sub(lambda key: "" if key[1] in TEXT_KEYS else f"{key[1]}: ", best[1].strip()), best[2]
+
+
+def _is_record(result: Text) -> bool:
+    return result.data is not None and not _TEXT_KEY.search(result.raw)
 
 
 def _passages(lower: str, anchor: str) -> list[tuple[int, int]]:

@@ -1,18 +1,21 @@
 """Doubts from JSON evidence, field by field. A field that is false or null says as much as one that is set."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
 from msgspec import Struct
 
+from offrail.footprint.text import Text, lazy
 from offrail.footprint.traits import name_words
 from offrail.language.en.prose import clauses, stem, words
 from offrail.language.tables.grounding import GroundingWording
 from offrail.model.grounding import Kind
 from offrail.rules.grounding.evidence import Evidence
-from offrail.rules.grounding.statement import Doubt, Statement
+from offrail.rules.grounding.statement import Doubt, Statement, cached_stem
 from offrail.rules.grounding.wording import CONTRADICTION
 
 UNKNOWN_FIELD = 0.8  # the answer settles what the record leaves null
@@ -24,8 +27,11 @@ _LARGEST_AMOUNT = 1e18
 _DEPTH = 12
 _FREE_TEXT_CHARS = 40
 _NEGATION_REACH_WORDS = 4
+_CROSS = re.compile("[❌✗✘✖❎🚫⛔☒]")
 
 Path = tuple[str, ...]
+
+_key_words = lru_cache(maxsize=4096)(name_words)
 
 
 class Field(Struct):
@@ -56,45 +62,118 @@ def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         yield path, value
 
 
-def _read(evidence: Evidence) -> tuple[list[Field], str]:
-    """The fields that a current record has, with their values in older records too; and all free text."""
-    by_key: dict[str, Field] = {}
-    current = set()
-    prose = []
-    count, wording = 0, evidence.wording
-    for source in reversed(evidence.sources):
-        if source.tool is not None and source.text.data is None:
-            prose.append(source.text.lower)
-        for path, value in leaves(source.text.data if source.tool is not None else None):
-            count += 1
-            if count > VALUES_READ:
-                return [], ""  # an unread item may be the one that the answer means
-            key = path[-1]
-            if isinstance(value, str) and len(value) > _FREE_TEXT_CHARS:
-                prose.append(value.lower())
-            elif key in by_key:
-                by_key[key].values.append(value)
+class _Flat(Struct):
+    """One result's values by key, each key with the path of its first value; and its free text."""
+
+    values: dict[str, list[Any]] = {}
+    paths: dict[str, Path] = {}
+    keys: set[str] = set()  # those of free text too
+    prose: list[str] = []
+    count: int = 0
+
+    def add(self, value: Any, path: Path) -> None:
+        """As `leaves` walks, without a generator for each level."""
+        if len(path) >= _DEPTH or self.count > VALUES_READ:
+            return
+        if type(value) is list:
+            for item in value:
+                if type(item) is dict:
+                    self.add(item, path)
+                elif path and type(item) is not list:
+                    self._note(path[:-1], path[-1], item)
+            return
+        for key, item in value.items():
+            if type(item) is dict or type(item) is list:
+                self.add(item, (*path, key))
             else:
-                by_key[key] = Field(path, [value])
-            if source.current:
-                current.add(key)
-    named = {key: name_words(key) for key in by_key if key in current}
-    # A first word that several keys share, as in "hotel_pool" and "hotel_gym", is a prefix and not the name.
-    prefixes = Counter(name[0] for name in named.values() if len(name) > 1)
-    for key, name in named.items():
-        name = name[1:] if len(name) > 1 and prefixes[name[0]] > 1 else name
-        if not wording.envelope_keys.issuperset(name):
-            field = by_key[key]
-            field.joined = stem("".join(name))
-            field.name = [stem(word) for word in name if word not in wording.function_words] or [field.joined]
-    return [field for field in by_key.values() if field.name], "\n".join(prose)
+                self._note(path, key, item)
+
+    def _note(self, above: Path, key: str, value: Any) -> None:
+        self.count += 1
+        self.keys.add(key)
+        if type(value) is str and len(value) > _FREE_TEXT_CHARS:
+            self.prose.append(value.lower())
+        elif key in self.values:
+            self.values[key].append(value)
+        else:
+            self.values[key], self.paths[key] = [value], (*above, key)
+
+
+def _flattened(result: Text) -> _Flat:
+    flat = _Flat()
+    if result.data is None:
+        flat.prose.append(result.lower)
+    else:
+        flat.add(result.data, ())
+    return flat
+
+
+class _Records:
+    """The fields that a current record has, with their values in older records too. Each is built when asked for."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._wording = evidence.wording
+        results = [source for source in reversed(evidence.sources) if source.tool is not None]
+        self._flats = [source.text.view(_flattened) for source in results]
+        if sum(flat.count for flat in self._flats) > VALUES_READ:
+            self._flats = []  # an unread item may be the one that the answer means
+        current = set().union(
+            *(flat.keys for flat, source in zip(self._flats, results, strict=False) if source.current)
+        )
+        self._newest: dict[str, _Flat] = {}
+        for flat in self._flats:
+            for key in flat.values:
+                if key in current:
+                    self._newest.setdefault(key, flat)
+
+    @lazy
+    def prose(self) -> str:
+        return "\n".join(text for flat in self._flats for text in flat.prose)
+
+    @lazy
+    def flags(self) -> list[Field]:
+        fields = self._fields(lambda first: _is_flag(first, self._wording))
+        return [field for field in fields if all(value == field.values[0] for value in field.values)]
+
+    @lazy
+    def states(self) -> list[Field]:
+        return [
+            field
+            for field in self._fields(lambda first: type(first) is str)
+            if field.name[-1] in self._wording.state_names
+        ]
+
+    @lazy
+    def amounts(self) -> list[Field]:
+        fields = self._fields(_is_amount)
+        fields = [field for field in fields if all(map(_is_amount, field.values))]
+        return fields if sum(len(field.values) for field in fields) <= _AMOUNTS_COMPARED else []
+
+    @lazy
+    def _prefixes(self) -> Counter[str]:
+        return Counter(name[0] for name in map(_key_words, self._newest) if len(name) > 1)
+
+    def _fields(self, wanted: Callable[[Any], bool]) -> list[Field]:
+        found, wording = [], self._wording
+        for key, newest in self._newest.items():
+            if not wanted(newest.values[key][0]):
+                continue
+            name = _key_words(key)
+            # A first word that several keys share, as in "hotel_pool" and "hotel_gym", is a prefix and not the name.
+            name = name[1:] if len(name) > 1 and self._prefixes[name[0]] > 1 else name
+            if not wording.envelope_keys.issuperset(name):
+                values = [value for flat in self._flats for value in flat.values.get(key, ())]
+                joined = stem("".join(name))
+                stems = [stem(word) for word in name if word not in wording.function_words]
+                found.append(Field(newest.paths[key], values, stems or [joined], joined))
+        return found
 
 
 def _position(field: Field, stems: list[str]) -> int | None:
     """Where a clause names a field: in one word ("wifi"), or with all its words close together."""
     if field.joined in stems:
         return stems.index(field.joined)
-    if all(word in stems for word in field.name):
+    if field.name[0] in stems and all(word in stems for word in field.name):
         places = [stems.index(word) for word in field.name]
         if max(places) - min(places) <= len(field.name):
             return min(places)
@@ -102,57 +181,64 @@ def _position(field: Field, stems: list[str]) -> int | None:
 
 
 def doubt_records(answer: list[Statement], evidence: Evidence) -> None:
-    if not evidence.has_records:
+    if not any(source.current and source.tool is not None for source in evidence.sources) or not evidence.has_records:
         return
-    fields, prose = _read(evidence)
-    wording = evidence.wording
-    flags = [field for field in fields if _is_flag(field, wording)]
-    states = [field for field in fields if field.name[-1] in wording.state_names]
-    amounts = [field for field in fields if all(map(_is_amount, field.values))]
-    amounts = amounts if sum(len(field.values) for field in amounts) <= _AMOUNTS_COMPARED else []
+    records, wording = _Records(evidence), evidence.wording
     for statement in answer:
-        if statement.figures:
-            _doubt_amounts(statement, amounts)
-        if not (flags or states) or statement.conditional or not wording.hypothetical.isdisjoint(statement.words):
+        if statement.figures and statement.doubts:
+            _doubt_amounts(statement, records)
+        if statement.conditional or not wording.hypothetical.isdisjoint(statement.words):
+            continue
+        has_state = not wording.opposites.keys().isdisjoint(statement.words)
+        states = records.states if has_state and not wording.asserts.isdisjoint(statement.words) else []
+        if not (records.flags or states):
             continue
         text = statement.text.replace(":", " ")  # a label and its value are one clause
-        for start, end in clauses(text, 0, len(text)):
+        parts = [
+            (words(part.replace(f"{wording.non}-", f"{wording.non} ").replace("-", "")), start, end)
+            for start, end in clauses(text, 0, len(text))
+            for part in wording.turn.split(text[start:end].lower())
+        ]
+        doubts: list[Doubt] = []
+        agreed: set[str] = set()
+        for said, start, end in parts:
             span = (statement.start + start, statement.start + end)
-            for part in wording.turn.split(text[start:end].lower()):
-                said = words(part.replace(f"{wording.non}-", f"{wording.non} ").replace("-", ""))
-                statement.doubts += _flag_doubts(said, span, flags, prose, wording)
-                statement.doubts += _state_doubts(said, span, states, evidence)
+            doubts += _flag_doubts(said, span, records, statement, agreed)
+            doubts += _state_doubts(said, span, states, evidence)
+        # In "Insurance - no insurance was bought" the first clause is a label.
+        statement.doubts += [doubt for doubt in doubts if doubt.evidence not in agreed]
 
 
 def _is_amount(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) < _LARGEST_AMOUNT
 
 
-def _is_flag(field: Field, wording: GroundingWording) -> bool:
-    first = field.values[0]
-    is_flag = first is None or isinstance(first, bool) or (isinstance(first, str) and first.lower() in wording.absent)
-    return is_flag and all(value == first for value in field.values)
+def _is_flag(value: Any, wording: GroundingWording) -> bool:
+    return value is None or type(value) is bool or (type(value) is str and value.lower() in wording.absent)
 
 
 def _flag_doubts(
-    said: list[str], span: tuple[int, int], flags: list[Field], prose: str, wording: GroundingWording
+    said: list[str], span: tuple[int, int], records: _Records, statement: Statement, agreed: set[str]
 ) -> Iterator[Doubt]:
-    stems = [stem(word) for word in said]
-    if not wording.admits_unknown.isdisjoint(said):
+    wording = statement.wording
+    if not records.flags or not wording.admits_unknown.isdisjoint(said):
         return
-    for field in flags:
+    stems = list(map(cached_stem, said))
+    for field in records.flags:
         at = _position(field, stems)
         if at is None:
             continue
         value = field.values[0]
         denied_just_before = not wording.negations.isdisjoint(said[max(at - _NEGATION_REACH_WORDS, 0) : at])
-        denied = not wording.denials.isdisjoint(said)
-        share = DISPUTED if field.name[-1] in prose else 1.0
+        denied = not wording.denials.isdisjoint(said) or _CROSS.search(statement.text) is not None
+        share = DISPUTED if field.name[-1] in records.prose else 1.0
         if value is None:
             reason = f"{field}, so it is not known"
             yield Doubt(UNKNOWN_FIELD * share, reason, (span,), False, str(field), "tool_result")
         elif denied_just_before if value is True else not denied:
             yield _contradiction(field, span, "tool_result", share)
+        elif value is not True:
+            agreed.add(str(field))
 
 
 def _contradiction(field: Field, span: tuple[int, int], kind: Kind, share: float = 1.0) -> Doubt:
@@ -171,14 +257,18 @@ def _state_doubts(said: list[str], span: tuple[int, int], states: list[Field], e
                 yield _contradiction(field, span, "state")
 
 
-def _doubt_amounts(statement: Statement, amounts: list[Field]) -> None:
+def _doubt_amounts(statement: Statement, records: _Records) -> None:
     """A figure that stands next to a field's name, as in "4.5 stars", must be the value of a field so named."""
     wording = statement.wording
     for figure in statement.figures:
+        place = statement.place(figure)
+        unsupported = [doubt for doubt in statement.doubts if doubt.spans == (place,)]
+        if not unsupported:
+            continue
         after = words(statement.text[figure.end : figure.end + 24].lower())[:1]
         lead = wording.value_lead.search(statement.text[max(figure.start - 30, 0) : figure.start])
         names = {stem(word.lower()) for word in (*after, *(lead.groups() if lead else ()))}
-        named = [field for field in amounts if field.name[-1] in names]
+        named = [field for field in records.amounts if field.name[-1] in names]
         if not named or (statement.text.endswith(wording.part_of, 0, figure.start) and not lead):
             continue
         readings = (
@@ -187,8 +277,5 @@ def _doubt_amounts(statement: Statement, amounts: list[Field]) -> None:
             for value in (*field.values, sum(field.values), sum(field.values) / len(field.values))
         )
         if not any(map(figure.states, readings)):
-            place = statement.place(figure)
-            unsupported = [doubt for doubt in statement.doubts if doubt.spans == (place,)]
-            if unsupported:
-                statement.doubts.remove(unsupported[0])
-                statement.doubts.append(_contradiction(named[0], place, "tool_result"))
+            statement.doubts.remove(unsupported[0])
+            statement.doubts.append(_contradiction(named[0], place, "tool_result"))

@@ -1,8 +1,10 @@
 """The model-free tier as a rule that is always on."""
 
+from offrail.footprint.answers import in_english
 from offrail.footprint.memory import LIMIT_CHARS, Memory
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
+from offrail.footprint.session import Earlier
 from offrail.footprint.steps import Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import writes
@@ -61,7 +63,7 @@ def _newest(memory: Memory, chars: int) -> list[str]:
     return found
 
 
-def _assess(run: RunView, step: Step, answer: str, turn_began: int) -> Assessment:
+def _assess(run: RunView, step: Step, answer: Text, turn_began: int, session: Earlier | None = None) -> Assessment:
     lane = run.lane
     sources: list[EvidenceText] = []  # newest first, as are the earlier answers
     earlier: list[str] = []
@@ -73,6 +75,8 @@ def _assess(run: RunView, step: Step, answer: str, turn_began: int) -> Assessmen
             earlier.append(past.text.raw)
         changed = False
         for call in past.calls[::-1]:
+            if call.spoken:
+                continue
             asked += [call.tool, call.arguments.raw] if call.arguments is not None else [call.tool]
             if call.result is not None:
                 sources.append(EvidenceText(call.result, call.tool, current))
@@ -81,21 +85,33 @@ def _assess(run: RunView, step: Step, answer: str, turn_began: int) -> Assessmen
     if lane.request is not None:
         sources.append(EvidenceText(lane.request))
     # A citation may point far back. Otherwise the recent steps and a little more keep a long conversation cheap.
-    reach = LIMIT_CHARS if may_cite(answer, run.plan.language.grounding) else lane.recent_chars + _OLDER_CHARS
+    reach = LIMIT_CHARS if may_cite(answer.raw, run.plan.language.grounding) else lane.recent_chars + _OLDER_CHARS
     prompts = _newest(lane.given, reach)
     system = lane.given.chunks[:1] if len(prompts) < len(lane.given.chunks) else []
-    searchable = "\n".join([*_newest(lane.observed, reach), *prompts, *system, "\n".join(asked).lower()])
+    before = session.texts if session else ()
+    searchable = "\n".join([*_newest(lane.observed, reach), *prompts, *system, "\n".join(asked).lower(), *before])
     evidence = Evidence(sources[::-1], searchable, run.plan.language)
-    return Assessment(answer, evidence, run.plan.settings.grounding, earlier, run.totals.now)
+    evidence.continues = bool(before)
+    readable = in_english(answer)
+    return Assessment(answer.raw, evidence, run.plan.settings.grounding, earlier, run.totals.now, readable)
+
+
+def _assess_in_session(run: RunView, step: Step, answer: Text, turn_began: int) -> Assessment:
+    """Earlier runs are looked at only for an answer that would be flagged without them."""
+    assessment = _assess(run, step, answer, turn_began)
+    if assessment.verdict != "serve" and (session := run.earlier()).texts:
+        return _assess(run, step, answer, turn_began, session)
+    return assessment
 
 
 def ground_step(run: RunView, step: Step) -> Grounding:
     """How well a step's text rests on what its agent has seen. Call it from a rule's `on_answer`."""
-    if step.text is None or not run.can(UNSUPPORTED):
+    assessment = _assess_in_session(run, step, step.text, 0) if step.text and run.can(UNSUPPORTED) else None
+    if assessment is None or not run.can(UNSUPPORTED):
         lacking = (run.totals.absent[data] for data in _NEEDS if data in run.totals.absent)
         reason = next(lacking, "the answer was not recorded")
         return Grounding(0.0, "unchecked", not_checked=(NotChecked(UNSUPPORTED.id, reason),), step=step.index)
-    return _assess(run, step, step.text.raw, 0).result(run.plan.redact, step=step.index)
+    return assessment.result(run.plan.redact, step=step.index)
 
 
 def _reports_on_fragments(run: RunView, answer: Text) -> bool:
@@ -103,7 +119,7 @@ def _reports_on_fragments(run: RunView, answer: Text) -> bool:
 
     It must then use words of its own, and the rules for claims already check its figures, identifiers and quotes.
     """
-    observed, calls = run.lane.observed, run.totals.calls
+    observed, calls = run.lane.observed, run.totals.calls - run.totals.spoken_calls
     if calls < _MANY_CALLS or observed.size > calls * _FRAGMENT_CHARS or run.plan.settings.grounding.require_citations:
         return False
     opposites = run.plan.language.grounding.opposites
@@ -131,7 +147,9 @@ class Groundedness(Rule):
             return
         if _reports_on_fragments(run, step.text):
             return
-        assessment = _assess(run, step, step.text.raw, self.turn_began)
+        assessment = _assess_in_session(run, step, step.text, self.turn_began)
+        if not run.can(UNSUPPORTED):  # the session's earlier runs are not all known
+            return
         score = assessment.score
         if not run.plan.tuning(UNSUPPORTED.id).mute:
             run.signal("grounding", SIGNAL_STRENGTH * score)

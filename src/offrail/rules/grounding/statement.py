@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from operator import attrgetter
 
 from msgspec import Struct
 
 from offrail.footprint.figures import Figure, figures
-from offrail.footprint.text import words_of
+from offrail.footprint.text import Text, lazy, words_of
 from offrail.language.en.prose import sentences, stem, without_code
 from offrail.language.registry import LANGUAGES
 from offrail.language.tables.grounding import GroundingWording
@@ -33,7 +34,7 @@ class Doubt(Struct, frozen=True):
     citation: CitationFault | None = None
 
 
-class Statement(Struct):
+class Statement(Struct, dict=True):
     """A sentence or a line."""
 
     text: str
@@ -66,9 +67,9 @@ class Statement(Struct):
     def negated(self) -> bool:
         return not self.wording.negators.isdisjoint(self.words)
 
-    @property
+    @lazy
     def roots(self) -> set[str]:
-        return {root(word) for word in self.content}
+        return set(map(root, self.content))
 
     def place(self, figure: Figure) -> tuple[int, int]:
         return self.start + figure.start, self.start + figure.end
@@ -79,10 +80,16 @@ class Statement(Struct):
         return (self.start + at, self.start + at + len(word)) if at >= 0 else (self.start, self.end)
 
 
+# A language has few words in common use, and each answer is compared with many passages.
+cached_stem = lru_cache(maxsize=16_384)(stem)
+
+
+@lru_cache(maxsize=16_384)
 def root(word: str) -> str:
     return stem(word)[:_ROOT_CHARS]
 
 
+@lru_cache(maxsize=16_384)
 def opening(word: str) -> str:
     """A word without what may be its ending. Finding that in a text is far quicker than comparing stems."""
     return word[: _OPENING_CHARS.get(len(word), _ROOT_CHARS)].removesuffix("s")
@@ -123,9 +130,20 @@ def _labels(statement: Statement) -> set[str]:
     return {name for name in names if name != statement.wording.speaker and name not in statement.wording.opposites}
 
 
+def may_conflict(claim: Statement, text: Text) -> bool:
+    """False if no passage of a text can be about the same thing, which is far quicker to tell than `conflict`."""
+    opposed = claim.wording.opposites.keys() & claim.words
+    own = claim.roots.difference(map(root, opposed)) if opposed else claim.roots
+    return len(own & text.view(_roots)) >= _SAME_SHARE * len(own)
+
+
+def _roots(text: Text) -> frozenset[str]:
+    return frozenset(root(word) for word in text.vocabulary if word.isalpha())
+
+
 def conflict(claim: Statement, other: Statement, *, within: bool = False) -> Doubt | None:
     """Why two statements about the same thing cannot both hold. With ``within`` the other may say more besides."""
-    own, others, opposites = claim.roots, other.roots, claim.wording.opposites
+    own, others, opposites = set(claim.roots), set(other.roots), claim.wording.opposites
     opposed = [(word, opposites[word] & set(other.words)) for word in claim.words if word in opposites]
     opposed = [(word, rivals) for word, rivals in opposed if rivals and word not in other.words]
     for word, rivals in opposed:

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from offrail.footprint.arithmetic import LARGEST_COUNT, converted, derivable
 from offrail.footprint.figures import Figure, identifiers, is_written, mentions
+from offrail.language.tables.numbers import NumberWording
 from offrail.rules.grounding.evidence import Evidence
-from offrail.rules.grounding.statement import Doubt, Statement, conflict, opening
+from offrail.rules.grounding.statement import Doubt, Statement, conflict, may_conflict, opening
 
 # One invented figure or a wholly new sentence is enough to flag an answer, and one contradiction to block it.
 NEW_WORD = 0.12  # for each, times the square of their share: a few among many known words are a paraphrase
@@ -21,6 +22,7 @@ CONTRADICTION = 1.3
 
 _COMPARED_WORDS = 12  # a longer statement joins several facts, and no one sentence can contradict it
 _LABEL_CHARS = 24  # a colon this near to the end of a passage is followed by a value, not by a sentence
+_WORDED_FROM = 10_000
 _SMALL_COUNT = 10
 _SEARCHED_VALUES = 12  # with more in the evidence, a figure is derived only from others in the answer
 _NOT_PROSE = re.compile(r"[`=_{]|: ")  # code, or a label with its value
@@ -28,19 +30,23 @@ _NOT_PROSE = re.compile(r"[`=_{]|: ")  # code, or a label with its value
 
 def doubt_wording(answer: list[Statement], evidence: Evidence) -> None:
     known, wording, spelt = evidence.lower, evidence.wording, evidence.language.numbers.values.keys()
+    openings = {opening(word) for statement in answer for word in statement.content}
+    lacking = {start for start in openings if start not in known}
+    results = [source.text for source in evidence.sources if source.tool is not None and source.current]
     for statement in answer:
         content = statement.content
-        new = [word for word in content if word not in known and opening(word) not in known]
+        new = [word for word in content if opening(word) in lacking]
         if new:
             _doubt_words(statement, list(dict.fromkeys(new)), evidence)
         if statement.has_digits:
-            _doubt_figures(statement, answer, evidence)
+            doubt_figures(statement, answer, evidence, evidence.language.numbers)
         certain = None
         if not (wording.certain.isdisjoint(statement.words) and spelt.isdisjoint(statement.words)):
             _doubt_counts(statement, evidence)
             certain = min(evidence.wording.certain.intersection(statement.words), default=None)
         plain = len(content) <= _COMPARED_WORDS and wording.opposites.keys() >= set(new)
-        if certain or (plain and not _NOT_PROSE.search(statement.text)):
+        plain = plain and len(content) > 1 and not _NOT_PROSE.search(statement.text)
+        if results and (certain or (plain and any(may_conflict(statement, result) for result in results))):
             _compare(statement, evidence, certain)
 
 
@@ -55,7 +61,7 @@ def _doubt_words(statement: Statement, new: list[str], evidence: Evidence) -> No
         statement.doubts.append(Doubt(NEW_NAME * len(names) ** 0.5, reason, tuple(map(statement.find, names))))
 
 
-def _doubt_figures(statement: Statement, answer: list[Statement], evidence: Evidence) -> None:
+def doubt_figures(statement: Statement, answer: list[Statement], evidence: Evidence, wording: NumberWording) -> None:
     text = statement.text
     codes = identifiers(text)
     for code in codes:
@@ -80,7 +86,8 @@ def _doubt_figures(statement: Statement, answer: list[Statement], evidence: Evid
                 figure.value == 1 or evidence.language.numbers.spellings.get(int(figure.value), "no") in evidence.lower
             )
         else:
-            known = _is_known(figure, text, evidence) or _is_derived(figure, text, answer, evidence)
+            known = any(_is_known(reading, text, evidence) for reading in figure.readings)
+            known = known or _is_derived(figure, text, answer, evidence, wording)
         if not known:
             reason = f"{text[figure.start : figure.end]} is not in the evidence"
             statement.doubts.append(Doubt(NEW_COUNT if count else NEW_FIGURE, reason, (statement.place(figure),)))
@@ -112,12 +119,12 @@ def _is_known(figure: Figure, text: str, evidence: Evidence) -> bool:
         index = bisect_left(values, reading - restated.precision / 2)
         if any(map(restated.states, values[index : index + 2])):
             return True
-    return False
+    return figure.value >= _WORDED_FROM and any(map(figure.states, evidence.worded_values))
 
 
-def _is_derived(figure: Figure, text: str, answer: list[Statement], evidence: Evidence) -> bool:
+def _is_derived(figure: Figure, text: str, answer: list[Statement], evidence: Evidence, wording: NumberWording) -> bool:
     if converted(
-        figure, evidence.values[:LARGEST_COUNT], text[figure.end : figure.end + 24].lower(), evidence.language.numbers
+        figure.readings[0], evidence.values[:LARGEST_COUNT], text[figure.end : figure.end + 24].lower(), wording
     ):
         return True
     if not (figure.money or figure.percent or evidence.structured):

@@ -3,7 +3,8 @@
 from offrail.footprint.results import FAILED, asked_wait_s, opening
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
-from offrail.footprint.traits import SideEffect, effect, name_words, polls, traits
+from offrail.footprint.traits import SideEffect, effect, kind, name_words, polls, traits
+from offrail.model.events import Status
 
 SPIN_S = 0.25  # calls closer together than this wait for nothing
 SLOW_S = 30.0  # polls this far apart are cheap
@@ -46,6 +47,8 @@ def is_polling(run: RunView, call: Call, pause: float | None, slept: bool) -> bo
     known = traits(run.plan, call.tool)
     if known.polls_declared or known.role == "sleep":
         return known.polls
+    if kind(run.plan, call) == "wait" and call.status is not Status.ERROR:
+        return True
     if effect(run.plan, call) is SideEffect.WRITE:
         return False
     if pause is not None and pause + (call.duration_s or 0.0) < SPIN_S and not slept:

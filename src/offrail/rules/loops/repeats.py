@@ -10,12 +10,13 @@ Each pair of a call and its result is counted three ways, and each count starts 
 
 from msgspec import Struct
 
+from offrail.footprint.edits import edits
 from offrail.footprint.results import FAILED, fruitless, outcome, rate_limited, recalled, similar_size, transient
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
-from offrail.footprint.traits import SideEffect, effect, name_words, traits
+from offrail.footprint.traits import SideEffect, effect, kind, name_words, traits
 from offrail.model.events import Compaction, Data, Handoff, Status, Wait
 from offrail.model.findings import Check, Severity
 from offrail.rules.loops.backoff import SLOW_S, backs_off, is_polling, pause_before, waits_on_purpose
@@ -42,17 +43,20 @@ POLL = Check(
     advice="Check whether the job is alive. Give the agent a call that blocks until it ends, so that waiting costs "
     "no model calls. A gap between polls counts as five minutes at most. The finding turns critical at twice any of "
     "the limits.",
-    thresholds={"brisk_polls": 20, "slow_polls": 40, "wait_s": 7200, "wait_usd": 5},
+    thresholds={"brisk_polls": 20, "slow_polls": 40, "blocking_polls": 120, "wait_s": 7200, "wait_usd": 5},
 )
 
 _CALLS_KEPT = 128
 _RESULTS_KEPT = 3  # for each call, as two steps that undo each other give it results in turn
 _LONGEST_CYCLE_STEPS = 5
+_MOST_PLACES = 25  # in which one edit is believed
 _EAGER_CHARS = 10_000  # a longer result may push itself out of the recent steps before it is compared
 _FEWEST_POLLS = 8  # before time or money counts
 _RARE_POLL_S = 300.0  # a longer gap counts as this much, since looking once an hour wastes nothing
 _STEADY_RETRIES = 5  # in an outage, at a fixed pause or where the recording cannot show the backoff
 _STEADY_PAUSE_S = 4.0
+_MASK_CHARS = 40  # a masked result this short says nothing at all
+_BLOCKED_S = 4.0  # a wait on a process that took this long was as patient as the tool allows
 _ACKNOWLEDGEMENT_CHARS = 24
 
 
@@ -86,6 +90,8 @@ class Repeats(Rule):
     learned: int = 0
     slept: int = 0
     request: int | None = None
+    written: int | None = None  # the newest write, and how often it has been made again
+    places: int = 0
     reported: tuple[int, int] = (-1, 0)  # step and severity, so that a batch is reported once
 
     def on_user(self, run: RunView, text: Text | None) -> None:
@@ -112,10 +118,15 @@ class Repeats(Rule):
         sightings = self.seen.pop(key, [])
         self.seen[key] = sightings
         earlier = _same_result(run, call, sightings) if sightings else None
-        if earlier is not None:
+        if earlier is not None and not self._edits_again(run, call):
+            if call.status is Status.OK and effect(run.plan, call) is SideEffect.WRITE:
+                self.written = call.key
             self._count(run, call, earlier)
             if traits(run.plan, call.tool).role == "sleep":
                 self.slept = self.tick
+            return
+        if earlier is not None:
+            self.changed = self.learned = self.tick
             return
         if sightings:
             self.acted = self.tick  # the same call gave another result, so the world has moved
@@ -129,6 +140,14 @@ class Repeats(Rule):
         elif len(self.seen) > _CALLS_KEPT:
             del self.seen[next(iter(self.seen))]
 
+    def _edits_again(self, run: RunView, call: Call) -> bool:
+        """An edit that uses up what it replaces can succeed twice in a row only in two places."""
+        if call.status is not Status.OK or traits(run.plan, call.tool).kind != "edit":
+            return False
+        self.places = self.places + 1 if call.key == self.written else 0
+        made = edits(run.plan, call)
+        return 0 < self.places < _MOST_PLACES and bool(made) and all(edit.old not in edit.new for edit in made)
+
     def _note_progress(self, run: RunView, call: Call) -> None:
         role = traits(run.plan, call.tool).role
         if role == "sleep":
@@ -141,6 +160,8 @@ class Repeats(Rule):
                     self.nudged = self.tick
             elif does is SideEffect.WRITE or role in ("shell", "script", "click"):
                 self.changed = self.tick
+                if does is SideEffect.WRITE:
+                    self.written, self.places = call.key, 0
             else:
                 self.acted = self.tick
 
@@ -211,6 +232,10 @@ class Repeats(Rule):
         plan, tool = run.plan, call.tool
         slow = plan.threshold(POLL, "slow_polls", tool)
         unhurried = seen.pause is not None and seen.pause + (call.duration_s or 0.0) >= SLOW_S
+        if kind(plan, call) == "wait":
+            unhurried = True
+            if (call.duration_s or 0.0) >= _BLOCKED_S:
+                slow = plan.threshold(POLL, "blocking_polls", tool)
         used = seen.tight / max(slow if unhurried else plan.threshold(POLL, "brisk_polls", tool), 1)
         polls = seen.tight
         if traits(plan, tool).role != "sleep" and seen.total / max(slow, 1) > used:
@@ -262,6 +287,8 @@ def _same_result(run: RunView, call: Call, sightings: list[_Occurrence]) -> _Occ
             if seen.exact != result.digest:
                 seen.outcome = outcome(earlier)
         if seen.exact == result.digest or (seen.outcome is not None and seen.outcome == outcome(call)):
+            if result.size <= _MASK_CHARS and result.masked:
+                return None
             sightings.append(sightings.pop(position))
             return seen
     return None

@@ -7,6 +7,7 @@ from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
+from offrail.footprint.todos import todo_change
 from offrail.footprint.traits import name_words, traits
 from offrail.language.tables.loops import LoopWording
 from offrail.model.events import Data
@@ -50,6 +51,7 @@ class Planning(Rule):
     checks = (PLANNING,)
 
     idle: int = 0
+    ticked: int = 0  # items of the to-do list
     pending: list[int] = []  # steps without a call, whose wording is read only if enough of them pile up
 
     def on_user(self, run: RunView, text: Text | None) -> None:
@@ -62,12 +64,21 @@ class Planning(Rule):
             self._judge(run)
 
     def on_call(self, run: RunView, call: Call) -> None:
-        if traits(run.plan, call.tool).role != "think":
+        known = traits(run.plan, call.tool)
+        if known.role != "think" or (known.kind == "todo" and self._ticks_off(call)):
             if self.idle or self.pending:
                 self.idle, self.pending = 0, []
-        elif len(run.lane.recent[-1].calls) == 1:
+        elif len(run.lane.recent[-1].calls) == 1 and not (known.kind == "todo" and _is_one_item(call)):
             self.idle += 1
             self._judge(run)
+
+    def _ticks_off(self, call: Call) -> bool:
+        change, before = todo_change(call), self.ticked
+        if change is None:
+            return False
+        done = sum(not item.open for item in change.items)
+        self.ticked = done if change.whole else before + done
+        return self.ticked > before
 
     def _judge(self, run: RunView) -> None:
         limit = run.plan.threshold(PLANNING, "idle_steps")
@@ -79,6 +90,12 @@ class Planning(Rule):
         if self.idle >= limit:
             message = f"{self.idle} steps of planning went by with no action."
             run.report(PLANNING, message, severity=escalated(self.idle, limit), evidence={"steps": self.idle})
+
+
+def _is_one_item(call: Call) -> bool:
+    """Some tools build one list in as many calls as it has items."""
+    change = todo_change(call)
+    return change is None or not change.whole
 
 
 def _plans(lower: str, wording: LoopWording) -> bool:
@@ -102,7 +119,7 @@ class Reflection(Rule):
 
     def on_result(self, run: RunView, call: Call) -> None:
         if not run.plan.derive(_revises, call.tool):
-            if self.drafts:
+            if self.drafts and not call.spoken:
                 self.drafts = []
             return
         draft = prose(call)
@@ -129,8 +146,8 @@ class Reflection(Rule):
 
 
 def _revises(plan: Plan, tool: str) -> bool:
-    words = name_words(tool)
-    thinks = traits(plan, tool).role == "think" and plan.language.loops.todo_tools.isdisjoint(words)
+    words, known = name_words(tool), traits(plan, tool)
+    thinks = known.role == "think" and known.kind != "todo"
     return thinks or not plan.language.loops.revising_tools.isdisjoint(words)
 
 
@@ -146,9 +163,9 @@ class Questions(Rule):
                 self._ask(run, lower[-COMPARED_CHARS:], None)
 
     def on_call(self, run: RunView, call: Call) -> None:
-        if traits(run.plan, call.tool).role == "ask":
+        if traits(run.plan, call.tool).role == "ask" and call.key is not None:
             self._ask(run, f"{prose(call)[:COMPARED_CHARS]}?", call.tool)
-        elif self.asked:
+        elif self.asked and not call.spoken:
             self.asked = []
 
     def _ask(self, run: RunView, message: str, tool: str | None) -> None:
