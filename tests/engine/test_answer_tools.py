@@ -41,7 +41,7 @@ def test_the_echo_is_no_evidence_and_what_the_tool_adds_is():
 
 def test_an_answer_that_was_refused_was_not_said():
     story = booked().call("final_answer", {"answer": FALSE}, "refused", Status.DENIED).say(FALSE)
-    assert 2 in [f.step for f in story.verdict().findings if f.rule == "claim.unsupported_figure"]
+    assert {f.rule for f in story.verdict().findings if f.step == 2} >= UNSUPPORTED
 
 
 def test_an_agent_with_no_other_tool_answers_from_what_it_knows():

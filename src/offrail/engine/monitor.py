@@ -317,6 +317,7 @@ class Monitor:
             self.totals.spoken_calls += 1
         self._dispatch(on_call, track, call)
         if answer is not None:
+            self._before_answer = BeforeAnswer.of(*track)
             self._dispatch(
                 self._hooks["on_answer"], track, Step(call.step, answer, [], call.started, finish_reason="stop")
             )
@@ -383,6 +384,8 @@ class Monitor:
         if call.duration_s is None and event.at is not None and call.started is not None:
             call.duration_s = max(event.at - call.started, 0.0)
         totals.errors += call.status is _ERROR
+        if call.spoken and call.status is Status.DENIED and lane.recent[-1].calls == [call]:
+            self._retracted(track, Retracted())
         ruleset = self._ruleset
         self._dispatch((ruleset.by_tool.get(call.tool) or ruleset.tool_hooks(call.tool))[1], track, call)
         if call.spoken:

@@ -1,0 +1,1 @@
+"""Wording that is matched whatever language a text is in."""
