@@ -232,7 +232,8 @@ def test_a_search_that_the_provider_ran_is_not_invented(messages):
     [
         ('"__REDACTED__"', set()),
         ('{"q": "[REDACTED]"}', set()),
-        ('{"q": "gold", "key": "[REDACTED]"}', {"loop.repeat"}),
+        ('{"q": "gold", "key": "[REDACTED]"}', set()),
+        ('{"q": "gold", "key": "[redacted-abcd]"}', {"loop.repeat"}),
     ],
 )
 def test_arguments_of_which_nothing_shows_never_compare_equal(arguments, alarms):

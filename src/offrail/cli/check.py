@@ -16,6 +16,7 @@ from offrail.cli.options import (
     ProfileOption,
     load_engine,
 )
+from offrail.engine.sessions import watch_runs
 from offrail.model.findings import Severity, Verdict
 
 
@@ -48,8 +49,8 @@ def command(
         report = CheckReport(engine, everything=everything)
     encode, write, on_terminal = msgspec.json.Encoder().encode, sys.stdout.buffer.write, sys.stdout.isatty()
     failed = False
-    for recording in runs:
-        verdict = engine.check(recording)
+    for recording, monitor in watch_runs(engine, runs, live="-" in paths):
+        verdict = monitor.verdict()
         failed = failed or _fails(verdict, Severity(fail_on))
         if report is not None:
             report.add(recording, verdict)

@@ -11,8 +11,10 @@ from offrail.cli.report import SEVERITY_STYLES, new_console, totals_line
 from offrail.cli.terminal import one_line, printable
 from offrail.engine.engine import Engine
 from offrail.engine.monitor import Monitor
+from offrail.engine.sessions import recall_among
 from offrail.engine.walk import walk
 from offrail.footprint.steps import Call
+from offrail.formats.files import read_paths
 from offrail.model.errors import InputError
 from offrail.model.events import (
     CallStarted,
@@ -55,8 +57,13 @@ def command(
     engine = load_engine(config, profile)
     runs = InputRuns([path], input_format)
     recording = _find(runs, run, path)
+    monitor = engine.monitor(recording.info)
+    if recording.info.session and path != "-":
+        monitor.session.recall = recall_among(
+            engine, recording, (item for item in read_paths([path], input_format) if isinstance(item, Recording))
+        )
     runs.progress.clear()
-    verdict = _Timeline(engine, recording, full).print()
+    verdict = _Timeline(engine, monitor, recording, full).print()
     raise typer.Exit(2 if runs.bad else int(verdict.alarm))
 
 
@@ -82,11 +89,11 @@ def _find(recordings: Iterable[Recording], wanted: str | None, path: str) -> Rec
 
 
 class _Timeline:
-    def __init__(self, engine: Engine, recording: Recording, full: bool) -> None:
+    def __init__(self, engine: Engine, monitor: Monitor, recording: Recording, full: bool) -> None:
         self._engine = engine
         self._recording = recording
         self._full = full
-        self._monitor: Monitor = engine.monitor(recording.info)
+        self._monitor = monitor
         self._console = new_console()
         self._advised: set[str] = set()
         self._timed = any(event.at is not None for event in recording.events)

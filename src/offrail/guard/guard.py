@@ -262,6 +262,7 @@ class Guard:
     def _ended(self, run: Run) -> None:
         state, host = run._state, self._host
         with host.lock:
+            host.sessions.add(state.monitor)
             thread = self._roots.pop(run, None)
             if thread is not None:
                 self._last_halted = (run, thread, time.monotonic()) if state.enforcement.halted else None

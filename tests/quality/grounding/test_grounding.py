@@ -223,7 +223,7 @@ RECORDS = st.recursive(
 def test_any_answer_gets_a_score_and_spans_within_it(answer, evidence):
     result = check(answer, evidence, earlier=[answer[::-1]])
     assert 0 <= result.score <= 1
-    assert bool(result.doubts) == (result.verdict != "serve")
+    assert bool(result.doubts) == (result.verdict in ("flag", "block"))
     assert all(0 <= start < end <= len(answer) for claim in result.claims for start, end in claim.spans)
 
 

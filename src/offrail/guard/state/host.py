@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from offrail.engine.config import Config
 from offrail.engine.engine import Engine
 from offrail.engine.monitor import Monitor
+from offrail.engine.sessions import Sessions
 from offrail.guard.locks import shared_lock
 from offrail.guard.stops import Escalation
 from offrail.guard.tool_policy import Declaration
@@ -40,6 +41,7 @@ class Host:
     declarations: dict[str, Declaration] = field(default_factory=dict)
     defaults: dict[str, dict[str, Any]] = field(default_factory=dict)  # of each decorated function's parameters
     _warned: set[str] = field(default_factory=set)
+    sessions: Sessions = field(default_factory=Sessions)
     _engine: Engine | None = None
     _keys: "Keys | None" = None
 
@@ -64,6 +66,7 @@ class Host:
             self.fault(error)
             engine = Engine(Config(_untuned(self.base.config.table) | {"plugins": []}))
             monitor = engine.monitor(info)
+        self.sessions.join(monitor)
         return engine, monitor
 
     @property

@@ -1,6 +1,7 @@
 """The first half of a batch: run every record through its run's monitor. It writes nothing and holds no lock."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec import Struct, field, structs
 from sqlalchemy import Connection
@@ -10,6 +11,7 @@ from offrail.model.events import Event
 from offrail.model.findings import Finding, NotChecked, Verdict
 from offrail.model.wire import Escalated, Repair
 from offrail.server.service.service import Service
+from offrail.server.worker.sessions import BatchSessions
 from offrail.server.worker.timers import Timers, excuse_run, is_abandoned, next_partition
 from offrail.server.worker.tracker import Tracker, Trackers
 from offrail.store.db.columns import as_name
@@ -19,7 +21,7 @@ from offrail.store.fleet.profiles import active_versions
 from offrail.store.log.event_log import Batch, LogRecord
 from offrail.store.log.partitions import Partition
 from offrail.store.log.payloads import LogPayload, Tick, unpack
-from offrail.store.runs.assembler import AssemblyUpdate
+from offrail.store.runs.assembler import AssemblyUpdate, read_recording
 from offrail.store.runs.run_rows import RunRow, due_runs, read_rows, surplus_runs
 
 TIMED_RUNS = 200  # in one batch; the rest wait for the next tick
@@ -65,6 +67,8 @@ class Checking:
         self._service = service
         self._trackers = trackers
         self._profiles = active_versions(connection)
+        self._sessions = BatchSessions(connection, trackers.evidence)
+        self._position = batch.after
         payloads = [(record, unpack(record.content)) for record in batch.records]
         ticks = [(record.at, payload) for record, payload in payloads if isinstance(payload, Tick)]
         self.ticked = bool(ticks)
@@ -82,6 +86,13 @@ class Checking:
             self._run_timers(batch.partition, partition.checked_to or 0.0, self.partition.checked_to or 0.0)
         for change in self.changes.values():
             self._sum_up(change)
+        for run_id, slot in list(self._sessions.outdated({run_id: c.row for run_id, c in self.changes.items()})):
+            if slot % len(service.log.partitions) == batch.partition:
+                self._open(run_id)
+                self._check_again(self.changes[run_id])
+        for change in self.changes.values():
+            if change.tracker is not None:
+                change.tracker.recall = None
             verdict = change.row.verdict
             if change.row.progress.outgrown and _OUTGROWN not in verdict.not_checked:
                 change.row.verdict = structs.replace(verdict, not_checked=(*verdict.not_checked, _OUTGROWN))
@@ -96,6 +107,7 @@ class Checking:
     def _track(self, change: RunChange) -> Tracker:
         if change.tracker is None:
             tracker = change.tracker = self._trackers.take(change.row)
+            tracker.recall = partial(self._sessions.recall, change.row)
             tracker.catch_up(self._connection, change.row, self._profiles)
             change.faulty_before = len(tracker.monitor.faults) if tracker.monitor else 0
         return change.tracker
@@ -104,6 +116,7 @@ class Checking:
         run_id = str(record.run)
         if run_id not in self.changes:
             row = _new_row(run_id, record)
+            row.progress.position = self._position + len(self.arrivals)
             self.changes[run_id] = RunChange(row, structs.replace(row))
         change = self.changes[run_id]
         row, progress = change.row, change.row.progress
@@ -136,6 +149,8 @@ class Checking:
         tracker, progress = self._track(change), change.row.progress
         findings = tracker.check(update, self._profiles)
         change.fresh += findings
+        if tracker.monitor is not None and tracker.assembler.assembly.ended:
+            self._sessions.note_end(change.row, tracker.monitor)
         trace = tracker.assembler.trace
         events = update.events if payload is None else ()
         if trace is not None and trace.relevant and update.events:
@@ -143,6 +158,19 @@ class Checking:
             events = trace.events[min(progress.events, len(trace.events) - 1) :]
             progress.events = len(trace.events)
         self.arrivals.append(Arrival(at, payload, change, update, events, findings))
+
+    def _check_again(self, change: RunChange) -> None:
+        """With the evidence of a run of its session that came late."""
+        tracker, run_id = self._track(change), change.row.id
+        events: list[Event] = []
+        if tracker.assembler.trace is None:
+            events = [*read_recording(self._connection, run_id).events] if change.before.listed else []
+            events += (
+                event for arrival in self.arrivals if arrival.change is change for event in arrival.update.events
+            )
+        change.fresh += tracker.check(AssemblyUpdate(events, restart=True), self._profiles)
+        self._sum_up(change)
+        change.fresh = [finding for finding in change.fresh if finding in change.row.verdict.findings]
 
     def _run_timers(self, partition: int, since: float, now: float) -> None:
         connection, partitions = self._connection, len(self._service.log.partitions)
@@ -164,6 +192,8 @@ class Checking:
                     row.progress.closed = True
             elif row.progress.unsettled:
                 self._check(change, self._track(change).assembler.settle(), now)
+            elif row.progress.asked and row.outcome != "open":
+                self._check_again(change)
 
     def _sum_up(self, change: RunChange) -> None:
         row, tracker = change.row, change.tracker
@@ -184,6 +214,9 @@ class Checking:
         progress.self_contained = assembler.trace is not None and assembler.trace.self_contained
         if tracker.monitor is not None:
             row.verdict = tracker.monitor.verdict()
+            if row.session:
+                progress.began, progress.ended = tracker.monitor.totals.started, tracker.monitor.totals.now
+                progress.asked |= tracker.monitor.session.asked
             row.outcome = (row.verdict.outcome or "ended") if assembler.assembly.ended else "open"
             change.faults = list(tracker.monitor.faults)[change.faulty_before :]
 

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from offrail.fleet.liveness import State
 from offrail.fleet.open_run import shifted
 from offrail.model.config.server import LimitSettings, ServerSettings
+from offrail.server.worker.sessions import LOOKS_AGAIN_S
 from offrail.store.db.state import RunProgress
 from offrail.store.fleet.deadlines import Timer
 from offrail.store.fleet.instances import read_instances
@@ -74,6 +75,8 @@ def next_look(row: RunRow, now: float, settings: ServerSettings) -> float | None
     """When a timer must next look at a run."""
     progress = row.progress
     moments = [now + row.spans * _SETTLE_S_PER_SPAN] if progress.unsettled else []
+    if progress.asked and row.verdict.alarm:
+        moments += [row.seen_at + wait for wait in LOOKS_AGAIN_S if row.seen_at + wait > now]
     if row.outcome == "open":
         # Looks grow rarer as the silence grows, so that many quiet runs cost little.
         moments.append(now + max(now - progress.quiet_since, STRAGGLERS_S))

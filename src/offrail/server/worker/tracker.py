@@ -5,7 +5,7 @@ from nothing, and replays the records that it has missed.
 """
 
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -14,11 +14,13 @@ from sqlalchemy import Connection
 
 from offrail.engine.monitor import Monitor
 from offrail.engine.snapshot import StaleSnapshot
+from offrail.footprint.session import Recall
 from offrail.formats.parsing.limits import MIB
 from offrail.model.config.server import LimitSettings
 from offrail.model.events import Event
 from offrail.model.findings import Finding
 from offrail.server.service.engines import Engines
+from offrail.server.worker.sessions import StoredEvidence
 from offrail.store.db.columns import as_name
 from offrail.store.runs.assembler import AssemblyState, AssemblyUpdate, RunAssembler, stored_payloads
 from offrail.store.runs.run_rows import RunRow, read_snapshot
@@ -44,6 +46,7 @@ class Tracker:
         self.records = 0
         self.bytes = 0
         self.started_at = row.started_at  # tells this run from an expired one of the same id
+        self.recall: Callable[[str], Recall] | None = None  # by session, while a batch is being checked
         self._agent = row.agent if row.listed else None
         self._engines = engines
         self._saved_events = 0
@@ -73,8 +76,11 @@ class Tracker:
                 self._agent, self.profile = agent, profiles.get(agent)
             self.monitor = self._engines.get(self.profile).monitor(assembler.assembly.info)
             events = events if assembler.trace is None else assembler.trace.events
-        observe = self.monitor.observe
-        return [finding for event in events for finding in observe(event) if finding.id not in known]
+        monitor, session = self.monitor, assembler.assembly.info.session
+        monitor.session.recall = self.recall(session) if session and self.recall else None
+        fresh = [finding for event in events for finding in monitor.observe(event) if finding.id not in known]
+        monitor.session.recall = None
+        return fresh
 
     def snapshot(self, every_events: int) -> bytes | None:
         """If one is due. A trace has none, since a late span may call for all its spans."""
@@ -102,6 +108,7 @@ class Trackers:
 
     def __init__(self, engines: Engines, limits: LimitSettings) -> None:
         self._engines = engines
+        self.evidence = StoredEvidence(engines)
         # With room for the largest trace and more, so that it does not take turns with the others at being replayed.
         self._room = limits.trace_mb * MIB + _SPARE_BYTES
         self._kept: OrderedDict[str, tuple[Tracker, float]] = OrderedDict()

@@ -26,6 +26,10 @@ class RunProgress(Struct, omit_defaults=True):
     concluded: bool = False  # its outcome has been counted, which happens once even if it opens again
     repair: str | None = None  # the outcome of its last repair
     escalated: bool = False
+    position: int = 0  # of its first record, which orders runs that have no times
+    began: float | None = None  # by its own events
+    ended: float | None = None
+    asked: bool = False  # for the evidence of its session's earlier runs
     counted: dict[str, int] = {}  # the most findings it has had, by counter and rule; a late span may withdraw some
 
 
