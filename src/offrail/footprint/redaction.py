@@ -1,66 +1,36 @@
-"""Masking of secrets in evidence and in stored text.
+"""Masking of secrets in evidence, and in all text that is stored or sent.
 
-Most text holds none, and a regular expression costs tens of nanoseconds a character to find that out. So each pattern
-runs only after a plain substring search has found something that it could match.
+Rules must see the same equalities after masking as before, in any process, so a mask is a function of its secret.
+Anyone can then test a guess against it. That is harmless for a long random secret, which gets eight letters. A short
+one gets three, which one wrong guess in 17,576 matches too. With a key in OFFRAIL_MASK_KEY no guess can be tested, and
+every secret gets eight.
 """
 
+import hmac
+import os
 import re
 import string
 from collections.abc import Callable
+from copy import copy
 
+from offrail.footprint.secrets import is_real, secret_spans
+from offrail.footprint.secrets.formats import MASKED, is_json, is_token
 from offrail.footprint.text import digest
 from offrail.model.config.settings import Redaction
 from offrail.model.errors import ConfigError
 
 MASK = "[redacted]"
-_TAG_LETTERS = 3  # enough to tell a run's secrets apart, and far too few to recover one
-_TAGGED = re.compile(r"\[redacted-[a-z]{3}\]")
-_MASKED = re.compile(r"(\[redacted(?:-[a-z]{3})?\])")
-
-# A secret starts a word, or follows a line break or tab as JSON spells it.
-_START = r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt]))"
-_KEY = re.compile(
-    _START
-    + r"""(?:
-      (?:sk|pk|rk)[-_](?=[\w-]{0,64}[0-9A-Z])[\w-]{16,}+      # OpenAI, Anthropic, Stripe, Langfuse
-    | (?:gh[pousr]|github_pat|hf|gsk|npm|lsv2|whsec|r8)_(?=\w{0,64}[0-9A-Z])\w{20,}+
-    | (?:xox[a-z]|xapp|glpat|xai|pplx|tvly|pypi)-(?=[\w-]{0,64}[0-9A-Z])[\w-]{15,}+
-    | (?:AKIA|ASIA)[0-9A-Z]{16}\b                             # AWS
-    | AIza[\w-]{30,}+ | ya29\.[\w-]{20,}+                     # Google
-    | SG\.[\w-]{20,}+\.[\w-]{20,}+                            # SendGrid
-    | eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+                      # JSON web tokens
-    )""",
-    re.VERBOSE | re.ASCII,
-)
-_PRIVATE_KEY = re.compile(
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?:[\w+/=\s]++|\\[nr/])*+(?:-----END [A-Z ]{0,30}PRIVATE KEY-----)?"
-)
-_URL_PASSWORD = re.compile(r"""://[^\s/:@"\\]{0,128}+:(?P<secret>[^\s/@"\\\[]{1,256}+)@""")
-_SCHEME = re.compile(r"(?:[Bb]earer|BEARER|Basic) (?P<secret>(?=[\w.~+/-]{0,64}[0-9=])[\w.~+/=-]{12,}+)", re.ASCII)
-_SECRET_NAME = re.compile(
-    r"""(?: passw(?:or)?d | secret | (?:api|access|secret|private)[_-]?key
-          | (?<!page)(?<!page_)(?<!next)(?<!next_)token )
-    (?: (?:\\?["'])? \ {0,3} [:=] \ {0,3} \\?["'] (?P<secret>(?!\[redacted)[^"'\\\n]{4,512}+)
-      | \ {0,3} [:=] \ {0,3} (?P<bare>(?=[^\s"'\\,;&]{0,64}\d)[^\s"'\\,;&()\[\]{}<>]{6,512}+)(?![(\[]) )""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_CARD = re.compile(
-    r"(?:(?<![\w.-])|(?<=\\[nrt]))(?:[3-6]\d|2[2-7])\d\d"
-    r"(?:\d{10,15}|([ -])\d{4}\1\d{4}\1\d{4}|([ -])\d{6}\2\d{4,5})(?![\w-]|\.\d)",
-    re.ASCII,
-)
-_JSON_NUMBER_PLACE = re.compile(r"""(?:":|[\[,]) ?$""")
-
-
-def _shape(members: str) -> bytes:
-    return bytes(ord("x") if chr(code) in members else ord(" ") for code in range(256))
-
-
-_KEY_SHAPE = _shape(string.ascii_letters + string.digits + "_-.")
-_DIGIT_SHAPE = _shape(string.digits)
-_KEY_RUN = b"x" * 19
-_CARD_RUN = b"x" * 14
-_SHORTEST_SECRET_CHARS = 8
+KEY_VARIABLE = "OFFRAIL_MASK_KEY"
+_SHORT_TAG_LETTERS, _LONG_TAG_LETTERS = 3, 8
+_UNGUESSABLE_CHARS = 32
+_SECRETS_REMEMBERED = 32
+_PASSES = 3  # a mask can bring out a secret beside it; the bound keeps the time linear
+_MASKED = re.compile(f"({MASKED})")
+_PORTABLE = re.compile(r"""(?=.*[A-Za-z])[^\s"'\\\[]+""")  # spelt alike at any depth of JSON, and never a number there
+_NUMBER_MASK = re.compile(r"\b90{8,}\d{0,5}\b")
+_NUMBER_MASK_DIGITS = 14
+_BEFORE_JSON_NUMBER = re.compile(r"""(?:":|[\[,])\s*$""")
+_AFTER_JSON_NUMBER = re.compile(r"\s*[,}\]]|\\+n")
 
 _Mask = Callable[[str], str]
 
@@ -70,70 +40,109 @@ class Redactor:
 
     def __init__(self, settings: Redaction) -> None:
         self._enabled = settings.enabled
+        self._key = os.fsencode(os.environ.get(KEY_VARIABLE, ""))
+        self._seen: dict[str, None] | None = None
         try:
             self._patterns = [re.compile(pattern) for pattern in settings.patterns]
         except re.error as error:
             raise ConfigError(f"`redact.patterns`: {error.pattern!r} is no regular expression: {error}") from None
 
+    def for_run(self) -> "Redactor":
+        """A copy that also masks a secret which it has once seen wherever that turns up later, as in an answer."""
+        twin = copy(self)
+        twin._seen = {}
+        return twin
+
     def __call__(self, text: str) -> str:
         if "[redacted-" in text:
-            text = _TAGGED.sub(MASK, text)
-        return self._mask(text, lambda _: MASK)
+            text = _MASKED.sub(MASK, text)
+        return self._mask(text, _plain, numbers=False)
 
     def tagged(self, text: str) -> str:
-        """Each mask carries a few letters that depend on the secret, so two calls that differed still differ."""
-        return self._mask(text, _tag)
+        """Each mask carries letters that depend on the secret, so two calls that differed still differ."""
+        return self._mask(text, self._tag, numbers=True)
 
-    def _mask(self, text: str, mask: _Mask) -> str:
+    def alike(self, text: str) -> str:
+        """Equal for texts that differ only in their secrets, however often and with whichever key each was masked."""
+        return _NUMBER_MASK.sub(MASK, self(text))
+
+    def narrow(self, text: str) -> str:
+        """As version 1 of the recordings was masked."""
+        from offrail.footprint.secrets.narrow import narrow_mask
+
+        text = _MASKED.sub(MASK, text)
+        return self._mask_own(narrow_mask(text, MASK), _plain) if self._enabled else text
+
+    def exposes(self, text: str) -> bool:
+        """Whether an answer surely holds a secret. Much that is masked, to be safe, is only a sample of a command."""
+        from offrail.footprint.secrets.narrow import narrow_mask
+
+        if narrow_mask(text, MASK) != text or (self._enabled and self._mask_own(text, _plain) != text):
+            return True
+        return any(is_real(text[start:end]) for start, end in secret_spans(text, places=False))
+
+    def _mask(self, text: str, mask: _Mask, *, numbers: bool) -> str:
         if not self._enabled:
             return text
-        if len(text) >= _SHORTEST_SECRET_CHARS:
-            text = _mask_known(text, mask)
+        for _ in range(_PASSES):
+            before, done = text, 0
+            pieces: list[str] = []
+            for start, end in secret_spans(text):
+                secret = text[start:end]
+                if not _NUMBER_MASK.fullmatch(secret):
+                    as_number = numbers and _is_json_number(text, start, end)
+                    pieces += text[done:start], self._number(secret) if as_number else mask(secret)
+                    done = end
+                    self._remember(secret)
+            if pieces:
+                text = "".join(pieces) + text[done:]
+            for secret in tuple(self._seen or ()):
+                if secret in text:
+                    text = text.replace(secret, mask(secret))
+            if self._patterns:
+                text = self._mask_own(text, mask)
+            if text == before:
+                break
+        return text
+
+    def _remember(self, secret: str) -> None:
+        seen = self._seen
+        if seen is not None and len(seen) < _SECRETS_REMEMBERED and _PORTABLE.fullmatch(secret) and is_real(secret):
+            seen[secret] = None
+
+    def _mask_own(self, text: str, mask: _Mask) -> str:
         for pattern in self._patterns:
             pieces = _MASKED.split(text)  # a pattern must not eat into a mask
             pieces[::2] = (pattern.sub(lambda found: found[0] and mask(found[0]), piece) for piece in pieces[::2])
             text = "".join(pieces)
         return text
 
+    def _digest(self, secret: str) -> int:
+        if (digits := secret.replace(" ", "").replace("-", "")).isdigit():  # a card, however it is grouped
+            secret = digits
+        if self._key:
+            return int.from_bytes(hmac.digest(self._key, secret.encode(errors="replace"), "sha256")[:8])
+        return digest(secret)
 
-def _tag(secret: str) -> str:
-    value = digest(secret)
-    return f"[redacted-{''.join(string.ascii_lowercase[value // 26**place % 26] for place in range(_TAG_LETTERS))}]"
+    def _tag(self, secret: str) -> str:
+        long = len(secret) >= _UNGUESSABLE_CHARS and (" " not in secret or secret.startswith("----"))
+        letters = _LONG_TAG_LETTERS if self._key or long or is_token(secret) else _SHORT_TAG_LETTERS
+        value = self._digest(secret)
+        return f"[redacted-{''.join(string.ascii_lowercase[value // 26**place % 26] for place in range(letters))}]"
 
-
-def _mask_known(text: str, mask: _Mask) -> str:
-    # `in` is several times slower on bytes than on text, as it first tries its operand as a number.
-    raw = text.encode("utf-8", "replace")
-    lower = text.lower()
-    patterns = []
-    if "PRIVATE KEY" in text:
-        patterns.append(_PRIVATE_KEY)
-    if raw.translate(_KEY_SHAPE).find(_KEY_RUN) >= 0:
-        patterns.append(_KEY)
-    if "@" in text and "://" in text:
-        patterns.append(_URL_PASSWORD)
-    if "bearer " in lower or "Basic " in text:
-        patterns.append(_SCHEME)
-    if "key" in lower or "token" in lower or "passw" in lower or "secret" in lower:
-        patterns.append(_SECRET_NAME)
-    for pattern in patterns:
-        text = pattern.sub(lambda found: _masked(found, mask), text)
-    if raw.translate(_DIGIT_SHAPE, b" -").find(_CARD_RUN) >= 0:
-        text = _CARD.sub(lambda found: _masked_card(found, mask), text)
-    return text
+    def _number(self, secret: str) -> str:
+        """Stored JSON must still parse, and meet its schema."""
+        return f"9{self._digest(secret) % 26**_SHORT_TAG_LETTERS:0{max(len(secret), _NUMBER_MASK_DIGITS) - 1}}"
 
 
-def _masked(found: re.Match[str], mask: _Mask) -> str:
-    start, end = found.span(found.lastgroup or 0)
-    return found.string[found.start() : start] + mask(found.string[start:end]) + found.string[end : found.end()]
+def _plain(secret: str) -> str:
+    return MASK
 
 
-def _masked_card(found: re.Match[str], mask: _Mask) -> str:
-    digits = found[0].replace(" ", "").replace("-", "")
-    doubled = (sum(divmod(int(digit) * 2, 10)) for digit in digits[-2::-2])
-    if (sum(map(int, digits[::-2])) + sum(doubled)) % 10:  # Luhn's check
-        return found[0]
-    in_json = found.string[:1] in "{[" and found.string[found.end() : found.end() + 1] in (",", "}", "]", "\n")
-    if mask is _tag and in_json and _JSON_NUMBER_PLACE.search(found.string[max(found.start() - 3, 0) : found.start()]):
-        return f"9{digest(digits) % 26**_TAG_LETTERS:0{len(digits) - 1}}"  # stored JSON must still parse, as a number
-    return mask(digits)
+def _is_json_number(text: str, start: int, end: int) -> bool:
+    return bool(
+        text[start:end].isdigit()
+        and is_json(text)
+        and _AFTER_JSON_NUMBER.match(text, end)
+        and _BEFORE_JSON_NUMBER.search(text, max(start - 40, 0), start)
+    )
