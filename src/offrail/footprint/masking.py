@@ -22,7 +22,13 @@ def masked_event(event: Event, mask: _Mask) -> Event:
     match event:
         case Generation():
             calls = tuple([masked_call(call, mask) for call in event.calls])
-            return replace(event, text=event.text and mask(event.text), calls=calls)
+            hosted = event.hosted and tuple(
+                replace(
+                    call, arguments=call.arguments and mask(call.arguments), result=call.result and mask(call.result)
+                )
+                for call in event.hosted
+            )
+            return replace(event, text=event.text and mask(event.text), calls=calls, hosted=hosted)
         case Prompt() | ToolResult():
             text = event.text and mask(event.text)
             return event if text == event.text else replace(event, text=text)

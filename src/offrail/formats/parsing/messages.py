@@ -9,10 +9,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from offrail.formats.parsing.content import MEDIA_PARTS, TEXT_PARTS, joined, json_of, part_text, shown, stub, text_of
+from offrail.formats.parsing.hosted import SEARCHED, is_callers, paired, read_hosted
 from offrail.formats.parsing.usage import read_usage
 from offrail.formats.parsing.values import embedded, first, label, mapping, number, spell
 from offrail.model.errors import InputError
-from offrail.model.events import Generation, Prompt, Status, ToolCall, ToolResult
+from offrail.model.events import PAUSED, Generation, HostedCall, Prompt, Status, ToolCall, ToolResult
 
 Message = Prompt | Generation | ToolResult
 
@@ -27,18 +28,16 @@ _FINISH_REASONS = {
     **dict.fromkeys(("tool_use", "tool_call", "tool-calls", "function_call"), "tool_calls"),
     **dict.fromkeys(("max_tokens", "max_output_tokens", "model_context_window_exceeded"), "length"),
     **dict.fromkeys(("content-filter", "content_filtered", "safety", "guardrail_intervened"), "content_filter"),
+    **dict.fromkeys(("pause_turn", "compaction"), PAUSED),
+    "server_timeout": "error",
     "failed": "error",
     "functioncall": "tool_calls",
     "toolcalls": "tool_calls",
 }
 _CALL_PARTS = frozenset({"tool_use", "tool_call", "tool-call"})
 _RESULT_PARTS = frozenset({"tool_result", "tool_call_response", "tool-result", "tool-error"})
-_PROVIDER_PARTS = ("server_tool_use", "mcp_tool_use")
+_APPROVAL_REQUEST = "mcp_approval_request"
 _RESULT_KEYS = ("function_response", "functionResponse", "toolResult")  # in parts that have no type
-# Items of the Responses API that ask the caller to run something. The provider runs the other `*_call` items itself.
-CALL_ITEMS = frozenset(
-    {"function_call", "custom_tool_call", "local_shell_call", "shell_call", "computer_call", "apply_patch_call"}
-)
 
 
 def finish_reason(reason: Any) -> str | None:
@@ -64,11 +63,35 @@ def read_messages(messages: Any) -> list[Message]:
 
 
 def append_message(events: list[Any], message: dict[str, Any], new: list[Message]) -> None:
-    """Add the events of a message to a conversation, joining a call item to the reply that it is part of."""
-    if message.get("type") in CALL_ITEMS and events and isinstance(events[-1], Generation):
-        events[-1] = merged([events[-1], *new])
+    """Add the events of a message to a conversation, joining an item to the reply that it is part of."""
+    last = events[-1] if new and events and "type" in message else None
+    if isinstance(last, Generation) and _continues(last, message, new[0]):
+        events[-1] = _with_results(merged([last, *new]), new)
     else:
         events += new
+
+
+def _continues(reply: Generation, item: dict[str, Any], piece: Message) -> bool:
+    if isinstance(piece, ToolResult):
+        return any(call.id == piece.call_id for call in reply.hosted)
+    if not isinstance(piece, Generation):
+        return False
+    if "role" in item:
+        return "stop_reason" not in item and bool(reply.hosted) and not reply.calls and reply.finish_reason is None
+    if piece.hosted:  # a call that was approved runs in the next reply
+        return reply.finish_reason != PAUSED and read_hosted(item) is not None
+    return is_callers(item) or item["type"] == _APPROVAL_REQUEST
+
+
+def _with_results(reply: Generation, events: list[Message]) -> Generation:
+    """A result that comes within a reply is the provider's, and so is its call."""
+    ended = [HostedCall(e.call_id, "", None, e.text, e.status) for e in events if isinstance(e, ToolResult)]
+    if not ended:
+        return reply
+    ids = {result.id for result in ended}
+    ran = (HostedCall(call.id, call.tool, call.arguments) for call in reply.calls if call.id in ids)
+    calls = tuple(call for call in reply.calls if call.id not in ids)
+    return replace(reply, calls=calls, hosted=paired((*reply.hosted, *ran, *ended)))
 
 
 def read_message(message: dict[str, Any], at: float | None = None, lane: str = "") -> list[Message]:
@@ -77,15 +100,6 @@ def read_message(message: dict[str, Any], at: float | None = None, lane: str = "
         raise InputError("a message must be an object")
     events = _message(message) if "role" in message else _unnamed(message)
     return events if at is None and not lane else [replace(event, at=at, lane=lane) for event in events]
-
-
-def provider_ran_tools(message: dict[str, Any]) -> bool:
-    """Whether a message shows that the provider ran a tool itself, such as a web search. Those calls are left out."""
-    kind, content = message.get("type"), message.get("content")
-    if message.get("annotations") or (isinstance(kind, str) and kind.endswith("_call") and kind not in CALL_ITEMS):
-        return True
-    parts = content if isinstance(content, list) else ()
-    return any(isinstance(part, dict) and part.get("type") in _PROVIDER_PARTS for part in parts)
 
 
 def read_reply(response: Any) -> Generation:
@@ -101,7 +115,8 @@ def read_reply(response: Any) -> Generation:
     choice = choice[0] if isinstance(choice, list) else choice
     message = first(choice, "message", "delta", "content") if choices else response.get("message")
     if isinstance(response.get("output"), list):
-        reply = merged([Generation(""), *read_messages(response["output"])])
+        items = read_messages(response["output"])
+        reply = _with_results(merged([Generation(""), *items]), items)
     elif isinstance(message, dict):
         reply = merged(_unnamed(message) if "lc" in message else _message({**message, "role": "assistant"}))
     elif isinstance(content := response.get("content"), dict) and "parts" in content:
@@ -114,7 +129,9 @@ def read_reply(response: Any) -> Generation:
         reply = Generation(text_of(choice.get("text")))
     reason = first(choice, "finish_reason", "finishReason") or mapping(response.get("incomplete_details")).get("reason")
     if reason is None and response.get("object") == "response":
-        reason = "tool_calls" if reply.calls else response.get("status")
+        reason = "tool_calls" if reply.calls else reply.finish_reason or response.get("status")
+    if first(choice, "grounding_metadata", "groundingMetadata") or (choices and response.get("citations")):
+        reply = replace(reply, hosted=(*reply.hosted, SEARCHED))
     return replace(
         reply,
         usage=read_usage(first(response, "usage", "usage_metadata", "usageMetadata")) or reply.usage,
@@ -137,7 +154,8 @@ def merged(events: list[Message]) -> Generation:
         if (value := getattr(piece, field)) is not None
     }
     calls = tuple(call for piece in pieces for call in piece.calls)
-    return replace(pieces[0], text=joined([piece.text for piece in pieces]), calls=calls, **latest)
+    hosted = paired(call for piece in pieces for call in piece.hosted)
+    return replace(pieces[0], text=joined([piece.text for piece in pieces]), calls=calls, hosted=hosted, **latest)
 
 
 def _unnamed(message: dict[str, Any]) -> list[Message]:
@@ -150,15 +168,26 @@ def _unnamed(message: dict[str, Any]) -> list[Message]:
         raise InputError("a message has no `role`")
     if (role := kind.removesuffix("MessageChunk").lower()) in ROLES:
         return _message({**(mapping(message.get("data")) or message), "role": role})
-    if kind in CALL_ITEMS:
-        arguments = first(message, "arguments", "action", "operation")
+    if is_callers(message):
+        arguments = first(message, "arguments", "action", "actions", "operation")
         arguments = {"input": message.get("input")} if arguments is None and "input" in message else arguments
         name = label(message.get("name")) or kind.removesuffix("_call")
         return [Generation("", (ToolCall(label(first(message, "call_id", "id")) or "", name, json_of(arguments)),))]
-    if kind.endswith("_call_output"):
-        status = Status.ERROR if message.get("status") == "failed" else None
-        return [ToolResult(label(first(message, "call_id", "id")) or "", text_of(message.get("output")), status)]
-    return []  # reasoning, and the provider's own tools
+    if kind.endswith("_call_output") or kind in ("program_output", "tool_search_output"):
+        status = Status.ERROR if message.get("status") == "failed" else Status.OK if "tools" in message else None
+        output = text_of(first(message, "output", "result", "tools"))
+        return [ToolResult(label(first(message, "call_id", "id")) or "", output, status)]
+    if kind == _APPROVAL_REQUEST:
+        return [Generation("", finish_reason=PAUSED)]
+    if hosted := read_hosted(message):
+        return [Generation(_drawn([hosted]), hosted=(hosted,))]
+    return []  # reasoning, and lists of tools
+
+
+def _drawn(hosted: list[HostedCall]) -> str:
+    """An image may be all that a reply has to say."""
+    drawn = (call for call in hosted if call.tool == "image_generation" and call.status is not Status.ERROR)
+    return "\n".join(call.result or "" for call in drawn)
 
 
 def _message(message: dict[str, Any]) -> list[Message]:
@@ -172,15 +201,16 @@ def _message(message: dict[str, Any]) -> list[Message]:
         return [ToolResult(call_id, text_of(content), Status.ERROR if failed else None)]
     calls: list[ToolCall] = []
     results: list[Message] = []
+    hosted: list[HostedCall] = []
     if isinstance(content, list):
-        texts = _split_parts(content, calls, results)
+        texts = _split_parts(content, calls, results, hosted)
         text = joined(texts)
-        if results and not texts and role != "assistant":
+        if not texts and role != "assistant" and (results or _holds_results(content)):
             return results
     else:
         text = text_of(content) if content is not None else "" if role == "assistant" else None
     if role == "assistant":
-        return [_generation(message, text, calls), *results]
+        return [_generation(message, text, calls, hosted), *results]
     return [*results, Prompt("user" if role == "user" else "system", text)]
 
 
@@ -200,7 +230,9 @@ def _holds_results(content: Any) -> bool:
     return str(part.get("type")) in _RESULT_PARTS or not part.keys().isdisjoint(_RESULT_KEYS)
 
 
-def _split_parts(parts: list[Any], calls: list[ToolCall], results: list[Message]) -> list[str | None]:
+def _split_parts(
+    parts: list[Any], calls: list[ToolCall], results: list[Message], hosted: list[HostedCall]
+) -> list[str | None]:
     """Sort content parts into calls, results and the texts that are returned. Reasoning is left out."""
     texts: list[str | None] = []
     for part in parts:
@@ -209,10 +241,13 @@ def _split_parts(parts: list[Any], calls: list[ToolCall], results: list[Message]
             texts.append(text_of(part))
         elif kind in TEXT_PARTS or kind in MEDIA_PARTS:
             texts.append(part_text(part))
-        elif kind in _CALL_PARTS:
+        elif kind in _CALL_PARTS and not part.get("providerExecuted"):
             calls.append(_call(part))
-        elif kind in _RESULT_PARTS:
-            results.append(_result(part))
+        elif kind in _RESULT_PARTS and not part.get("providerExecuted"):
+            if part.get("status") != "running":  # the result itself comes later
+                results.append(_result(part))
+        elif ran := read_hosted(part):
+            hosted.append(ran)
         elif kind == "refusal":
             texts.append(text_of(part.get("refusal")))
         elif kind is not None:
@@ -255,8 +290,11 @@ def _result(part: dict[str, Any]) -> ToolResult:
     return ToolResult(call_id, text_of(value), status)
 
 
-def _generation(message: dict[str, Any], text: str | None, calls: list[ToolCall]) -> Generation:
-    listed = embedded(message.get("tool_calls") or mapping(message.get("additional_kwargs")).get("tool_calls"))
+def _generation(
+    message: dict[str, Any], text: str | None, calls: list[ToolCall], hosted: list[HostedCall]
+) -> Generation:
+    extras = mapping(message.get("additional_kwargs"))
+    listed = embedded(message.get("tool_calls") or extras.get("tool_calls"))
     if listed and not isinstance(listed, list):
         raise InputError("`tool_calls` must be a list")
     if listed:  # LangChain gives the calls both here and among the parts
@@ -267,6 +305,15 @@ def _generation(message: dict[str, Any], text: str | None, calls: list[ToolCall]
     reason = first(message, "finish_reason", "stop_reason") or first(details, "finish_reason", "stop_reason")
     if message.get("refusal"):
         text, reason = text_of(message["refusal"]), "refusal"
+    hosted += filter(None, map(read_hosted, extras.get("tool_outputs") or ()))
+    if message.get("annotations"):
+        hosted.append(SEARCHED)
+    if text == "" and not calls:
+        media = first(message, "audio", "images") or first(extras, "audio", "images")
+        text = label(mapping(media).get("transcript")) or stub(spell(media)) if media else _drawn(hosted)
+    if not reason and isinstance(content := message.get("content"), list):
+        kinds = (mapping(part.get("value") or part).get("type") for part in content if isinstance(part, dict))
+        reason = PAUSED if _APPROVAL_REQUEST in kinds else None
     return Generation(
         text,
         tuple(calls),
@@ -275,6 +322,7 @@ def _generation(message: dict[str, Any], text: str | None, calls: list[ToolCall]
         label(message.get("model") or first(details, "model_name", "model")),
         finish_reason(reason),
         label(message.get("system_fingerprint") or details.get("system_fingerprint")),
+        hosted=paired(hosted) if hosted else (),
     )
 
 
