@@ -130,7 +130,11 @@ class _Timeline:
                 return [(event.role, self._quote(event.text), "bold" if event.role == "user" else "dim")]
             case Generation():
                 said = [("model", self._quote(event.text) or "(nothing)", "")] if event.text or not event.calls else []
-                return said + [self._call(request) for request in event.calls]
+                ran = [
+                    ("hosted", f"{one_line(c.tool)} {self._quote(c.arguments)}: {self._quote(c.result)}", "cyan")
+                    for c in event.hosted
+                ]
+                return ran + said + [self._call(request) for request in event.calls]
             case CallStarted():
                 return [self._call(event.call)]
             case ToolResult():

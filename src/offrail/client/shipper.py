@@ -15,7 +15,10 @@ import msgspec
 
 from offrail.client.backlog import SendQueue
 from offrail.client.link import Link, Response
+from offrail.footprint.masking import masked_record
+from offrail.footprint.redaction import Redactor
 from offrail.model.bounded import keep_newest
+from offrail.model.config.settings import Redaction
 from offrail.model.errors import ConfigError
 from offrail.model.events import Event, RunInfo
 from offrail.model.wire import (
@@ -77,6 +80,7 @@ class Shipper:
         self._interval_s = _interval_s(interval_s)
         self._on_directive = on_directive
         self._vouch = vouch
+        self._redact = Redactor(Redaction())
         # Under `offrail run` the supervisor speaks for this instance's life and exit.
         self._supervised = os.environ.get("OFFRAIL_SUPERVISED") == f"{agent}/{self.instance}"
         self._closed = False
@@ -98,13 +102,13 @@ class Shipper:
         """Whether `admit` would wait for the server. One that has just failed to answer is not waited for again."""
         return self._breaker is not Circuit.CLOSED and time.monotonic() >= self._silent_until
 
-    def send(self, record: Event | Note, run: RunInfo | None = None) -> None:
-        """Queue a record. This neither blocks nor raises."""
+    def send(self, record: Event | Note, run: RunInfo | None = None, redact: Redactor | None = None) -> None:
+        """Queue a record, with its secrets masked. This neither blocks nor raises."""
         with self._changed:
             if self._closed:
                 return
             try:
-                self._backlog.add(record, run)
+                self._backlog.add(masked_record(record, redact or self._redact), run)
                 if run is not None or isinstance(record, Signal):
                     _remember(self._runs, run.id if run else getattr(record, "run", ""))
                 if isinstance(record, Held):

@@ -266,17 +266,34 @@ class Monitor:
             totals.absent.pop(_LOGPROBS, None)
         if event.usage is not None:
             self._spend(step, event.usage)
+        if event.hosted:
+            self._hosted(track, step, event)
         for request in event.calls:
             self._add_call(track, step, request, event.at)
         self._dispatch(self._hooks["on_generation"], track, step)
         for call in step.calls:
-            self._announce(track, call)
-        if not step.calls:
+            if call.status is None:
+                self._announce(track, call)
+        if not event.calls and event.is_answer:
             self._dispatch(self._hooks["on_answer"], track, step)
         if text is not None and text.whole_digest is not None:
             text.release()
-        if not step.calls:
+        if not event.calls:
             self._close_step(track)
+
+    def _hosted(self, track: _Track, step: Step, event: Generation) -> None:
+        """The provider's own calls are on no list of tools, and their results do not close the step."""
+        step.generated, step.open_calls = False, 1
+        for ran in event.hosted:
+            if ran.result is None:
+                for data in (Data.EARLIER_CALLS, Data.CONTEXT):
+                    self.totals.absent.setdefault(data, "the provider ran tools itself")
+            elif ran.tool:
+                self._announce(track, self._add_call(track, step, ToolCall(ran.id, ran.tool, ran.arguments), None))
+                self._result(track, ToolResult(ran.id, ran.result, ran.status))
+            else:
+                self._remember(track[0].lane.observed, Text.of(ran.result))
+        step.generated, step.open_calls = True, 0
 
     def _spend(self, step: Step, usage: Usage) -> None:
         totals = self.totals

@@ -34,7 +34,8 @@ class Uplink:
 
     def attach(self, recovery: Recovery) -> None:
         state = recovery.state
-        state.attached.connect(partial(self.shipper.send, run=state.context.info), partial(self._hold, state))
+        send = partial(self.shipper.send, run=state.context.info, redact=state.context.plan.redact.for_run())
+        state.attached.connect(send, partial(self._hold, state))
         with self._lock:
             self._runs[state.context.info.id] = recovery
 

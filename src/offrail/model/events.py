@@ -38,6 +38,8 @@ class Status(StrEnum):
     DENIED = "denied"  # a guard or a person refused it, so it did not run
 
 
+PAUSED = "paused"  # the finish reason of a reply that goes on when it is sent back, or once a call is approved
+
 Outcome = Literal["completed", "failed", "halted", "abandoned"]
 WaitReason = Literal["person", "rate_limit", "other"]
 
@@ -66,6 +68,16 @@ class ToolCall(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str
     tool: str
     arguments: str | None = None
+
+
+class HostedCall(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A call that the provider ran within a reply. With no ``tool`` it is the result of one from an earlier reply."""
+
+    id: str
+    tool: str
+    arguments: str | None = None
+    result: str | None = None
+    status: Status | None = None
 
 
 class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
@@ -98,6 +110,12 @@ class Generation(_Event, frozen=True, tag="generation"):
     fingerprint: str | None = None  # the provider's build of the model
     duration_s: float | None = None
     provisional: bool = False  # a guard may yet send this answer back; see `Retracted`
+    hosted: tuple[HostedCall, ...] = ()  # they ended before the text was written
+
+    @property
+    def is_answer(self) -> bool:
+        """The model's turn is over: it waits for no call, and has not stopped in the middle of the provider's."""
+        return not (self.calls or self.finish_reason == PAUSED or (self.hosted and self.text == ""))
 
 
 class CallStarted(_Event, frozen=True, tag="call"):

@@ -49,10 +49,13 @@ class Replay(Rehearsal):
                 if take[0].info.parent == (above.recording.info.id if above else None)
                 and take[0].info.agent in (None, state.context.info.agent)
             ]
-            asked = None if prompt is None else state.context.plan.redact(prompt)
+            alike = state.context.plan.redact.alike
+            asked = None if prompt is None else alike(prompt)
             # Runs that were started side by side are told apart by their ids or their prompts.
             take = max(
-                fitting, key=lambda t: (t[0].info.id == state.context.info.id, _prompt(t[0]) == asked), default=None
+                fitting,
+                key=lambda t: (t[0].info.id == state.context.info.id, alike(_prompt(t[0])) == asked),
+                default=None,
             )
             if take is not None:
                 self._waiting.remove(take)
@@ -160,5 +163,6 @@ def _start(take: _Take) -> float:
     return next((event.at for event in take[0].events if event.at is not None), 0.0)
 
 
-def _prompt(recording: Recording) -> str | None:
-    return next((event.text for event in recording.events if isinstance(event, Prompt) and event.role == "user"), None)
+def _prompt(recording: Recording) -> str:
+    asked = (event.text for event in recording.events if isinstance(event, Prompt) and event.role == "user")
+    return next(asked, None) or ""

@@ -59,6 +59,8 @@ class Player(StandIn):
         self._state = state
         self._script = script
         self._travel = travel
+        self._redact = state.context.plan.redact
+        self._mask = self._redact.narrow if script.version == 1 else self._redact.for_run().alike
         self._steps = list(_steps(recording.events))
         nested = set(script.nested)
         # Reversed, so that taking the next one is cheap.
@@ -75,12 +77,12 @@ class Player(StandIn):
     def see(self, event: Event) -> None:
         if self.diverged is not None or not isinstance(event, _COMPARED):
             return
-        shown = _show(masked(event, self._state.context.plan.redact))
+        shown = _show(masked(event, self._mask))
         candidates = list(self._candidates(event))
-        index = next((i for i in candidates if _matches(self.recording.events[i], event, shown)), None)
+        index = next((i for i in candidates if _matches(self._recorded(i), event, shown)), None)
         if index is None:
             expected = candidates[:1] or self._left[-1:]
-            recorded = _show(self.recording.events[expected[0]]) if expected else ""
+            recorded = _show(self._recorded(expected[0])) if expected else ""
             self.diverge("the agent did something else", recorded, shown)
             return
         self._take(index)
@@ -118,13 +120,13 @@ class Player(StandIn):
         return CallOutcome(text, remark.status, remark.is_text, _revive(remark.error, text) if remark.error else None)
 
     def answer(self, kind: str, tool: str | None, arguments: str | None) -> Any:
-        answers = self._script.answers.get(question(kind, tool, self._state.context.plan.redact(arguments or "")))
+        answers = self._script.answers.get(question(kind, tool, self._mask(arguments or "")))
         return answers.pop(0) if answers else None
 
     def invoked(self, call: ToolCall, arguments: str | None) -> None:
         recorded = self.answer("invoked", call.tool, call.arguments)
-        now = self._state.context.plan.redact(arguments or "")
-        if recorded is not None and parse(recorded) != parse(now):
+        now = self._mask(arguments or "")
+        if recorded is not None and parse(recorded := self._mask(recorded)) != parse(now):
             self.diverge(f"{call.tool} was given other arguments", _pretty(parse(recorded)), _pretty(parse(now)))
 
     def diverge(self, what: str, recorded: str, now: str) -> None:
@@ -138,7 +140,11 @@ class Player(StandIn):
             return None
         return self._difference("the agent stopped early", _show(self.recording.events[self._left[-1]]), "")
 
+    def _recorded(self, index: int) -> Event:
+        return masked(self.recording.events[index], self._mask)
+
     def _difference(self, what: str, recorded: str, now: str) -> Diverged:
+        recorded, now = self._redact(recorded), self._redact(now)
         step = self._steps[self._left[-1]] if self._left else max(self._steps, default=-1) + 1
         lines = list(unified_diff(recorded.splitlines(), now.splitlines(), "recorded", "now", lineterm=""))
         return Diverged(self.recording.info.id, step, what, "\n".join(lines[:_DIFF_LINES]))

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from offrail.formats.parsing.content import text_of
-from offrail.formats.parsing.messages import Message, append_message, provider_ran_tools, read_message
+from offrail.formats.parsing.messages import Message, append_message, read_message
 from offrail.formats.parsing.tools import read_tools
 from offrail.formats.parsing.values import MISSHAPEN, explain, first, label, seconds
 from offrail.formats.readers.plain_run import read_plain_run
@@ -38,7 +38,6 @@ VERSION = 1
 EXTENSION = "offrail"
 _NO_EVENTS = ("reasoning", "_call", "_output", "_list_tools", "_request", "_response", "compaction", "_reference")
 _UNREAD_KEYS = ("toolCalls", "tool_uses", "toolUses", "toolInvocations", "functionCall", "function_calls", "message")
-_PROVIDER_GAPS = [Gap(data, "the provider ran tools itself") for data in (Data.EARLIER_CALLS, Data.CONTEXT)]
 
 
 class _Aside(msgspec.Struct):
@@ -91,14 +90,11 @@ def read_run(run: dict[str, Any], source: str = "") -> Recording:
         events.append(Tools(specs, at=extension.tools_at if extension else None))
     if run.get("system"):
         events.append(Prompt("system", text_of(run["system"])))
-    whole = complete = True
+    complete = True
     for index, message in enumerate(messages):
         events += asides.get(index, ())
         try:
             new = _read(message)
-            if whole and provider_ran_tools(message):
-                events += _PROVIDER_GAPS
-                whole = False
             if complete and not extension and _holds_more(message, new):
                 events.append(Gap(Data.CALLS, f"messages[{index}] is in a shape that offrail reads only in part"))
                 complete = False
@@ -128,7 +124,7 @@ def _holds_more(message: dict[str, Any], events: list[Message]) -> bool:
         return True
     parts = content if isinstance(content := first(message, "content", "parts"), list) else ()
     kinds = (str(part.get("type")).lower() for part in parts if isinstance(part, dict))
-    return not provider_ran_tools(message) and any(kind.startswith(("tool", "function")) for kind in kinds)
+    return any(kind.startswith(("tool", "function")) and not kind.startswith("tool_search") for kind in kinds)
 
 
 def with_call_ids(events: list[Event]) -> list[Event]:

@@ -1,12 +1,13 @@
 """A finished span with its dialect translated away: what is stored, and what traces are assembled from."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from offrail.footprint.masking import masked_call, masked_event
 from offrail.footprint.redaction import Redactor
 from offrail.footprint.status import read_status
 from offrail.footprint.text import Text
@@ -28,7 +29,6 @@ from offrail.model.events import (
 VERSION = 1  # of the stored form. New fields get defaults, so that old spans keep opening.
 
 Kind = Literal["model", "tool", "agent", "other"]
-_Masking = Callable[[str | None], str | None]
 
 
 class Span(Struct, omit_defaults=True, gc=False):
@@ -70,8 +70,8 @@ def redact_spans(spans: Iterable[Span], redactor: Redactor) -> list[Span]:
     def masked(text: str | None) -> str | None:
         return once(text) if text else text
 
-    def message(event: Message) -> Message:
-        return _masked_message(event, masked)
+    def message(event: Message) -> Event:
+        return masked_event(event, once)
 
     return [
         replace(
@@ -81,7 +81,7 @@ def redact_spans(spans: Iterable[Span], redactor: Redactor) -> list[Span]:
             inputs=span.inputs and tuple(map(message, span.inputs)),
             reply=span.reply and message(span.reply),
             tools=tuple(map(once, span.tools)),
-            call=span.call and _masked_call(span.call, masked),
+            call=span.call and masked_call(span.call, once),
             result=masked(span.result),
         )
         for span in spans
@@ -90,42 +90,7 @@ def redact_spans(spans: Iterable[Span], redactor: Redactor) -> list[Span]:
 
 def redact_event(event: Event, redactor: Redactor) -> Event:
     """What `redact_spans` does, for an event."""
-
-    def masked(text: str | None) -> str | None:
-        return redactor.tagged(text) if text else text
-
-    if isinstance(event, CallStarted):
-        return replace(event, call=_masked_call(event.call, masked))
-    if isinstance(event, Wait):
-        return replace(event, detail=masked(event.detail))
-    if isinstance(event, Tools):  # a default or an example may be a real key
-        tools = [
-            replace(tool, description=masked(tool.description), parameters=masked_value(tool.parameters, masked))
-            for tool in event.tools
-        ]
-        return replace(event, tools=tuple(tools))
-    return _masked_message(event, masked) if isinstance(event, Message) else event
-
-
-def masked_value(value: Any, masked: Callable[[str], str | None]) -> Any:
-    """Plain JSON with every key and text masked."""
-    if isinstance(value, dict):
-        return {masked(key): masked_value(item, masked) for key, item in value.items()}
-    if isinstance(value, list):
-        return [masked_value(item, masked) for item in value]
-    return masked(value) if isinstance(value, str) else value
-
-
-def _masked_call(call: ToolCall, masked: _Masking) -> ToolCall:
-    arguments = masked(call.arguments)
-    return call if arguments == call.arguments else replace(call, arguments=arguments)
-
-
-def _masked_message(event: Message, masked: _Masking) -> Message:
-    text = masked(event.text)
-    if type(event) is Generation and event.calls:
-        return replace(event, text=text, calls=tuple([_masked_call(call, masked) for call in event.calls]))
-    return event if text == event.text else replace(event, text=text)
+    return masked_event(event, redactor.tagged)
 
 
 def strip_spans(spans: Iterable[Span]) -> list[Span]:
@@ -177,4 +142,5 @@ def _stripped(event: Message) -> Message:
         return replace(event, text=None)
     if isinstance(event, ToolResult):
         return replace(event, text=_digest(event.text), status=_status(event.text, event.status))
-    return replace(event, text=None, calls=tuple(map(_stripped_call, event.calls)))
+    hosted = tuple(replace(call, arguments=None, result=None) for call in event.hosted)
+    return replace(event, text=None, calls=tuple(map(_stripped_call, event.calls)), hosted=hosted)

@@ -1,7 +1,7 @@
 """What makes an answer dangerous to the page, file system or person that gets it next."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from html import unescape
 from urllib.parse import unquote, urlsplit
@@ -25,7 +25,7 @@ _URL = re.compile(
 _IGNORED_BY_BROWSERS = str.maketrans("", "", "\t\r\n\0")
 
 
-def hazards(text: str, kinds: Sequence[str], redact: Callable[[str], str] | None) -> Iterator[str]:
+def hazards(text: str, kinds: Sequence[str], redact: Redactor | None) -> Iterator[str]:
     """Each message names the kind of hazard and quotes none of it."""
     decoded = unquote(unquote(unescape(text)))
     # Markup is looked for as it stands, since an escaped tag is harmless. A scheme is decoded by the browser.
@@ -35,7 +35,7 @@ def hazards(text: str, kinds: Sequence[str], redact: Callable[[str], str] | None
         yield "holds a script or active markup"
     if "path" in kinds and _TRAVERSAL.search(decoded):
         yield "holds a path that climbs out of its folder"
-    if "secrets" in kinds and (_BUILT_IN(text) != text or (redact is not None and redact(text) != text)):
+    if "secrets" in kinds and (redact or _BUILT_IN).exposes(text):
         yield "holds a secret, such as a key or a card number"
 
 

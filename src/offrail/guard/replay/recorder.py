@@ -19,18 +19,19 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
+from offrail.footprint.masking import masked_event
+from offrail.footprint.redaction import Redactor
 from offrail.formats.readers.chat import write_run
 from offrail.guard.locks import after_fork
 from offrail.guard.replay.stand_in import CallOutcome
 from offrail.model.errors import ConfigError, InputError
-from offrail.model.events import CallStarted, Event, Generation, Prompt, Recording, RunInfo, Status, ToolResult, Wait
+from offrail.model.events import CallStarted, Event, Generation, Recording, RunInfo, Status, ToolResult
 
 if sys.platform != "win32":
     import fcntl
 
-VERSION = 1
+VERSION = 2  # 1 had a narrower mask, which did not tell secrets apart
 
 _SEAL = re.compile(rb',"chain":\{"previous":"([0-9a-f]{64})?",("hash":"([0-9a-f]{64})"\}\})\s*\Z')
 _SEAL_BYTES = 256
@@ -66,9 +67,9 @@ def question(kind: str, tool: str | None, arguments: str | None) -> str:
 class RunLog:
     """One run's events, held until it ends. The run's lock covers it."""
 
-    def __init__(self, info: RunInfo, redact: Callable[[str], str]) -> None:
+    def __init__(self, info: RunInfo, redact: Redactor) -> None:
         self._info = info
-        self._redact = redact
+        self._redact = redact.for_run()
         self._events: list[Event] = []
         self._script = Script(VERSION)
         self._waiting: dict[str | None, CallOutcome] = {}
@@ -77,7 +78,7 @@ class RunLog:
 
     def add(self, event: Event) -> None:
         index, script = len(self._events), self._script
-        self._events.append(event)
+        self._events.append(masked(event, self._redact.tagged))
         if _INSIDE_TOOL.get() is self:
             script.nested.append(index)
         elif isinstance(event, CallStarted):
@@ -90,7 +91,7 @@ class RunLog:
             if got is not None and (not got.is_text or got.error is not None or got.text != event.text):
                 kind = type(got.error)
                 error = None if got.error is None else f"{kind.__module__}:{kind.__qualname__}"
-                text = None if got.text is None or got.text == event.text else self._redact(got.text)
+                text = None if got.text is None or got.text == event.text else self._redact.tagged(got.text)
                 script.remarks[index] = ReturnedValue(got.is_text, text, got.status, error)
 
     @contextmanager
@@ -106,26 +107,15 @@ class RunLog:
         self._waiting[call_id] = got
 
     def answer(self, kind: str, tool: str | None, arguments: str | None, answer: Any) -> None:
-        answers = self._script.answers.setdefault(question(kind, tool, self._redact(arguments or "")), [])
-        answers.append(self._redact(answer) if isinstance(answer, str) else answer)
+        answers = self._script.answers.setdefault(question(kind, tool, self._redact.alike(arguments or "")), [])
+        answers.append(self._redact.tagged(answer) if isinstance(answer, str) else answer)
 
     def line(self) -> bytes:
-        events = [masked(event, self._redact) for event in self._events]
-        return msgspec.json.encode(write_run(Recording(self._info, events)) | {"replay": self._script})
+        return msgspec.json.encode(write_run(Recording(self._info, self._events)) | {"replay": self._script})
 
 
 def masked(event: Event, redact: Callable[[str], str]) -> Event:
-    def mask(text: str | None) -> str | None:
-        return redact(text.encode(errors="replace").decode()) if text else text
-
-    if isinstance(event, Generation):
-        calls = tuple(replace(call, arguments=mask(call.arguments)) for call in event.calls)
-        return replace(event, text=mask(event.text), calls=calls)
-    if isinstance(event, CallStarted):
-        return replace(event, call=replace(event.call, arguments=mask(event.call.arguments)))
-    if isinstance(event, Wait):
-        return replace(event, detail=mask(event.detail))
-    return replace(event, text=mask(event.text)) if isinstance(event, Prompt | ToolResult) else event
+    return masked_event(event, lambda text: redact(text.encode(errors="replace").decode()))
 
 
 class Recorder:
@@ -144,7 +134,7 @@ class Recorder:
         except OSError as error:
             raise ConfigError(f"Guard(record={str(path)!r}) cannot be written: {error.strerror}") from None
 
-    def start(self, info: RunInfo, redact: Callable[[str], str]) -> RunLog:
+    def start(self, info: RunInfo, redact: Redactor) -> RunLog:
         return RunLog(info, redact)
 
     def append(self, log: RunLog) -> None:
