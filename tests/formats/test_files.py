@@ -1,7 +1,13 @@
 """Files as people save them, and files that went wrong."""
 
+import bz2
+import csv
 import gzip
+import io
 import json
+import lzma
+import sys
+from datetime import datetime
 
 import pytest
 from hypothesis import given
@@ -12,6 +18,7 @@ from offrail.engine.engine import Engine
 from offrail.formats.files import FORMATS, BadInput, read_paths
 from offrail.formats.parsing import records
 from offrail.model.errors import InputError
+from tests.formats.readers.logs import zipfile, zstd
 from tests.formats.traces.spans import agent, chat, request, span, tool
 from tests.outside import data
 
@@ -26,6 +33,9 @@ SAVED = {
     "joined files": b"".join(b"\xef\xbb\xbf" + line + b"\n" for line in LINES),
     "gzip": gzip.compress(PLAIN),
     "joined archives": b"".join(gzip.compress(line + b"\n") for line in LINES),
+    "bzip2": bz2.compress(PLAIN),
+    "xz": lzma.compress(PLAIN),
+    "zstandard": zstd.compress(PLAIN),
     "array": json.dumps(RUNS).encode(),
     "indented array": b"\n" + json.dumps(RUNS, indent=2).encode(),
     "array of lines": b"[" + b",\n".join(LINES) + b"]",
@@ -164,6 +174,89 @@ def test_a_folder(tmp_path):
         (tmp_path / name).write_bytes(content)
     second, bad, first = read_paths([tmp_path])
     assert (ids([first, second]), bad.source) == ("ab", str(tmp_path / "other.json"))
+
+
+def zipped(members):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, member in members.items():
+            archive.writestr(name, member)
+    return content.getvalue()
+
+
+def test_an_archive_is_read_as_a_folder(read):
+    deep = zipped({"c.jsonl": LINES[2], "more.zip": zipped({})})
+    members = {
+        "1/a.jsonl": LINES[0],
+        "2.gz": gzip.compress(LINES[1]),
+        "3.zip": deep,
+        "__MACOSX/x.json": b"?",
+        "R.md": "#",
+    }
+    runs, bad = read(zipped(members))
+    assert (ids(runs), bad) == ("abc", ["f/3.zip/more.zip: skipped, since archives are read to a depth of 2"])
+    assert "ZIP data cannot be read" in read(zipped(members)[:-30])[1][0]
+    assert "what it holds" in read(zipped({"R.md": "#"}))[1][0]
+
+
+@pytest.mark.parametrize("codec", [bz2, lzma, zstd])
+def test_damaged_compressed_files_are_named(read, codec):
+    content = codec.compress(PLAIN)
+    assert "cut off" in read(content[:-6])[1][-1]
+    assert read(content[:8] + bytes(len(content)))[1]
+
+
+def test_links_are_followed_once_and_broken_ones_named(tmp_path):
+    for name in ("logs", "elsewhere"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "elsewhere/a.jsonl").write_bytes(LINES[0])
+    for name, target in {"one": "elsewhere", "two": "elsewhere", "loop": "logs", "gone": "absent"}.items():
+        (tmp_path / "logs" / name).symlink_to(tmp_path / target)
+    bad, run = read_paths([tmp_path / "logs"])
+    assert (bad, run.info.id) == (BadInput(str(tmp_path / "logs/gone"), "skipped, since it is a broken link"), "a")
+
+
+def test_a_flood_of_bad_lines_is_counted(read):
+    runs, bad = read(LINES[0] + b"\nno" * 2000 + b"\n" + LINES[1])
+    assert (ids(runs), len(bad), bad[-1]) == ("ab", 6, "f: 1,995 more of its records cannot be read")
+
+
+@pytest.mark.parametrize(
+    "content", [b"[]", b'{"data": [], "meta": {}}', b'{"runs": []}', b"id,traceId,type,startTime\n"]
+)
+def test_an_empty_export_is_no_error(read, content):
+    assert read(content) == ([], [])
+
+
+def test_a_blank_file_is_no_export(read):
+    assert read(b" \n\n") == ([], ["f: it is empty"])
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("spell", [str, json.dumps])
+def test_langfuse_csv_reads_as_its_json_does(read, separator, spell):
+    row = {"traceId": "t", "type": "GENERATION", "startTime": "2026-01-01T00:00:00.000Z", "totalCost": "0", "name": ""}
+    row = {"id": "o", **row, "input": json.dumps(MESSAGES[:1]), "output": 'Hi,\n"you"', "usageDetails": '{"input": 7}'}
+    table = io.StringIO()
+    csv.writer(table, delimiter=separator).writerows([row, map(spell, row.values()), []])
+    (run,), bad = read(table.getvalue().encode("utf-8-sig"))
+    assert (run.events, bad) == (read(json.dumps(row).encode())[0][0].events, [])
+    assert Engine().check(run).input_tokens == 7
+    assert "without their observations" in read(b"id,timestamp,sessionId,input,output\n1,2,3,4,5\n")[1][0]
+
+
+def test_langsmith_parquet(read, monkeypatch):
+    import pyarrow.parquet
+
+    when = datetime.fromisoformat("2026-01-01T00:00:00")
+    root = {"id": "r", "trace_id": "r", "parent_run_id": None, "run_type": "chain", "name": "get", "error": None}
+    root |= {"start_time": when, "end_time": when, "inputs": '{"n": 1}'}
+    rows = [root, root | {"id": "t", "parent_run_id": "r", "run_type": "tool", "error": "Boom()"}]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), content := io.BytesIO())
+    (run,), bad = read(content.getvalue())
+    assert (Engine().check(run).tool_errors, bad) == (1, [])
+    assert "not valid Parquet" in read(content.getvalue()[:-9])[1][0]
+    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
+    assert "offrail[parquet]" in read(content.getvalue())[1][0]
 
 
 SAMPLES = [

@@ -8,15 +8,14 @@ import msgspec
 
 from offrail.formats.parsing.records import FileRecord
 from offrail.formats.parsing.values import MISSHAPEN, explain, parse
-from offrail.formats.readers.otlp import OtlpExport, read_protobuf
-from offrail.formats.readers.reader import BadInput, Found, Reader
-from offrail.formats.readers.registry import READERS, UNRECOGNISED
+from offrail.formats.readers.reader import BARE_LIST, BadInput, Found, Reader
+from offrail.formats.readers.registry import UNRECOGNISED, reader_for
 from offrail.formats.traces.span import Span
-from offrail.formats.traces.trace import Trace
 from offrail.model.errors import InputError
 from offrail.model.events import Recording
 
 _UNKNOWN_RECORDS = 1000  # at the start of a file, before it is given up
+_RECORDS_A_TICK = 64
 _BAD_RECORDS_SHOWN = 5  # for each file; the rest are counted
 _PAGE_KEYS = {"data", "runs", "meta", "cursors", "total", "limit", "offset", "errors", "parsed_query"}
 _JSON_OPENING = re.compile(rb"\s*(?:\{|\[\s*[{\[])")
@@ -34,7 +33,11 @@ class Traces:
         self._spans.setdefault(span.trace_id, (source, []))[1].append(span)
 
     def recordings(self) -> Iterator[Item]:
-        source, relevant = None, False
+        if not self._spans:
+            return
+        from offrail.formats.traces.trace import Trace  # late, as the readers of traces are
+
+        source, relevant = "", False
         for trace_id in list(self._spans):
             source, spans = self._spans.pop(trace_id)
             trace = Trace(trace_id)
@@ -47,7 +50,7 @@ class Traces:
             if trace.relevant:
                 relevant = True
                 yield recording
-        if source is not None and not relevant:
+        if not relevant:
             yield BadInput(source, "no span describes a model call, a tool call or an agent in a dialect offrail knows")
 
 
@@ -61,6 +64,7 @@ class FileReader:
         self._reader: Reader | None = None
         self._unknown: list[BadInput] = []  # what came before the format was settled
         self._broken = False  # some of that began like JSON
+        self._accounted = False  # it says that it holds nothing, or it was reported
         self._bad = 0
 
     def read(
@@ -68,12 +72,14 @@ class FileReader:
     ) -> Generator[Item, None, bool]:
         """Returns whether it read or reported anything. Only with ``insist`` is an unknown format reported."""
         try:
-            for record in records:
+            for number, record in enumerate(records):
                 if items := self._record(record):
                     yield from self._capped(items)
-                tick()
-                if len(self._unknown) >= _UNKNOWN_RECORDS:
+                    tick()
+                elif len(self._unknown) >= _UNKNOWN_RECORDS:
                     break
+                elif not number % _RECORDS_A_TICK:
+                    tick()
         except (InputError, OSError) as error:
             self._unknown.clear()
             if not (insist or self._reader or self._forced):
@@ -81,6 +87,7 @@ class FileReader:
             if self._reader:
                 self._reader.lose("the end of the log could not be read")
             yield BadInput(self._name, getattr(error, "strerror", None) or str(error))
+            self._accounted = True
         if self._bad > _BAD_RECORDS_SHOWN:
             yield BadInput(self._name, f"{self._bad - _BAD_RECORDS_SHOWN:,} more of its records cannot be read")
         try:
@@ -90,7 +97,7 @@ class FileReader:
         if self._unknown and insist:  # a file that is merely broken may well be in a known format
             first = self._unknown[0]
             yield first if self._broken and first.cause != UNRECOGNISED else BadInput(self._name, UNRECOGNISED)
-        return insist or self._reader is not None
+        return self._accounted or self._reader is not None or self._bad > 0 or (insist and bool(self._unknown))
 
     def _record(self, record: FileRecord) -> list[Item]:
         source, reader = self._name + record.place, self._reader
@@ -99,6 +106,8 @@ class FileReader:
             if reader and (found := reader.add_json(record.content, source)) is not None:
                 return list(self._runs(found, source)) if found else items
             if record.protobuf:
+                from offrail.formats.readers.otlp import OtlpExport, read_protobuf
+
                 spans = read_protobuf(record.content, source)
                 self._reader = reader or OtlpExport(self._name)
                 items += self._runs(spans, source)
@@ -118,25 +127,23 @@ class FileReader:
     def _take(self, value: Any, source: str, items: list[Item]) -> None:
         if isinstance(value, list) and value and isinstance(value[0], dict):
             if "role" in value[0] and "message" not in value[0]:
-                self._take({"messages": value}, source, items)
+                self._take({"messages": value, BARE_LIST: True}, source, items)
             else:  # an array that only the lenient parser could read
                 place = source[len(self._name) :]
                 for index, item in enumerate(value):
                     items += self._record(FileRecord(msgspec.json.encode(item), f"{place}[{index}]"))
+        elif _is_empty_export(value):
+            self._accounted = True
         elif not isinstance(value, dict):
             raise InputError("expected a JSON object" if self._reader or self._forced else UNRECOGNISED)
-        elif _is_empty_export(value):
-            return
-        elif reader := self._reader or self._choose(value):
-            self._reader = reader
-            items += self._runs(reader.add(value, source), source)
         else:
-            items.append(BadInput(source, UNRECOGNISED))
-
-    def _choose(self, record: dict[str, Any]) -> Reader | None:
-        kinds = [kind for kind in READERS if self._forced in (None, kind.name)]
-        kind = next((kind for kind in kinds if kind.recognise(record)), kinds[0] if self._forced else None)
-        return kind(self._name) if kind else None
+            if self._reader is None and (kind := reader_for(value, self._forced)):
+                self._reader = kind(self._name)
+            items += (
+                self._runs(self._reader.add(value, source), source)
+                if self._reader
+                else [BadInput(source, UNRECOGNISED)]
+            )
 
     def _runs(self, found: Found, source: str) -> Iterator[Item]:
         for item in found:
@@ -152,6 +159,8 @@ class FileReader:
                 yield item
 
 
-def _is_empty_export(record: dict[str, Any]) -> bool:
-    """A page of results with none in it."""
-    return (record.get("data") == [] or record.get("runs") == []) and record.keys() <= _PAGE_KEYS
+def _is_empty_export(value: Any) -> bool:
+    """A list or a page of results with none in it."""
+    if isinstance(value, dict):
+        return (value.get("data") == [] or value.get("runs") == []) and value.keys() <= _PAGE_KEYS
+    return isinstance(value, list) and not value

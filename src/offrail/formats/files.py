@@ -13,7 +13,6 @@ from offrail.formats.file_reader import FileReader, Item, Traces
 from offrail.formats.folders import event_files, is_data, is_wanted, list_files
 from offrail.formats.parsing.archives import BUFFER_BYTES, ZIP, decompressed, zip_members
 from offrail.formats.parsing.records import FileRecord, read_records, seekable
-from offrail.formats.readers.opencode import database_records
 from offrail.formats.readers.reader import BadInput
 from offrail.formats.readers.registry import FORMATS, UNRECOGNISED
 from offrail.model.errors import InputError
@@ -84,6 +83,8 @@ class Reading:
             with nullcontext(cast(io.BufferedReader, sys.stdin.buffer)) if path == "-" else _open(path) as file:
                 self._file = file
                 if path != "-" and file.peek(len(_SQLITE)).startswith(_SQLITE):
+                    from offrail.formats.readers.opencode import database_records
+
                     return (yield from self._read(database_records(path), name, insist=insist))
                 found = yield from self._read_stream(file, name, 0, insist=insist)
                 self._done_bytes += file.tell() if file.seekable() else 0
@@ -137,7 +138,7 @@ def _records_of(parts: Mapping[str, _Opener]) -> Iterator[FileRecord]:
     """The records of a log that is kept as several files."""
     for name, open_part in parts.items():
         with open_part() as part:
-            yield from (record._replace(place=f"/{name}{record.place}") for record in read_records(part))
+            yield from (FileRecord(record.content, f"/{name}{record.place}") for record in read_records(part))
 
 
 def _nothing_in(name: str, *, is_folder: bool) -> BadInput:

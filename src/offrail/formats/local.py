@@ -8,6 +8,7 @@ _EDITORS = ("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf")
 _CLINE_TASK = "*/api_conversation_history.json"
 _CLAUDE_CODE = ("*/*.jsonl", "*/*/subagents/**/agent-*.jsonl")
 _CODEX = ("**/rollout-*.jsonl", "**/rollout-*.jsonl.zst")
+_TRACING = "*.trajectory.jsonl"  # OpenClaw's second record of a session
 
 
 class LogFolder(NamedTuple):
@@ -20,7 +21,7 @@ def find_logs(home: Path, environ: Mapping[str, str]) -> list[LogFolder]:
     """The usual folders that hold logs, on Linux, macOS and Windows. Nothing is opened."""
     found: dict[Path, LogFolder] = {}
     for agent, folder, patterns in _places(home, environ):
-        if files := sorted({path for pattern in patterns for path in folder.glob(pattern)}):
+        if files := sorted({path for pattern in patterns for path in folder.glob(pattern) if not path.match(_TRACING)}):
             found.setdefault(folder.resolve(), LogFolder(agent, folder, files))
     return list(found.values())
 
@@ -49,7 +50,7 @@ def _places(home: Path, environ: Mapping[str, str]) -> Iterator[tuple[str, Path,
         yield "cline", editor / "User/globalStorage/saoudrizwan.claude-dev/tasks", (_CLINE_TASK,)
     yield "pi", place("PI_CODING_AGENT_DIR", home / ".pi/agent") / "sessions", ("*/*.jsonl",)
     openclaw = place("OPENCLAW_STATE_DIR", place("OPENCLAW_HOME", home) / ".openclaw")
-    yield "openclaw", openclaw / "agents", ("*/sessions/*[0-9a-f].jsonl",)  # not the `.trajectory.jsonl` beside each
+    yield "openclaw", openclaw / "agents", ("*/sessions/*.jsonl",)
     yield "openhands", home / ".openhands", ("sessions/*/events", "conversations/*/events")
     for root in (config, mac, place("LOCALAPPDATA", home / "AppData/Local") / "mini-swe-agent"):
         yield "mini-swe-agent", place("MSWEA_GLOBAL_CONFIG_DIR", root / "mini-swe-agent"), ("*.traj.json",)

@@ -1,9 +1,20 @@
 """Writing a log and reading it back."""
 
 import json
+import sys
 
 from offrail.formats.files import read_paths
 from offrail.model.events import Gap, Generation, Prompt, ToolResult
+
+if sys.version_info >= (3, 14):
+    import zipfile
+
+    from compression import zstd
+else:
+    from backports import zstd
+    from backports.zstd import zipfile
+
+__all__ = ["calls", "gaps", "of_kind", "read", "said", "zipfile", "zstd"]
 
 
 def read(tmp_path, *records):

@@ -86,3 +86,9 @@ def test_the_streams_last_line_has_the_true_totals(tmp_path):
     models = {"m": {"inputTokens": 10, "cacheReadInputTokens": 90, "outputTokens": 50}}
     verdict = Engine().check(*read(tmp_path, *replies, {"type": "result", "modelUsage": models, "total_cost_usd": 0.5}))
     assert (verdict.input_tokens, verdict.output_tokens, verdict.cost_usd) == (100, 50, 0.5)
+
+
+def test_copies_of_requests_are_bookkeeping_but_unknown_work_is_a_gap(tmp_path):
+    use, _ = failed("no")
+    assert gaps(*read(tmp_path, use, use | {"type": "api-request-blob"})) == set()
+    assert gaps(*read(tmp_path, use, use | {"type": "helper"})) == {Data.CALLS}

@@ -5,16 +5,17 @@ import io
 import itertools
 import re
 from collections.abc import Iterator
-from typing import IO, NamedTuple
+from functools import partial
+from typing import IO
 
 import msgspec
 
 from offrail.formats.parsing.archives import BUFFER_BYTES
 from offrail.formats.parsing.limits import BLANK_LINES, DOCUMENT_BYTES, TooLarge
-from offrail.formats.parsing.tables import csv_header, csv_rows, parquet_rows
 from offrail.model.errors import InputError
 
 _PARQUET = b"PAR1"
+_BRACE = ord("{")
 _HEAD_BYTES = 4096
 _FIRST_FIELD = b"\n"  # how a protobuf request begins, which is also how a blank line does
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")
@@ -23,7 +24,7 @@ _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _check_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-class FileRecord(NamedTuple):
+class FileRecord(msgspec.Struct, gc=False):
     content: bytes
     place: str = ""  # added to the file's name in messages
     protobuf: bool = False
@@ -38,12 +39,20 @@ def read_records(stream: io.BufferedReader) -> Iterator[FileRecord]:
         yield FileRecord(_rest(stream, b""), protobuf=True)
     elif head[4:5] == _FIRST_FIELD and head[0] < _FIRST_FIELD[0] - 1:
         yield from _framed(stream)
-    elif head.startswith(_PARQUET):
-        yield from itertools.starmap(FileRecord, parquet_rows(seekable(stream)))
-    elif header := csv_header(head):
-        yield from itertools.starmap(FileRecord, csv_rows(stream, *header))
-    else:
+    elif head.lstrip(codecs.BOM_UTF8 + b" \t\r\n").startswith((b"{", b"[")):
         yield from _json_records(stream)
+    else:
+        yield from _rows(stream, head)
+
+
+def _rows(stream: IO[bytes], head: bytes) -> Iterator[FileRecord]:
+    from offrail.formats.parsing.tables import csv_header, csv_rows, parquet_rows
+
+    header = csv_header(head)
+    if not header and not head.startswith(_PARQUET):
+        return _json_records(stream)  # perhaps after a first line that is no JSON
+    rows = csv_rows(stream, *header) if header else parquet_rows(seekable(stream))
+    return itertools.starmap(FileRecord, itertools.chain(rows, [(b"[]",)]))  # a table with no rows is an empty export
 
 
 def seekable(stream: IO[bytes]) -> IO[bytes]:
@@ -73,14 +82,11 @@ def _framed(stream: IO[bytes]) -> Iterator[FileRecord]:
 
 def _lines(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
     filled = 0
-    for number in itertools.count(1):
-        line = stream.readline(DOCUMENT_BYTES + 1)
-        if not line:
-            return
+    for number, line in enumerate(iter(partial(stream.readline, DOCUMENT_BYTES + 1), b""), 1):
         if len(line) > DOCUMENT_BYTES:
             raise InputError(f"line {number} is {TooLarge(DOCUMENT_BYTES)}")
-        line = line.removeprefix(codecs.BOM_UTF8)  # on any line, since files get joined
-        if line and not line.isspace():
+        # A byte order mark may be on any line, since files get joined.
+        if line[0] == _BRACE or ((line := line.removeprefix(codecs.BOM_UTF8)) and not line.isspace()):
             filled = number
             yield number, line
         elif number - filled > BLANK_LINES:
@@ -100,7 +106,7 @@ def _json_records(stream: IO[bytes]) -> Iterator[FileRecord]:
             yield from _items(document, f": document {number}" if len(documents) > 1 else "")
         return
     for number, line in itertools.chain(opening, lines):
-        if line[0] == ord("{"):
+        if line[0] == _BRACE:
             yield FileRecord(line, f":{number}")
         else:
             yield from _items(line, f":{number}")
@@ -127,8 +133,8 @@ def _items(document: bytes, place: str) -> Iterator[FileRecord]:
         items = _split_array(document)
     except (ValueError, RecursionError):
         items = None
-    if items is None or (items and b'"role"' in bytes(items[0]) and _is_message(items[0])):
-        yield FileRecord(document, place)  # no array, or one conversation
+    if not items or (b'"role"' in bytes(items[0]) and _is_message(items[0])):
+        yield FileRecord(document, place)  # no array, an empty one, or one conversation
         return
     for index, item in enumerate(items):
         yield FileRecord(bytes(item), f"{place}[{index}]")

@@ -32,8 +32,6 @@ def _column(heading: str) -> str:
 
 def csv_header(head: bytes) -> tuple[int, str] | None:
     """The lines above the header, and the separator, if a file begins as a table of traces or observations."""
-    if head.lstrip(b"\xef\xbb\xbf \r\n").startswith((b"{", b"[")):
-        return None
     for above, line in enumerate(head.splitlines()[:_TITLE_LINES]):
         text = line.decode("utf-8", "replace")
         separator = max(_SEPARATORS, key=text.count)

@@ -17,6 +17,7 @@ _LATEST_SECONDS = 1e11  # a larger epoch time is in a finer unit
 # What a reader raises on a document whose values have unexpected types.
 MISSHAPEN = (InputError, AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
 
+_from_iso = datetime.fromisoformat
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 
@@ -93,7 +94,7 @@ def label(value: Any) -> str | None:
     """A name or id that any database can hold, or None for an empty one."""
     if value is None or value == "":
         return None
-    return spell(value)[:NAME_CHARS].replace("\0", "\ufffd")
+    return (value if type(value) is str else spell(value))[:NAME_CHARS].replace("\0", "\ufffd")
 
 
 def number(value: Any) -> float | None:
@@ -120,7 +121,12 @@ def seconds(timestamp: Any) -> float | None:
         return None
     if isinstance(timestamp, str):
         try:
-            moment = datetime.fromisoformat(timestamp.upper().removesuffix(" UTC").strip())
+            if timestamp[-1] == "Z" and (moment := _from_iso(timestamp)).tzinfo:  # as nearly every log has it
+                return moment.timestamp()
+        except ValueError:
+            pass
+        try:
+            moment = _from_iso(timestamp.upper().removesuffix(" UTC").strip())
             return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
         except ValueError:
             pass

@@ -52,8 +52,6 @@ class _Extension(msgspec.Struct, omit_defaults=True):
 
 
 class RunFile(Reader):
-    name = "runs"
-
     @staticmethod
     def recognise(record: dict[str, Any]) -> bool:
         return "messages" in record or "role" in record

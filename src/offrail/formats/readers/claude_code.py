@@ -186,7 +186,7 @@ class ClaudeCodeLog(Transcript):
             self._reply(line, message, lane)
         elif kind == "user":
             self._turn(line, message.content, lane)
-        elif message.content:
+        elif not str(kind).startswith("api-request") and "tool_use" in str(message.content):  # those are copies
             self.unknown(kind)
 
     def _lane(self, line: _Line) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from offrail.formats.parsing.content import joined, text_of
 from offrail.formats.parsing.usage import tokens
 from offrail.formats.parsing.values import first, label, mapping, seconds
+from offrail.formats.readers.reader import BARE_LIST
 from offrail.formats.readers.transcript import Trajectory, blocks, tool_call
 from offrail.model.events import Generation, Prompt, Status, ToolCall, ToolResult, Usage
 
@@ -32,11 +33,9 @@ class ClineLog(Trajectory):
 
     @staticmethod
     def recognise(record: dict[str, Any]) -> bool:
-        if record.keys() != {"messages"}:
+        if BARE_LIST not in record:
             return record.keys() >= {"messages", "sessionId", "updated_at"}
-        opening = record["messages"][0] if isinstance(record["messages"], list) and record["messages"] else None
-        content = mapping(opening).get("content")
-        texts = [str(mapping(part).get("text")) for part in content] if isinstance(content, list) else []
+        texts = (str(mapping(part).get("text")) for part in blocks(record["messages"][0].get("content")))
         return any(text.lstrip().startswith(("<task>", "<environment_details>")) for text in texts)
 
     def read(self, record: dict[str, Any]) -> None:

@@ -147,7 +147,7 @@ class CodexLog(Transcript):
             self.compacted(text_of(_whole(content).get("message")), seconds(line.timestamp))
         elif kind == "session_meta":
             self._header(_whole(content), seconds(line.timestamp))
-        elif payload.call_id or payload.role:
+        elif str(payload.type).endswith("_call"):
             self.unknown(kind)
 
     def _header(self, header: dict[str, Any], at: float | None) -> None:

@@ -5,9 +5,9 @@ from typing import Any
 
 from offrail.formats.parsing.content import joined, text_of
 from offrail.formats.parsing.usage import tokens
-from offrail.formats.parsing.values import count, first, label, mapping, seconds
+from offrail.formats.parsing.values import MISSHAPEN, count, explain, first, label, mapping, seconds
 from offrail.formats.readers.injected import prompts_of
-from offrail.formats.readers.reader import Found
+from offrail.formats.readers.reader import BadInput, Found
 from offrail.formats.readers.transcript import Transcript, tool_call
 from offrail.model.events import Generation, Prompt, Status, ToolResult
 
@@ -41,20 +41,27 @@ class GeminiCliLog(Transcript):
 
     def finish(self) -> Found:
         for message in self._messages.values():
-            kind, at, parts = message.get("type"), seconds(message.get("timestamp")), _parts(message.get("content"))
-            texts = [text_of(part["text"]) for part in parts if "text" in part and not part.get("thought")]
-            if kind == "gemini":
-                self._reply(message, parts, joined(texts), at)
-            elif kind == "user":
-                for response in filter(None, (part.get("functionResponse") for part in parts)):
-                    self._result(label(response.get("id")) or "", [{"functionResponse": response}], None, at)
-                if texts and (texts[0] or "").startswith("System: "):  # such as a nudge to continue
-                    self.events.append(Prompt("system", joined(texts), at=at))
-                elif texts:
-                    self.events += prompts_of(texts, at)
-            elif kind not in _NOTICES:
-                self.unknown(kind)
-        return super().finish()
+            try:
+                self._message(message)
+            except MISSHAPEN as error:
+                self.lose("some messages of the log could not be read")
+                yield BadInput(f"{self.source}: message {label(message.get('id'))}", explain(error))
+        yield from super().finish()
+
+    def _message(self, message: dict[str, Any]) -> None:
+        kind, at, parts = message.get("type"), seconds(message.get("timestamp")), _parts(message.get("content"))
+        texts = [text_of(part["text"]) for part in parts if "text" in part and not part.get("thought")]
+        if kind == "gemini":
+            self._reply(message, parts, joined(texts), at)
+        elif kind == "user":
+            for response in filter(None, (part.get("functionResponse") for part in parts)):
+                self._result(label(response.get("id")) or "", [{"functionResponse": response}], None, at)
+            if texts and (texts[0] or "").startswith("System: "):  # such as a nudge to continue
+                self.events.append(Prompt("system", joined(texts), at=at))
+            elif texts:
+                self.events += prompts_of(texts, at)
+        elif kind not in _NOTICES:
+            self.unknown(kind)
 
     def _reply(self, message: dict[str, Any], parts: list[dict[str, Any]], text: str | None, at: float | None) -> None:
         listed = message.get("toolCalls") or [part["functionCall"] for part in parts if "functionCall" in part]

@@ -6,8 +6,8 @@ from offrail.formats.parsing.content import joined, text_of
 from offrail.formats.parsing.messages import finish_reason
 from offrail.formats.parsing.tools import read_tools
 from offrail.formats.parsing.usage import tokens, with_reasoning
-from offrail.formats.parsing.values import count, first, label, mapping, seconds
-from offrail.formats.readers.reader import Found, Reader
+from offrail.formats.parsing.values import MISSHAPEN, count, explain, first, label, mapping, seconds
+from offrail.formats.readers.reader import BadInput, Found, Reader
 from offrail.formats.readers.transcript import Transcript, blocks, share, tool_call
 from offrail.model.errors import InputError
 from offrail.model.events import Compaction, Generation, Prompt, Status, ToolResult, Tools, Usage
@@ -20,8 +20,6 @@ _SCORING = ("scorer", "scorers", "score")
 
 
 class InspectLog(Reader):
-    name = "inspect"
-
     @staticmethod
     def recognise(record: dict[str, Any]) -> bool:
         return record.keys() >= {"eval", "plan"} or record.keys() >= {"epoch", "messages", "target"}
@@ -38,8 +36,12 @@ class InspectLog(Reader):
             run = _Sample(source.removesuffix(":1"))
             run.id = label(f"{first(self._eval, 'eval_id', 'task_id') or self.source}:{sample['id']}:{sample['epoch']}")
             run.task = label(self._eval.get("task"))
-            run.read(sample)
-            yield from run.finish()
+            try:
+                run.read(sample)
+            except MISSHAPEN as error:
+                yield BadInput(f"{run.source}: sample {label(sample['id'])}", explain(error))
+            else:
+                yield from run.finish()
 
     def finish(self) -> Found:
         if not self._samples:
@@ -48,7 +50,7 @@ class InspectLog(Reader):
 
 
 class _Sample(Transcript):
-    name = InspectLog.name
+    name = "inspect"
     whole_context = True
 
     def read(self, record: dict[str, Any]) -> None:

@@ -8,8 +8,6 @@ from offrail.formats.readers.reader import Found
 
 
 class JaegerExport(OtlpExport):
-    name = "jaeger"
-
     @staticmethod
     def recognise(record: dict[str, Any]) -> bool:
         if isinstance(traces := record.get("data"), list) and traces:

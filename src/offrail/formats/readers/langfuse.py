@@ -16,8 +16,6 @@ _KINDS: dict[str, Kind] = {"GENERATION": "model", "TOOL": "tool", "AGENT": "agen
 
 
 class LangfuseExport(Reader):
-    name = "langfuse"
-
     @staticmethod
     def recognise(record: dict[str, Any]) -> bool:
         if isinstance(rows := record.get("data"), list):

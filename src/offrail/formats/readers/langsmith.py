@@ -19,8 +19,6 @@ _LISTS = ("runs", "post", "patch", "child_runs")
 class LangSmithExport(Reader):
     """Runs by id, since the halves of one run may be far apart."""
 
-    name = "langsmith"
-
     @staticmethod
     def recognise(record: dict[str, Any]) -> bool:
         if "run_type" in record or "dotted_order" in record:

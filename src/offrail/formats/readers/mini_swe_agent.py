@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from offrail.formats.parsing.content import text_of
 from offrail.formats.parsing.messages import read_reply
 from offrail.formats.parsing.values import first, label, mapping, number, seconds
+from offrail.formats.readers.reader import BARE_LIST
 from offrail.formats.readers.transcript import Trajectory, share, shell_call
 from offrail.model.events import Generation, Prompt, Status, ToolCall, ToolResult, Usage
 
@@ -25,7 +26,7 @@ class MiniSweAgentTrajectory(Trajectory):
         named = str(record.get("trajectory_format")).startswith("mini-swe-agent")
         if named or ("messages" in record and "model_stats" in mapping(record.get("info"))):
             return True
-        bare = record["messages"] if record.keys() == {"messages"} and isinstance(record["messages"], list) else ()
+        bare = record["messages"] if BARE_LIST in record else ()
         return any(
             message.get("role") == "user" and _RETURN_CODE.match(text_of(message.get("content")) or "")
             for message in map(mapping, bare[:6])

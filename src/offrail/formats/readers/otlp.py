@@ -8,8 +8,6 @@ from offrail.model.errors import InputError
 
 
 class OtlpExport(Reader):
-    name = "otlp"
-
     @staticmethod
     def recognise(record: dict[str, Any]) -> bool:
         return otlp.recognise(record)

@@ -71,6 +71,7 @@ class _Run(Struct, gc=False):
     task: Any = None
     parent: Any = None
     session: Any = None
+    release: Any = None
     # Only the general reader knows these.
     system: None = None
     functions: None = None
@@ -87,7 +88,7 @@ def read_plain_run(line: bytes, source: str) -> Recording | None:
         events = _events(run)
     except (ValueError, RecursionError, InputError):
         return None
-    info = RunInfo(label(run.id) or source, label(run.agent), label(run.task), label(run.parent), label(run.session))
+    info = RunInfo(label(run.id) or source, *map(label, (run.agent, run.task, run.parent, run.session, run.release)))
     return Recording(info, events, source)
 
 

@@ -1,12 +1,14 @@
 """What the reader of a format does, and what it may give."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any
 
 from msgspec import Struct
 
 from offrail.formats.traces.span import Span
 from offrail.model.events import Recording
+
+BARE_LIST = "$bare"  # a key of the record that stands for a file with only a list of `messages`
 
 
 class BadInput(Struct, frozen=True):
@@ -21,8 +23,6 @@ Found = Iterable[Recording | Span | BadInput]  # spans wait for the rest of thei
 
 class Reader:
     """Reads one file. On a record that it cannot read, it raises one of `MISSHAPEN`, and is given the next."""
-
-    name: ClassVar[str]  # for --input-format
 
     def __init__(self, source: str) -> None:
         self.source = source

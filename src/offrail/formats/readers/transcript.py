@@ -32,6 +32,7 @@ NO_STEPS = Gap(Data.CALLS, "the log holds no reply of the model")
 
 
 class Transcript(Reader):
+    name: ClassVar[str]  # of the agent, unless the log gives another
     whole_context: ClassVar[bool] = False  # whether the log holds all that the model was told
 
     def __init__(self, source: str) -> None:
