@@ -32,13 +32,15 @@ def database(tmp_path_factory):
         yield opened
 
 
-def plan(database, read):
+def plan(database, read, queries=1):
     statements = []
     with database.read() as connection:
         event.listen(connection, "before_cursor_execute", lambda *given: statements.append(given[2:4]))
         read(connection)
-        statement, parameters = statements[0]
-        return [row.detail for row in connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters)]
+        explained = [
+            connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {sql}", given) for sql, given in statements[:queries]
+        ]
+        return [row.detail for rows in explained for row in rows]
 
 
 @pytest.mark.parametrize("name", READS)
@@ -54,5 +56,5 @@ def test_a_filter_has_an_index_of_its_own(database, wanted):
 
 
 def test_a_search_scans_nothing(database):
-    steps = plan(database, lambda connection: runs.list_runs(connection, RunFilter(search="abc")))
-    assert not any(step.startswith("SCAN") for step in steps), steps
+    steps = plan(database, lambda connection: runs.list_runs(connection, RunFilter(search="abc")), queries=2)
+    assert not any(step.startswith("SCAN run") for step in steps), steps

@@ -1,8 +1,9 @@
 """offrail check"""
 
+import heapq
 import sys
-from collections.abc import Sequence
-from typing import Annotated, Literal
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 import typer
@@ -12,16 +13,35 @@ from offrail.cli.options import (
     HtmlOption,
     InputFormatOption,
     InputRuns,
-    PathsArgument,
+    LocalOption,
+    OptionalPaths,
     ProfileOption,
     load_engine,
+    paths_to_read,
 )
+from offrail.engine.engine import Engine
 from offrail.engine.sessions import watch_runs
+from offrail.model.events import Recording
 from offrail.model.findings import Severity, Verdict
+
+if TYPE_CHECKING:
+    from offrail.engine.tally import VerdictCounts
+
+Order = Literal["score", "cost", "tokens", "steps", "duration"]
+
+_ORDERS: dict[Order, Callable[[Verdict], float]] = {
+    "score": lambda verdict: verdict.score,
+    "cost": lambda verdict: verdict.cost_usd or 0.0,
+    "tokens": lambda verdict: verdict.input_tokens + verdict.output_tokens,
+    "steps": lambda verdict: verdict.steps,
+    "duration": lambda verdict: verdict.duration_s or 0.0,
+}
+
+_Row = tuple[str, Verdict, str | None]  # a run's source, its verdict, and where `offrail show` finds it
 
 
 def command(
-    paths: PathsArgument,
+    paths: OptionalPaths = None,
     profile: ProfileOption = None,
     config: ConfigOption = None,
     output: Annotated[
@@ -33,34 +53,45 @@ def command(
         Literal["warning", "critical"], typer.Option("--fail-on", help="The least severity that exits with 1.")
     ] = "warning",
     html: HtmlOption = None,
+    local: LocalOption = False,
+    top: Annotated[int | None, typer.Option("--top", metavar="N", min=1, help="List only the worst runs.")] = None,
+    sort: Annotated[Order | None, typer.Option("--sort", help="Highest first. Default with --top: score.")] = None,
 ) -> None:
     """Say which recorded runs went wrong, at which step and why."""
     engine = load_engine(config, profile)
+    paths = paths_to_read(paths, local)
     runs = InputRuns(paths, input_format)
-    table = None
-    if output == "table":
-        from offrail.cli.report import Table  # scripts need not wait for rich to load
+    tally = table = report = None
+    if output == "table" or html is not None:  # scripts need not wait for these to load
+        from offrail.cli.report import Table
+        from offrail.engine.tally import VerdictCounts
 
-        table = Table(everything=everything)
-    report = None
-    if html is not None:
-        from offrail.server.dashboard.reports import CheckReport
+        tally = VerdictCounts()
+        table = Table(tally, everything=everything) if output == "table" else None
+        if html is not None:
+            from offrail.server.dashboard.reports import CheckReport
 
-        report = CheckReport(engine, everything=everything)
-    encode, write, on_terminal = msgspec.json.Encoder().encode, sys.stdout.buffer.write, sys.stdout.isatty()
+            report = CheckReport(engine, tally, everything=everything)
     failed = False
-    for recording, monitor in watch_runs(engine, runs, live="-" in paths):
-        verdict = monitor.verdict()
-        failed = failed or _fails(verdict, Severity(fail_on))
-        if report is not None:
-            report.add(recording, verdict)
-        if on_terminal and (table is None or table.prints(verdict)):
+
+    def listed() -> Iterator[_Row]:
+        nonlocal failed
+        for recording, verdict in _verdicts(engine, runs, tally):
+            failed = failed or _fails(verdict, Severity(fail_on))
+            if report is not None:
+                report.add(recording, verdict)
+            if table is None or table.prints(verdict):
+                yield recording.source, verdict, runs.path_of(recording) if table else None
+
+    encode, write, on_terminal = msgspec.json.Encoder().encode, sys.stdout.buffer.write, sys.stdout.isatty()
+    for source, verdict, path in _ordered(listed(), sort, top) if sort or top else listed():
+        if on_terminal:
             runs.progress.clear()
         if table is not None:
-            table.add(recording, verdict, _origin(recording.source, paths))
+            table.add(source, verdict, path)
         else:
             write(encode(verdict) + b"\n")
-            if on_terminal or "-" in paths:
+            if on_terminal or runs.live:
                 sys.stdout.buffer.flush()
     if table is not None:
         table.finish(runs.bad)
@@ -69,10 +100,26 @@ def command(
     raise typer.Exit(2 if runs.bad else int(failed))
 
 
+def _verdicts(engine: Engine, runs: InputRuns, tally: "VerdictCounts | None") -> Iterator[tuple[Recording, Verdict]]:
+    if tally is None:
+        yield from ((recording, monitor.verdict()) for recording, monitor in watch_runs(engine, runs, live=runs.live))
+        return
+    from offrail.engine import problems
+    from offrail.fleet.problems.alarm_losses import AlarmLosses
+
+    engine = problems.with_rules(engine, [AlarmLosses])
+    for recording, monitor in watch_runs(engine, runs, live=runs.live):
+        verdict = monitor.verdict()
+        tally.add(verdict, problems.alarms(monitor) if verdict.alarm else ())
+        yield recording, verdict
+
+
+def _ordered(rows: Iterator[_Row], sort: Order | None, top: int | None) -> list[_Row]:
+    def key(row: _Row) -> tuple[float, float]:
+        return _ORDERS[sort or "score"](row[1]), row[1].score
+
+    return heapq.nlargest(top, rows, key) if top else sorted(rows, key=key, reverse=True)
+
+
 def _fails(verdict: Verdict, least: Severity) -> bool:
     return verdict.alarm and any(finding.severity >= least for finding in verdict.findings)
-
-
-def _origin(source: str, paths: Sequence[str]) -> str | None:
-    """The argument that a run came from. None for standard input, which cannot be read again."""
-    return max((path for path in paths if source.startswith(path)), key=len, default=None)

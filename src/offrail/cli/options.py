@@ -1,5 +1,7 @@
 """Arguments that several commands share."""
 
+import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
@@ -7,15 +9,23 @@ from typing import Annotated
 import typer
 
 from offrail.cli.progress import ProgressLine
-from offrail.cli.terminal import complain
+from offrail.cli.terminal import complain, counted
 from offrail.engine.config import DEFAULT_FILE, Config
 from offrail.engine.engine import Engine
 from offrail.formats.files import FORMATS, BadInput, Reading
+from offrail.formats.local import find_logs
 from offrail.learned.profile import Profile
 from offrail.model.errors import InputError
 from offrail.model.events import Recording
 
+_PLACE_IN_FILE = re.compile(r"(?::\d+)?(?:\[\d+\])*$")
+_TRACE_ID = re.compile(r"[0-9a-f]{32}")
+
 PathsArgument = Annotated[list[str], typer.Argument(metavar="PATH...", help="Files or folders; - is standard input.")]
+OptionalPaths = Annotated[
+    list[str] | None, typer.Argument(metavar="PATH...", help="Files or folders; - is standard input.")
+]
+LocalOption = Annotated[bool, typer.Option("--local", help="Read the logs of the coding agents on this machine.")]
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help=f"Default: {DEFAULT_FILE}, if there is one here.")
 ]
@@ -51,6 +61,20 @@ def load_engine(config: Path | None, profile: Path | None = None) -> Engine:
     return Engine(load_config(config), Profile.load(profile) if profile else None)
 
 
+def paths_to_read(paths: Sequence[str] | None, local: bool) -> list[str]:
+    """With ``local``, each log folder is named on standard error."""
+    if not local:
+        if not paths:
+            raise InputError("name some files or folders, or give --local for the logs of your coding agents")
+        return list(paths)
+    found = find_logs(Path.home(), os.environ)
+    for agent, folder, files in found:
+        complain(f"reading {counted(len(files), 'log')} of {agent} in {folder}")
+    if not found and not paths:
+        raise InputError(f"--local: no coding agent that offrail knows has logs under {Path.home()}; name a path")
+    return [*(paths or ()), *(str(file) for logs in found for file in logs.files)]
+
+
 class InputRuns:
     """The runs in some paths. Bad input is reported as it is met and counted in `bad`; then the exit code is 2."""
 
@@ -59,8 +83,16 @@ class InputRuns:
         self._input_format = input_format
         self._reading: Reading | None = None
         self.progress = ProgressLine(lambda: self._reading.share_read() if self._reading else None)
+        self.live = "-" in paths
         self.count = 0
         self.bad = 0
+
+    def path_of(self, recording: Recording) -> str | None:
+        """Where `offrail show` finds a run. None for standard input, which cannot be read again."""
+        file = _PLACE_IN_FILE.sub("", recording.source)
+        if not _TRACE_ID.fullmatch(recording.info.id) and os.path.isfile(file):  # a trace may span several files
+            return file
+        return max((path for path in self._paths if recording.source.startswith(path)), key=len, default=None)
 
     def __iter__(self) -> Iterator[Recording]:
         self._reading = Reading(self._paths, self._input_format, lambda: self.progress.show(self.count))

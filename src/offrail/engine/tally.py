@@ -1,7 +1,9 @@
 """Counts over many verdicts, in bounded memory."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 
+from offrail.fleet.problems.occurrences import Loss, Occurrence
 from offrail.model.findings import Severity, Verdict
 
 _REASONS_KEPT = 100
@@ -11,9 +13,17 @@ class VerdictCounts:
     def __init__(self) -> None:
         self.runs = self.alarms = self.critical = self.steps = self.calls = 0
         self.rules: Counter[str] = Counter()  # runs by the rule that raised an alarm
+        self.losses: defaultdict[str, Loss] = defaultdict(Loss)  # by rule
         self.reasons: Counter[str] = Counter()  # runs by why something was not checked
 
-    def add(self, verdict: Verdict) -> None:
+    def costliest_rules(self) -> list[str]:
+        lost = self.losses
+        return sorted(self.rules, key=lambda rule: (-lost[rule].usd, -lost[rule].tokens, -lost[rule].steps, rule))
+
+    def add(self, verdict: Verdict, occurrences: Iterable[Occurrence] = ()) -> None:
+        """``occurrences`` are those of its alarms."""
+        for found in occurrences:
+            self.losses[found.cause.source] += found.loss
         alarms = [finding for finding in verdict.findings if finding.severity is not Severity.INFO]
         self.runs += 1
         self.alarms += verdict.alarm

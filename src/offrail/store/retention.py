@@ -11,6 +11,7 @@ from offrail.store.db.schema import (
     holds,
     incidents,
     instances,
+    occurrences,
     outbox,
     profiles,
     records,
@@ -18,6 +19,7 @@ from offrail.store.db.schema import (
     snapshots,
 )
 from offrail.store.log.records import SET_ASIDE
+from offrail.store.runs.search import forget_words
 
 _RUNS_AT_ONCE = 200
 
@@ -60,6 +62,7 @@ def _delete_idle_agents(connection: Connection) -> None:
 def _delete_runs(connection: Connection, run_ids: list[str]) -> None:
     spans = connection.scalar(select(func.sum(runs.c.spans)).where(runs.c.id.in_(run_ids))) or 0
     counters.add(connection, {(counters.SPANS_EXPIRED, ""): int(spans)})
-    for table in (records, snapshots, findings, directives, holds):
+    for table in (records, snapshots, findings, directives, holds, occurrences):
         connection.execute(delete(table).where(table.c.run_id.in_(run_ids)))
+    forget_words(connection, run_ids)
     connection.execute(delete(runs).where(runs.c.id.in_(run_ids)))

@@ -30,7 +30,8 @@ def database(db):
 
 def test_the_migrations_make_the_schema(database):
     with database.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), transfer.metadata) == []
+        shared = {"include_name": lambda name, *_: not str(name).startswith("search_")}  # each has its own index
+        assert compare_metadata(MigrationContext.configure(connection, opts=shared), transfer.metadata) == []
 
 
 def test_a_database_from_a_newer_release_is_refused(database, db):

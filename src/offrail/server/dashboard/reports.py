@@ -40,17 +40,16 @@ def write_report(path: Path, template: str, **values: Any) -> None:
 
 
 class CheckReport:
-    """Counts every run and keeps only the worst, so its memory does not grow with the input."""
+    """Keeps only the worst runs, so its memory does not grow with the input."""
 
-    def __init__(self, engine: Engine, *, everything: bool) -> None:
-        self._tally = VerdictCounts()
+    def __init__(self, engine: Engine, tally: VerdictCounts, *, everything: bool) -> None:
+        self._tally = tally
         self._engine = engine
         self._everything = everything
         self._listed: list[tuple[float, int, Verdict]] = []
         self._told: list[tuple[float, int, Recording]] = []
 
     def add(self, recording: Recording, verdict: Verdict) -> None:
-        self._tally.add(verdict)
         if verdict.alarm or self._everything:
             _keep(self._listed, (verdict.score, -self._tally.runs, verdict), _RUNS_LISTED)
             _keep(self._told, (verdict.score, -self._tally.runs, recording), _RUNS_TOLD)
@@ -64,7 +63,7 @@ class CheckReport:
             unreadable=unreadable,
             checks=self._engine.checks,
             told=[(run.source, Timeline(self._engine, run)) for *_, run in sorted(self._told, reverse=True)],
-            listed=[verdict for *_, verdict in sorted(self._listed, reverse=True)[_RUNS_TOLD:]],
+            listed=[verdict for *_, verdict in sorted(self._listed, reverse=True)],
             left_out=(self._tally.runs if self._everything else self._tally.alarms) - len(self._listed),
         )
 

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import cast
 
 from msgspec import structs
 
+from offrail.footprint.text import digest
 from offrail.formats.hooks import Hook
 from offrail.formats.parsing.limits import TooLarge
 from offrail.formats.parsing.values import LARGEST_COUNT
@@ -12,12 +14,13 @@ from offrail.formats.traces import otlp
 from offrail.formats.traces.span import Span
 from offrail.model.errors import InputError
 from offrail.model.events import Event, Generation, RunInfo, Usage
+from offrail.model.imports import RecordedRun
 from offrail.model.wire import NAME_CHARS, Confirmed, Heartbeat, Note, Shipment, Signal
 from offrail.server.ingest.privacy import Privacy
 from offrail.server.service.service import Service
 from offrail.store.db.columns import as_name
 from offrail.store.log.event_log import LogRecord, Receipt, slot_of
-from offrail.store.log.payloads import LogPayload, Shipped, SignOfLife, Spans, Tick, pack
+from offrail.store.log.payloads import Imported, LogPayload, Shipped, SignOfLife, Spans, Tick, pack
 
 
 class Receiver:
@@ -76,6 +79,27 @@ class Receiver:
         entries = [(0, self._privacy.entry(entry)) for entry in (*hook.events, *hook.signals)]
         return self._shipped(Shipped(as_name(hook.info.agent or ""), as_name(hook.instance), hook.info, entries), now)
 
+    def masked_import(self, run: RecordedRun) -> Imported:
+        if not 0 < len(run.info.id) <= NAME_CHARS:
+            raise InputError(f"a run's id must have from 1 to {NAME_CHARS} characters")
+        if not all(_is_plausible(event.usage) for event in run.events if isinstance(event, Generation)):
+            raise InputError(f"it has a token count beyond {LARGEST_COUNT}")
+        events = cast(list[Event], [self._privacy.entry(event) for event in run.events])
+        whole = digest(_packed(events))
+        # Only its time tells a log that has grown from another try of the same task.
+        first_at = next((event.at for event in events if event.at is not None), None)
+        return Imported(run.info, events, len(events), whole if first_at is None else digest(repr(first_at)), whole)
+
+    def imported(self, payload: Imported, now: float) -> list[LogRecord]:
+        events, half = payload.events, len(payload.events) // 2
+        try:
+            return [self._record(payload.info.id, None, payload, now, max(len(events), 1))]
+        except TooLarge:
+            if not half:
+                raise
+        later = structs.replace(payload, events=events[half:], first=payload.first + half)
+        return self.imported(structs.replace(payload, events=events[:half]), now) + self.imported(later, now)
+
     def ticks(self, now: float, *, first: bool) -> list[LogRecord]:
         """One for each partition."""
         return [
@@ -97,14 +121,18 @@ class Receiver:
     def _record(
         self, run: str | None, sender: str | None, payload: LogPayload, now: float, items: int, spans: int = 0
     ) -> LogRecord:
-        try:
-            content = pack(payload)
-        except (OverflowError, UnicodeEncodeError, RecursionError) as error:
-            raise InputError(f"not storable: {error}") from None
+        content = _packed(payload)
         if len(content) > self._service.log.largest_bytes:
             raise TooLarge(self._service.log.largest_bytes)
         run = run and as_name(run)
         return LogRecord(slot_of(run or as_name(sender or "")), run, now, spans, items, content)
+
+
+def _packed(value: object) -> bytes:
+    try:
+        return pack(value)
+    except (OverflowError, UnicodeEncodeError, RecursionError) as error:
+        raise InputError(f"not storable: {error}") from None
 
 
 def _is_plausible(usage: Usage | None) -> bool:

@@ -9,14 +9,17 @@ from litestar.di import NamedDependency
 from litestar.exceptions import HTTPException
 
 from offrail.formats.hooks import AGENT_HEADER, INSTANCE_HEADER, Hook, hook_reply, read_hook
+from offrail.formats.parsing.values import parse
 from offrail.formats.traces import otlp
-from offrail.model.errors import OffrailError
+from offrail.model.errors import InputError, OffrailError
 from offrail.model.findings import Action
+from offrail.model.imports import ImportReply, ImportRequest, ImportResult
 from offrail.model.wire import Admission, AdmissionRequest, Approval, Halt, Heartbeat, Nudge, Reply, Shipment
 from offrail.server.http.bodies import AnyRequest, Bodies, Overloaded, decode
 from offrail.server.http.errors import retry_headers, status_of
 from offrail.server.http.openapi import takes
 from offrail.server.http.routing import TheService
+from offrail.server.ingest.imports import Import
 from offrail.server.ingest.receiver import Receiver
 from offrail.server.operations import commands
 from offrail.server.service.service import Service
@@ -24,8 +27,11 @@ from offrail.store.db.columns import storable
 from offrail.store.db.database import StoreUnavailable
 from offrail.store.log.event_log import LogRecord
 from offrail.store.runs import directives
+from offrail.store.runs.spend import DAY_S
 
 HOOK_WAIT_S = 1.0  # for its check; a later halt still stops the next call
+IMPORT_WAIT_S = 60.0
+_USE_IMPORT = "To send a run file or a log, use `offrail import`."
 PROTOBUF = "application/x-protobuf"
 _INLINE_BYTES = 16_384  # smaller bodies cost less to decode than to hand to a thread
 _DECODERS = 2
@@ -60,14 +66,21 @@ class Ingest(Controller):
         json = kind == "application/json"
 
         def read(body: bytes) -> tuple[otlp.SpanBatch, list[LogRecord]]:
-            batch = otlp.decode(intake.bodies.unzip(request, body), json=json)
+            content = intake.bodies.unzip(request, body)
+            try:
+                batch = otlp.decode(content, json=json)
+                if json and not (batch.spans or batch.rejected) and content.strip():
+                    _refuse_other_json(parse(content))
+            except InputError as error:
+                raise InputError(f"{error}. {_USE_IMPORT}") from None
             return batch, intake.receiver.spans(batch, service.clock())
 
         try:
             async with intake.bodies.read(request) as body:
                 if not json and kind not in (PROTOBUF, "application/protobuf"):
                     raise HTTPException(
-                        status_code=415, detail=f"the content type must be {PROTOBUF} or application/json"
+                        status_code=415,
+                        detail=f"the content type must be {PROTOBUF} or application/json. {_USE_IMPORT}",
                     )
                 intake.refuse_if_behind()
                 async with intake.decoding:
@@ -104,6 +117,25 @@ class Ingest(Controller):
             await intake.receiver.store(records)
         return await service.directive_cache.reply(shipment.agent, shipment.instance, service.clock())
 
+    @post("/imports", status_code=200, operation_class=takes(ImportRequest))
+    async def imports(self, request: AnyRequest, service: TheService, intake: TheIntake) -> ImportReply:
+        """Recorded runs, from `offrail import`. The answer waits for their check, so live runs never queue long."""
+        keep_days = service.settings.storage.keep_days
+
+        def read(body: bytes) -> tuple[list[ImportResult], list[LogRecord]]:
+            runs, now = decode(intake.bodies.unzip(request, body), ImportRequest).runs, service.clock()
+            with service.database.read() as connection:
+                taken = Import(connection, intake.receiver, now, now - keep_days * DAY_S)
+                return taken.take(runs), taken.records
+
+        async with intake.bodies.read(request) as body:
+            intake.refuse_if_behind()
+            async with intake.decoding:
+                results, records = await asyncio.to_thread(read, body)
+            receipt = await intake.receiver.store(records)
+        await service.watermark.reach(receipt, IMPORT_WAIT_S)
+        return ImportReply(results, keep_days)
+
     @post("/hooks/claude-code", status_code=200, operation_class=takes(dict))
     async def claude_code(self, request: AnyRequest, service: TheService, intake: TheIntake) -> dict[str, Any]:
         """A Claude Code http hook. With no objection the reply is `{}`."""
@@ -131,6 +163,12 @@ class Ingest(Controller):
             asked = decode(intake.bodies.unzip(request, body), AdmissionRequest)
         await service.caught_up()
         return await asyncio.to_thread(commands.admit, service, asked.agent, asked.run)
+
+
+def _refuse_other_json(value: Any) -> None:
+    """OTLP ignores unknown fields, so a run file would read as a request with no spans, and vanish."""
+    if value and not (isinstance(value, dict) and otlp.recognise(value)):
+        raise InputError("not an OTLP trace request: it has no `resourceSpans`")
 
 
 def _answer(service: Service, hook: Hook) -> dict[str, Any]:

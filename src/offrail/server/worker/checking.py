@@ -6,6 +6,9 @@ from functools import partial
 from msgspec import Struct, field, structs
 from sqlalchemy import Connection
 
+from offrail.engine import problems
+from offrail.engine.monitor import Monitor
+from offrail.fleet.problems.occurrences import real_time
 from offrail.formats.parsing.limits import MIB
 from offrail.model.events import Event
 from offrail.model.findings import Finding, NotChecked, Verdict
@@ -20,7 +23,7 @@ from offrail.store.fleet.deadlines import Timer
 from offrail.store.fleet.profiles import active_versions
 from offrail.store.log.event_log import Batch, LogRecord
 from offrail.store.log.partitions import Partition
-from offrail.store.log.payloads import LogPayload, Tick, unpack
+from offrail.store.log.payloads import Imported, LogPayload, Tick, unpack
 from offrail.store.runs.assembler import AssemblyUpdate, read_recording
 from offrail.store.runs.run_rows import RunRow, due_runs, read_rows, surplus_runs
 
@@ -39,6 +42,7 @@ class RunChange(Struct):
     faults: list[str] = []  # rules that failed in this batch
     faulty_before: int = 0
     unchecked: int = 0  # items beyond the limit of one trace
+    losses_changed: bool = False
 
 
 class Arrival(Struct):
@@ -131,7 +135,10 @@ class Checking:
         for entry in update.entries:
             progress.repair = entry.outcome if isinstance(entry, Repair) else progress.repair
             progress.escalated |= isinstance(entry, Escalated)
-        if update.spans or update.entries:
+        if isinstance(payload, Imported) and (update.events or update.restart):
+            whole = tracker.assembler.assembly.ended
+            progress.imported = (payload.opening, payload.digest, payload.total) if whole else None
+        if update.spans or update.entries or update.events:
             row.seen_at = max(row.seen_at, record.at)
             progress.quiet_since = max(progress.quiet_since, record.at)
         if progress.closed and (update.spans or update.events):
@@ -165,9 +172,8 @@ class Checking:
         events: list[Event] = []
         if tracker.assembler.trace is None:
             events = [*read_recording(self._connection, run_id).events] if change.before.listed else []
-            events += (
-                event for arrival in self.arrivals if arrival.change is change for event in arrival.update.events
-            )
+            for update in (arrival.update for arrival in self.arrivals if arrival.change is change):
+                events = [*update.events] if update.restart else [*events, *update.events]
         change.fresh += tracker.check(AssemblyUpdate(events, restart=True), self._profiles)
         self._sum_up(change)
         change.fresh = [finding for finding in change.fresh if finding in change.row.verdict.findings]
@@ -219,6 +225,18 @@ class Checking:
                 progress.asked |= tracker.monitor.session.asked
             row.outcome = (row.verdict.outcome or "ended") if assembler.assembly.ended else "open"
             change.faults = list(tracker.monitor.faults)[change.faulty_before :]
+            row.request, row.unindexed = tracker.request, False
+            progress.failures |= bool(problems.failures(tracker.monitor).found)
+            if (losses := problems.losses(tracker.monitor)) != progress.losses:
+                progress.losses, change.losses_changed = dict(losses), True
+            _set_times(row, tracker.monitor)
+
+
+def _set_times(row: RunRow, monitor: Monitor) -> None:
+    """The run's own, but a sender's clock that runs ahead must not keep a run at the top of the list."""
+    row.started_at = min(problems.started_at(monitor) or row.received_at, row.received_at)
+    if row.source == "import" and row.outcome != "open":
+        row.received_at, row.seen_at = row.started_at, min(real_time(monitor.totals.now) or row.seen_at, row.seen_at)
 
 
 def _new_row(run_id: str, record: LogRecord) -> RunRow:
@@ -226,6 +244,7 @@ def _new_row(run_id: str, record: LogRecord) -> RunRow:
         id=run_id,
         slot=record.slot,
         started_at=record.at,
+        received_at=record.at,
         seen_at=record.at,
         progress=RunProgress(record.at, record.at),
         verdict=Verdict(run_id, False, 0.0, None, 0, 0, 0, 0, (), ()),

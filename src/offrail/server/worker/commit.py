@@ -11,7 +11,8 @@ from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.server.service.metrics import boundaries
 from offrail.server.service.service import Service
 from offrail.server.worker import acting, arrivals, overdue
-from offrail.server.worker.checking import Checking, RunChange
+from offrail.server.worker.checking import Arrival, Checking, RunChange
+from offrail.server.worker.indexing import save_index
 from offrail.server.worker.timers import next_look
 from offrail.store.db import counters, schema
 from offrail.store.db.database import upsert
@@ -36,12 +37,18 @@ def commit(connection: Connection, service: Service, batch: Batch, checking: Che
     run_rows.save_snapshots(connection, checking.snapshots)
     now = max(record.at for record in batch.records)
     run_time = checking.partition.checked_to or now
-    changes = [change for change in checking.changes.values() if change.row.listed]
-    _save_findings(connection, changes)
+    listed = [change for change in checking.changes.values() if change.row.listed]
+    _save_findings(connection, listed)
+    # An imported run is history: it has no instance, pages nobody and trips no breaker.
+    changes = [change for change in listed if change.row.source != "import"]
+    heard = [each for each in checking.arrivals if each.change is None or each.change.row.source != "import"]
+    for change in listed:
+        if change.row.source == "import":
+            change.row.due_at = next_look(change.row, run_time, service.settings)
     # From here on other workers may be waiting for an agent's lock.
     with FleetTransaction(connection, service, now, batch.partition) as transaction:
-        _gather(transaction, batch, checking)
-        for arrival in checking.arrivals:
+        _gather(transaction, batch, checking, heard)
+        for arrival in heard:
             arrivals.hear(transaction, arrival)
         rungs = []
         for change in changes:
@@ -50,9 +57,11 @@ def commit(connection: Connection, service: Service, batch: Batch, checking: Che
             change.row.due_at = next_look(change.row, max(run_time, change.row.seen_at), transaction.settings)
             _count(transaction, change)
             _report_findings(transaction, change)
+        for change in listed:
+            _count_findings(transaction, change)
         run_rows.save_rows(connection, (change.row for change in checking.changes.values()))
-        _save_spend(transaction, changes)
-        for arrival in checking.arrivals:
+        _save_spend(transaction, listed)
+        for arrival in heard:
             arrivals.take_notes(transaction, arrival)
             transaction.counts[counters.EVENTS, ""] += len(arrival.events or arrival.update.events)
             if isinstance(arrival.payload, Spans):
@@ -64,11 +73,12 @@ def commit(connection: Connection, service: Service, batch: Batch, checking: Che
                 acting.hold_family_to_budgets(transaction, change.row)
         _wind_up(transaction, changes)
         acting.pass_on_halts(transaction, (change.row for change in changes))
+    save_index(connection, listed)
 
 
-def _gather(transaction: FleetTransaction, batch: Batch, checking: Checking) -> None:
+def _gather(transaction: FleetTransaction, batch: Batch, checking: Checking, heard: list[Arrival]) -> None:
     """Lock all that the batch touches. The first partition's ticks also bring the instances and agents that are due."""
-    senders = {named for arrival in checking.arrivals if (named := arrivals.sender(arrival))}
+    senders = {named for arrival in heard if (named := arrivals.sender(arrival))}
     agents = {change.row.agent for change in checking.changes.values() if change.row.listed}
     if checking.ticked and batch.partition == 0:
         due_instances = instances.due_instances(transaction.connection, transaction.heard_to, TIMED_INSTANCES)
@@ -79,13 +89,17 @@ def _gather(transaction: FleetTransaction, batch: Batch, checking: Checking) -> 
     transaction.load_all_instances(senders, min(record.at for record in batch.records))
 
 
-def _count(transaction: FleetTransaction, change: RunChange) -> None:
+def _count_findings(transaction: FleetTransaction, change: RunChange) -> None:
     row, progress = change.row, change.row.progress
     if row.verdict.findings != change.before.verdict.findings:
         for (name, rule), count in counters.of_findings(row.verdict.findings).items():
             if (more := count - progress.counted.get(f"{name} {rule}", 0)) > 0:
                 progress.counted[f"{name} {rule}"] = count
                 transaction.counts[name, rule] += more
+
+
+def _count(transaction: FleetTransaction, change: RunChange) -> None:
+    row, progress = change.row, change.row.progress
     if change.unchecked:
         title = f"The trace {row.id} outgrew `server.limits.trace_mb`, so its later spans are not checked"
         arrivals.report_dropped(transaction, "size", change.unchecked, title)
@@ -148,7 +162,7 @@ def _save_spend(transaction: FleetTransaction, changes: list[RunChange]) -> None
     for change in changes:
         for row, sign in ((change.before, -1), (change.row, 1)):
             if row.listed and change.tracker is not None:
-                key = row.agent, day_of(row.started_at)
+                key = row.agent, day_of(row.received_at)
                 day = days.get(key) or days.setdefault(key, Spend(*key))
                 day.runs += sign
                 day.alarms += sign * row.verdict.alarm

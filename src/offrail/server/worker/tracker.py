@@ -23,7 +23,9 @@ from offrail.server.service.engines import Engines
 from offrail.server.worker.sessions import StoredEvidence
 from offrail.store.db.columns import as_name
 from offrail.store.runs.assembler import AssemblyState, AssemblyUpdate, RunAssembler, stored_payloads
+from offrail.store.runs.indexing import request_of
 from offrail.store.runs.run_rows import RunRow, read_snapshot
+from offrail.store.runs.words import words_in_events
 
 KEPT_S = 300.0
 # Memory is reckoned in bytes of records, which is about what their spans and monitors hold.
@@ -45,7 +47,9 @@ class Tracker:
         self.profile = row.profile
         self.records = 0
         self.bytes = 0
-        self.started_at = row.started_at  # tells this run from an expired one of the same id
+        self.received_at = row.received_at  # tells this run from an expired one of the same id
+        self.words: set[str] = set()  # of the events checked since its last batch
+        self.request: str | None = None
         self.recall: Callable[[str], Recall] | None = None  # by session, while a batch is being checked
         self._agent = row.agent if row.listed else None
         self._engines = engines
@@ -76,6 +80,10 @@ class Tracker:
                 self._agent, self.profile = agent, profiles.get(agent)
             self.monitor = self._engines.get(self.profile).monitor(assembler.assembly.info)
             events = events if assembler.trace is None else assembler.trace.events
+            self.request = None
+        if events:
+            self.words |= words_in_events(events)
+            self.request = self.request or request_of(events)
         monitor, session = self.monitor, assembler.assembly.info.session
         monitor.session.recall = self.recall(session) if session and self.recall else None
         fresh = [finding for event in events for finding in monitor.observe(event) if finding.id not in known]
@@ -100,6 +108,7 @@ class Tracker:
                 saved = msgspec.msgpack.decode(content, type=_Saved)
                 self.monitor = self._engines.get(self.profile).restore(saved.monitor)
                 self.assembler = RunAssembler(row.id, saved.assembly)
+                self.request = row.request
                 self.records, self._saved_events = saved.records, saved.assembly.events
 
 
@@ -116,7 +125,7 @@ class Trackers:
 
     def take(self, row: RunRow) -> Tracker:
         tracker = self._drop(row.id)
-        if tracker is None or tracker.records > row.progress.records or tracker.started_at != row.started_at:
+        if tracker is None or tracker.records > row.progress.records or tracker.received_at != row.received_at:
             return Tracker(row, self._engines)
         return tracker
 

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
@@ -75,11 +75,16 @@ class Database:
 
 
 def upsert(
-    connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]], *, add: bool = False, keep: bool = False
+    connection: Connection,
+    table: Table,
+    rows: Sequence[Mapping[str, Any]],
+    *,
+    add: bool = False,
+    keep: bool | Collection[str] = (),
 ) -> None:
-    """Insert rows. Where one exists, replace the given columns, or ``add`` to them, or ``keep`` it as it is."""
+    """Insert rows. Where one exists, replace the given columns or ``add`` to them, but ``keep`` some or all."""
     if rows:
-        columns = () if keep else tuple(rows[0])
+        columns = () if keep is True else tuple(name for name in rows[0] if name not in (keep or ()))
         connection.execute(_upsert(connection.dialect.name, table, columns, add), rows)
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Larg
 
 from offrail.fleet.incidents import Incident, Notice
 from offrail.fleet.liveness import Instance
+from offrail.fleet.problems.occurrences import Occurrence
 from offrail.model.findings import Finding, Verdict
 from offrail.model.wire import Approval, Halt, Nudge, Probe
 from offrail.store.db.columns import Amount, Name, OutsideText, Packed, Serial
@@ -66,8 +67,12 @@ runs = Table(
     Column("parent", Name),
     _required("source", Text),
     _required("outcome", Text),
-    _required("started_at", Double),
+    _required("started_at", Double),  # by the run's own clock
+    _required("received_at", Double),
     _required("seen_at", Double),
+    Column("request", OutsideText),
+    Column("finding", Packed(Finding)),
+    Column("unindexed", Boolean),  # stored before there were search and problems, and not yet read for them
     _required("alarm", Boolean),
     _required("score", Double),
     _required("steps", Amount),
@@ -85,6 +90,8 @@ runs = Table(
     _required("progress", Packed(RunProgress)),
     _required("verdict", Packed(Verdict)),
     Index("runs_by_time", "listed", "started_at", "id"),
+    Index("runs_by_receipt", "listed", "agent", "received_at"),
+    _partial("runs_unindexed", "started_at", where="unindexed"),
     Index("runs_by_agent", "listed", "agent", "started_at", "id"),
     _partial("runs_by_agent_task", "listed", "agent", "task", "started_at", "id", where="task IS NOT NULL"),
     Index("runs_by_outcome", "listed", "outcome", "started_at", "id"),
@@ -111,6 +118,29 @@ findings = Table(
     _required("finding", Packed(Finding)),
     Index("findings_by_rule", "rule", "run_started_at", "run_id"),
     Index("findings_by_agent", "run_agent", "rule", "run_started_at", "run_id"),
+)
+
+occurrences = Table(
+    "occurrences",
+    metadata,
+    _key("run_id", Name),
+    _key("problem", Name),
+    _required("heard_at", Double),  # when it last happened, by the server's clock
+    _required("occurrence", Packed(Occurrence)),
+    Index("occurrences_by_problem", "problem", "run_id"),
+)
+
+problem_marks = Table(
+    "problem_marks", metadata, _key("problem", Name), _required("state", Text), _required("marked_at", Double)
+)
+
+run_words = Table(
+    "run_words",
+    metadata,
+    Column("number", Serial, primary_key=True),
+    _required("run_id", Name),
+    _required("words", Text),
+    Index("run_words_by_run", "run_id", unique=True),
 )
 
 # Whoever changes an agent's instances or incidents first locks its row here.

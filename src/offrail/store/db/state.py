@@ -5,6 +5,7 @@ from msgspec import Struct, field
 from offrail.fleet.breaker import Breaker
 from offrail.fleet.incidents import Incidents
 from offrail.fleet.overdue import Durations, Overdue
+from offrail.fleet.problems.occurrences import Loss
 from offrail.fleet.schedule import Schedule
 from offrail.fleet.step_durations import StepDurations
 
@@ -31,6 +32,9 @@ class RunProgress(Struct, omit_defaults=True):
     ended: float | None = None
     asked: bool = False  # for the evidence of its session's earlier runs
     counted: dict[str, int] = {}  # the most findings it has had, by counter and rule; a late span may withdraw some
+    losses: dict[str, Loss] = {}  # what each of its alarms cost, by problem
+    failures: bool = False  # it has had a failed call that is a problem
+    imported: tuple[int, int, int] | None = None  # the opening, digest and total of a whole `Imported` run
 
 
 class AgentState(Struct, omit_defaults=True):

@@ -28,6 +28,17 @@ class Shipped(_Payload, frozen=True, tag="shipped"):
     stream: str | None = None
 
 
+class Imported(_Payload, frozen=True, tag="imported"):
+    """A recorded run of ``total`` events, or those of them from the ``first`` on."""
+
+    info: RunInfo
+    events: list[Event]
+    total: int
+    opening: int  # a digest of its start, which a later recording of the same run shares
+    digest: int  # of all its events
+    first: int = 0
+
+
 class SignOfLife(_Payload, frozen=True, tag="pulse"):
     """A heartbeat, or what a shipment says apart from its entries."""
 
@@ -41,7 +52,7 @@ class Tick(_Payload, frozen=True, tag="tick"):
     first: bool = False  # since that receiver started
 
 
-LogPayload = Spans | Shipped | SignOfLife | Tick
+LogPayload = Spans | Shipped | Imported | SignOfLife | Tick
 
 pack = msgspec.msgpack.Encoder().encode
 _decoder: msgspec.msgpack.Decoder[LogPayload] = msgspec.msgpack.Decoder(LogPayload)

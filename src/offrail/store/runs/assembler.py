@@ -12,7 +12,7 @@ from offrail.model.bounded import keep_newest
 from offrail.model.events import Event, Gap, Recording, RunEnded, RunInfo
 from offrail.model.wire import Note, Signal
 from offrail.store.db.schema import runs
-from offrail.store.log.payloads import LogPayload, Shipped, Spans, unpack
+from offrail.store.log.payloads import Imported, LogPayload, Shipped, Spans, unpack
 from offrail.store.log.records import run_records
 from offrail.store.runs.runs import RunSource, unknown_run
 
@@ -32,6 +32,7 @@ class AssemblyState(Struct, omit_defaults=True):
     ended: bool = False
     events: int = 0
     seqs: dict[str, int] = {}  # the last entry taken from each stream
+    digest: int | None = None  # of the recording that is being imported
 
 
 class AssemblyUpdate(Struct):
@@ -66,6 +67,8 @@ class RunAssembler:
     def add(self, payload: LogPayload) -> AssemblyUpdate:
         if isinstance(payload, Shipped):
             return self._shipped(payload)
+        if isinstance(payload, Imported):
+            return self._imported(payload)
         if not isinstance(payload, Spans):
             return AssemblyUpdate()
         if self.assembly.source not in (None, "otlp"):
@@ -99,6 +102,17 @@ class RunAssembler:
         assembly.ended, assembly.events = trace.ended, len(trace.events)
         return AssemblyUpdate(update.events, update.restart)
 
+    def _imported(self, payload: Imported) -> AssemblyUpdate:
+        """Another recording of the run replaces the earlier one. A part that was taken before is passed over."""
+        assembly = self.assembly
+        restart = payload.digest != assembly.digest
+        if assembly.source not in (None, "import") or payload.first != (0 if restart else assembly.events):
+            return AssemblyUpdate()
+        assembly.info, assembly.source, assembly.digest = payload.info, "import", payload.digest
+        assembly.service, assembly.events = payload.info.agent, payload.first + len(payload.events)
+        assembly.ended = assembly.events == payload.total
+        return AssemblyUpdate(payload.events, restart)
+
     def _shipped(self, payload: Shipped) -> AssemblyUpdate:
         assembly = self.assembly
         entries = self._unseen(payload)
@@ -110,6 +124,8 @@ class RunAssembler:
             # A span processor sends signals under a trace's id before any of its spans has ended.
             if not _only_signals(entries):
                 assembly.source = "hook" if payload.stream is None else "guard"
+        elif assembly.source == "import" and events and payload.stream is None:
+            assembly.source = "hook"  # a session that was imported goes on live
         assembly.service, assembly.instance = payload.agent, payload.instance
         for event in events:
             if isinstance(event, RunEnded) and not event.lane:
@@ -144,7 +160,7 @@ def stored_payloads(connection: Connection, run_id: str, start: int, stop: int) 
             spans += payload.spans
             continue
         # What comes first decides whether the run is a trace, so spans may not be put off past anything but signals.
-        if spans and isinstance(payload, Shipped) and not _only_signals(entry for _, entry in payload.entries):
+        if spans and not (isinstance(payload, Shipped) and _only_signals(entry for _, entry in payload.entries)):
             yield Spans(spans)
             spans = []
         yield payload
@@ -166,6 +182,8 @@ def read_with_notes(connection: Connection, run_id: str) -> tuple[Recording, lis
     notes: list[Note] = []
     for payload in stored_payloads(connection, run_id, 0, progress.records):
         update = assembler.add(payload)
+        if update.restart:
+            events.clear()
         events += () if assembler.trace is not None else update.events
         notes += (entry for entry in update.entries if not isinstance(entry, (*EVENT_TYPES, Signal)))  # type: ignore[misc]
     events += (assembler.close() if progress.closed else assembler.settle()).events

@@ -1,18 +1,22 @@
 """Findings by run and by rule, and what people said of them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, Literal
 
-from msgspec import Struct
-from sqlalchemy import Connection, delete, select, update
+from msgspec import Struct, structs
+from sqlalchemy import Connection, bindparam, delete, select, update
 
+from offrail.fleet.problems.occurrences import alarm_occurrences
 from offrail.model.findings import Finding, Severity
 from offrail.store.db import counters
 from offrail.store.db.database import NotFound, upsert
 from offrail.store.db.pages import as_records
-from offrail.store.db.schema import findings
+from offrail.store.db.schema import findings, runs
+from offrail.store.runs.problems import RunOccurrences, save_occurrences
 from offrail.store.runs.run_rows import RunRow
 from offrail.store.runs.runs import RunSummary, get_run
+from offrail.store.runs.search import add_words
+from offrail.store.runs.words import words_in
 
 # Only the engine's findings belong to the verdict, which therefore equals that of `offrail check`.
 Origin = Literal["engine", "guard", "server", "quality"]
@@ -70,6 +74,10 @@ def add_findings(connection: Connection, run_id: str, found: Iterable[Finding], 
     run, rules = get_run(connection, run_id), {finding.rule for finding in stored}
     upsert(connection, findings, finding_rows(run, ((f, origin) for f in new), rules), keep=True)
     counters.add(connection, counters.of_findings(new))
+    if new:
+        words: dict[str, set[str]] = {}
+        restate_alarms(connection, [run_id], words)
+        add_words(connection, words)
     return new
 
 
@@ -84,6 +92,41 @@ def restate_findings(connection: Connection, run: RunRow | RunSummary, current: 
     upsert(connection, findings, rows, keep=True)
 
 
+def restate_alarms(connection: Connection, run_ids: Collection[str], words: dict[str, set[str]]) -> None:
+    """Bring the lists of runs and of problems in line with the findings, and add the findings' words to ``words``."""
+    if not run_ids:
+        return
+    held = select(runs.c.id, runs.c.seen_at, runs.c.source, runs.c.progress).where(runs.c.id.in_(run_ids))
+    rows = connection.execute(held.order_by(runs.c.id).with_for_update()).all()
+    alarms: dict[str, list[Finding]] = {row.id: [] for row in rows}
+    stored = select(findings.c.run_id, findings.c.finding, findings.c.false_alarm).where(findings.c.run_id.in_(alarms))
+    for run_id, finding, false_alarm in sorted(connection.execute(stored), key=lambda row: _order(row.finding)):
+        words.setdefault(run_id, set()).update(words_in(f"{finding.rule} {finding.message}"))
+        if finding.severity > Severity.INFO and not false_alarm:
+            alarms[run_id].append(finding)
+    if rows:
+        listed = [{"run": run_id, **_listed(found)} for run_id, found in alarms.items()]
+        connection.execute(update(runs).where(runs.c.id == bindparam("run")), listed)
+    problems = {
+        run_id: RunOccurrences(alarm_occurrences(alarms[run_id], progress.losses), seen_at, source == "import")
+        for run_id, seen_at, source, progress in rows
+    }
+    save_occurrences(connection, problems, alarms=True)
+
+
+def _order(finding: Finding) -> tuple[int, int, str]:
+    return finding.step, finding.severity.rank, finding.rule
+
+
+def _listed(alarms: list[Finding]) -> dict[str, Any]:
+    worst = max(alarms, key=lambda finding: (finding.severity.rank, finding.basis == "exact"), default=None)
+    return {
+        "alarm": bool(alarms),
+        "rules": tuple(dict.fromkeys(finding.rule for finding in alarms)),
+        "finding": worst and structs.replace(worst, evidence={}),
+    }
+
+
 def mark_false_alarm(connection: Connection, run_id: str, finding_id: str, false_alarm: bool = True) -> StoredFinding:
     """A completed run whose alarms are all false counts as healthy for the next candidate profile."""
     this = (findings.c.run_id == run_id) & (findings.c.id == finding_id)
@@ -94,6 +137,7 @@ def mark_false_alarm(connection: Connection, run_id: str, finding_id: str, false
         connection.execute(update(findings).where(this).values(false_alarm=false_alarm))
         if row.finding.severity > Severity.INFO:
             counters.add(connection, {(counters.FALSE_ALARMS, row.rule): 1 if false_alarm else -1})
+            restate_alarms(connection, [run_id], {})
     return StoredFinding(row.finding, row.origin, false_alarm)
 
 

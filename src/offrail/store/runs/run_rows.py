@@ -1,4 +1,4 @@
-"""Runs as the worker keeps them. Only the worker of a run's partition writes its row."""
+"""Runs as the worker keeps them. Only the worker of a run's partition writes its row, but for `_OF_FINDINGS`."""
 
 from collections.abc import Collection, Iterable, Mapping
 
@@ -17,6 +17,7 @@ class RunRow(Struct, kw_only=True):
     id: str
     slot: int
     started_at: float
+    received_at: float
     seen_at: float
     progress: RunProgress
     verdict: Verdict
@@ -32,10 +33,13 @@ class RunRow(Struct, kw_only=True):
     listed: bool = False
     spans: int = 0
     due_at: float | None = None
+    request: str | None = None
+    unindexed: bool | None = None
 
 
 _ROW = [runs.c[name] for name in RunRow.__struct_fields__]
-_FROM_VERDICT = ("alarm", "score", "steps", "tool_calls", "input_tokens", "output_tokens", "cost_usd", "duration_s")
+_FROM_VERDICT = ("score", "steps", "tool_calls", "input_tokens", "output_tokens", "cost_usd", "duration_s")
+_OF_FINDINGS = {"alarm": False, "rules": ()}  # `findings.restate_alarms` writes these
 _OPEN = (runs.c.listed == true(), runs.c.outcome == "open")
 
 
@@ -47,7 +51,7 @@ def read_rows(connection: Connection, run_ids: Collection[str]) -> dict[str, Run
 
 
 def save_rows(connection: Connection, rows: Iterable[RunRow]) -> None:
-    upsert(connection, runs, [_columns(row) for row in rows])
+    upsert(connection, runs, [_columns(row) for row in rows], keep=_OF_FINDINGS)
 
 
 def due_runs(connection: Connection, now: float, partition: int, partitions: int, limit: int) -> list[str]:
@@ -81,7 +85,4 @@ def save_snapshots(connection: Connection, contents: Mapping[str, bytes]) -> Non
 
 
 def _columns(row: RunRow) -> dict[str, object]:
-    verdict = row.verdict
-    columns = structs.asdict(row) | {name: getattr(verdict, name) for name in _FROM_VERDICT}
-    columns["rules"] = tuple(dict.fromkeys(finding.rule for finding in verdict.findings if finding.severity != "info"))
-    return columns
+    return structs.asdict(row) | {name: getattr(row.verdict, name) for name in _FROM_VERDICT} | _OF_FINDINGS

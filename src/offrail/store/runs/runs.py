@@ -6,21 +6,25 @@ from typing import Any, Literal
 from msgspec import Struct, structs
 from sqlalchemy import ColumnElement, Connection, Row, Select, and_, or_, select, true
 
-from offrail.model.findings import Verdict
+from offrail.model.findings import Finding, Verdict
 from offrail.store.db.database import NotFound
 from offrail.store.db.pages import PAGE_ITEMS, Page, as_records, page_rows
-from offrail.store.db.schema import findings, runs
+from offrail.store.db.schema import findings, occurrences, runs
 from offrail.store.runs.directives import HaltState, halt_states
+from offrail.store.runs.search import runs_holding
 
 # "ended" is a run whose source said that it was over, but not how.
 RunOutcome = Literal["open", "ended", "completed", "failed", "halted", "abandoned"]
-RunSource = Literal["otlp", "guard", "hook"]
+RunSource = Literal["otlp", "guard", "hook", "import"]
 
 FAMILY_RUNS = 1000  # most children that one read returns
 
 
 class RunSummary(Struct, frozen=True):
-    """One line of a list of runs. Both times are of receipt, in seconds since the epoch."""
+    """One line of a list of runs. Times are seconds since the epoch: ``started_at`` is the run's own, if it has one.
+
+    ``alarm``, ``rules`` and ``finding`` count a guard's and a judge's findings too, and none that is marked as false.
+    """
 
     id: str
     agent: str
@@ -44,10 +48,12 @@ class RunSummary(Struct, frozen=True):
     rules: tuple[str, ...]  # those that raised an alarm
     profile: int | None  # the version that the run is checked against
     halt: HaltState | None = None
+    request: str | None = None  # the start of the first user message
+    finding: Finding | None = None  # the worst alarm, without its evidence
 
 
 class RunFilter(Struct, frozen=True, kw_only=True):
-    """Every field that is set must match. ``search`` is the start of a run id, or a whole session id."""
+    """Every field that is set must match. ``search`` is words, the start of a run id, or a whole session id."""
 
     agent: str | None = None
     task: str | None = None
@@ -57,6 +63,8 @@ class RunFilter(Struct, frozen=True, kw_only=True):
     since: float | None = None
     until: float | None = None
     search: str | None = None
+    problem: str | None = None
+    received_since: float | None = None  # by the server's clock, as ``since`` is by the run's
 
 
 EVERY_RUN = RunFilter()
@@ -76,7 +84,19 @@ def list_runs(
         query = query.where(findings.c.rule == wanted.rule, findings.c.first)
         if wanted.agent is not None:
             query = query.where(findings.c.run_agent == wanted.agent)
-    elif not wanted.search:
+    few = False  # then the runs are fetched by id and sorted, and no index of all runs must tempt the planner
+    if text := (wanted.search or "").strip():
+        named = or_(and_(runs.c.id >= text, runs.c.id <= text + "\U0010ffff"), runs.c.session == text)
+        holding = runs_holding(connection, text)
+        if isinstance(holding, list):
+            few = True
+            query = query.where(runs.c.id.in_(select(runs.c.id).where(named | runs.c.id.in_(holding)).correlate(None)))
+        else:
+            query = query.where(holding | named)
+    if wanted.problem is not None:
+        few = True
+        query = query.where(runs.c.id.in_(select(occurrences.c.run_id).where(occurrences.c.problem == wanted.problem)))
+    if wanted.rule is None and not few:
         query = query.where(runs.c.listed == true())
     rows, following = page_rows(connection, _narrow(query, wanted, order[0]), order, cursor, limit)
     return Page(_summaries(connection, rows), following)
@@ -123,11 +143,10 @@ def _narrow(
             query = query.where(runs.c[name] == value)
     if wanted.since is not None:
         query = query.where(started_at >= wanted.since)
+    if wanted.received_since is not None:
+        query = query.where(runs.c.received_at >= wanted.received_since)
     if wanted.until is not None:
         query = query.where(started_at < wanted.until)
-    if text := (wanted.search or "").strip():
-        begins = and_(runs.c.id >= text, runs.c.id <= text + "\U0010ffff")
-        query = query.where(runs.c.id.in_(select(runs.c.id).where(or_(begins, runs.c.session == text)).correlate(None)))
     return query
 
 

@@ -20,10 +20,11 @@ from offrail.server.service.service import Service
 from offrail.store.db import counters
 from offrail.store.quality import summaries
 from offrail.store.runs import assembler, directives, findings, holds, runs
+from offrail.store.runs.download import read_download
 from offrail.store.runs.runs import RunFilter, RunOutcome, RunSummary
 
-_FILTERS = ("search", "agent", "task", "rule", "outcome", "alarm", "within", "since", "until")
-_PERIODS = {"1h": ("Last hour", 3600), "24h": ("Last 24 hours", 86_400), "7d": ("Last 7 days", 7 * 86_400)}
+_FILTERS = ("search", "problem", "agent", "task", "rule", "outcome", "alarm", "within", "since", "until")
+PERIODS = {"1h": ("Last hour", 3600), "24h": ("Last 24 hours", 86_400), "7d": ("Last 7 days", 7 * 86_400)}
 _ALARMS = {"yes": True, "no": False}
 _SETTLING_S = 60  # a run's last notes and its judge's findings arrive after its end
 
@@ -46,7 +47,7 @@ def runs_page(request: AnyRequest, service: TheService) -> Html:
         agents=agents,
         rules=rules,
         outcomes=get_args(RunOutcome),
-        periods={key: label for key, (label, _) in _PERIODS.items()},
+        periods={key: label for key, (label, _) in PERIODS.items()},
     )
 
 
@@ -85,7 +86,7 @@ def run_page(request: AnyRequest, service: TheService, run_id: FromPath[str]) ->
 def download(request: AnyRequest, service: TheService) -> Response[bytes]:
     run_id = request.query_params.get("run", "")
     with service.database.read() as connection:
-        line = msgspec.json.encode(write_run(assembler.read_recording(connection, run_id))) + b"\n"
+        line = msgspec.json.encode(write_run(read_download(connection, run_id))) + b"\n"
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", run_id)[:80]
     headers = {"Content-Disposition": f'attachment; filename="run-{name}.jsonl"', "Cache-Control": "no-store"}
     return Response(line, media_type="application/x-ndjson", headers=headers)
@@ -103,12 +104,13 @@ def repairs(notes: list[Note]) -> list[Repair]:
 
 
 def _filter(given: dict[str, Any], now: float) -> RunFilter:
-    for name, choices in (("outcome", get_args(RunOutcome)), ("alarm", _ALARMS), ("within", _PERIODS)):
+    for name, choices in (("outcome", get_args(RunOutcome)), ("alarm", _ALARMS), ("within", PERIODS)):
         if given[name] is not None and given[name] not in choices:
             raise InputError(f"{name} must be one of {', '.join(choices)}")
-    starts = [_moment(given["since"], "since"), given["within"] and now - _PERIODS[given["within"]][1]]
+    starts = [_moment(given["since"], "since"), given["within"] and now - PERIODS[given["within"]][1]]
     return RunFilter(
         search=given["search"],
+        problem=given["problem"],
         agent=given["agent"],
         task=given["task"],
         rule=given["rule"],

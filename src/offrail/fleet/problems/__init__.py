@@ -1,0 +1,1 @@
+"""Alarms and failed calls, grouped by their cause."""
