@@ -56,14 +56,14 @@ def export(
 ) -> None:
     """Write stored runs as a run file, oldest first, for `check`, `fit` and `drift`."""
     with _open(db) as database, database.read() as connection, _output(out, database.path) as file:
-        from offrail.store.runs.assembler import read_recording
+        from offrail.store.runs.download import read_download
         from offrail.store.runs.runs import RunFilter, every_run
 
         since = None if days is None else time.time() - days * _DAY_S
         wanted = RunFilter(agent=agent, task=task, alarm=alarm, since=since)
         run_ids = [run.id for run in every_run(connection, wanted)]
         for run_id in reversed(run_ids):
-            file.write(msgspec.json.encode(write_run(read_recording(connection, run_id))) + b"\n")
+            file.write(msgspec.json.encode(write_run(read_download(connection, run_id))) + b"\n")
     print(f"Exported {len(run_ids)} runs.", file=sys.stderr)
 
 

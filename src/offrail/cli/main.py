@@ -18,6 +18,7 @@ _CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
 # Each lives in the module of its name, as a function `command` or a Typer `app`, and is imported only when used.
 # Those modules import what needs an extra inside their functions, so that --help works on a base install.
 COMMANDS = (
+    "problems",
     "check",
     "show",
     "rules",
@@ -30,6 +31,7 @@ COMMANDS = (
     "ground",
     "drill",
     "serve",
+    "import",
     "status",
     "run",
     "tail",

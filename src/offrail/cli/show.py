@@ -39,6 +39,7 @@ from offrail.model.findings import Finding, Verdict
 
 _TEXT_CHARS = 160
 _IDS_LISTED = 8
+_STEPS_AROUND = 2
 _MARGIN = " " * 6
 _STATUS_STYLES = {Status.ERROR: "red", Status.UNKNOWN: "yellow", Status.DENIED: "yellow"}
 
@@ -52,6 +53,7 @@ def command(
     config: ConfigOption = None,
     input_format: InputFormatOption = None,
     full: Annotated[bool, typer.Option("--full", help="Do not shorten long text.")] = False,
+    step: Annotated[int | None, typer.Option(metavar="N", min=0, help="Only this step and those next to it.")] = None,
 ) -> None:
     """Print one run as a timeline, with its findings in place."""
     engine = load_engine(config, profile)
@@ -63,7 +65,7 @@ def command(
             engine, recording, (item for item in read_paths([path], input_format) if isinstance(item, Recording))
         )
     runs.progress.clear()
-    verdict = _Timeline(engine, monitor, recording, full).print()
+    verdict = _Timeline(engine, monitor, recording, full).print(step)
     raise typer.Exit(2 if runs.bad else int(verdict.alarm))
 
 
@@ -98,11 +100,13 @@ class _Timeline:
         self._advised: set[str] = set()
         self._timed = any(event.at is not None for event in recording.events)
 
-    def print(self) -> Verdict:
+    def print(self, around: int | None) -> Verdict:
         info, monitor = self._recording.info, self._monitor
         about = ", ".join(filter(None, (info.agent, info.task, self._recording.source)))
         self._console.print(Text.assemble((one_line(info.id), "bold"), (f"  {one_line(about)}\n", "dim")))
         for event, findings, call, steps, opened_step, _ in walk(monitor, self._recording.events):
+            if around is not None and abs(monitor.totals.steps - 1 - around) > _STEPS_AROUND:
+                continue
             rows = self._rows(event, call)
             # What the last step's close revealed belongs before the event that closed it.
             earlier = [f for f in findings if f.step < steps and isinstance(event, Generation | Prompt | RunEnded)]

@@ -7,7 +7,7 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from offrail.footprint.redaction import Redactor
-from offrail.model.events import CallStarted, Event, Generation, Prompt, ToolCall, ToolResult, Tools, Wait
+from offrail.model.events import CallStarted, Event, Generation, Prompt, Reported, ToolCall, ToolResult, Tools, Wait
 from offrail.model.wire import Confirmed, Escalated, Found, Held, Note, Released, Repair, Signal
 
 _Mask = Callable[[str], str]
@@ -36,6 +36,9 @@ def masked_event(event: Event, mask: _Mask) -> Event:
             return replace(event, call=masked_call(event.call, mask))
         case Wait():
             return replace(event, detail=mask(event.detail))
+        case Reported():
+            key, evidence = _masked_value(event.key, mask), _masked_value(event.evidence, mask)
+            return replace(event, message=mask(event.message), key=key, evidence=evidence)
         case Tools():  # a default or an example may be a real key
             tools = (
                 replace(tool, description=mask(tool.description), parameters=_masked_value(tool.parameters, mask))

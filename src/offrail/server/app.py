@@ -15,6 +15,7 @@ from offrail.model.errors import OffrailError
 from offrail.server.api.fleet import FleetRoutes
 from offrail.server.api.incidents import IncidentRoutes
 from offrail.server.api.probes import Probes
+from offrail.server.api.problems import ProblemRoutes
 from offrail.server.api.profiles import ProfileRoutes
 from offrail.server.api.quality import OutcomeRoutes, QualityRoutes
 from offrail.server.api.runs import RunRoutes
@@ -34,6 +35,7 @@ log = logging.getLogger("offrail")
 ROUTES: tuple[ControllerRouterHandler, ...] = (
     FleetRoutes,
     RunRoutes,
+    ProblemRoutes,
     IncidentRoutes,
     ProfileRoutes,
     QualityRoutes,

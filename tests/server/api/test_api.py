@@ -19,16 +19,16 @@ def numbers(rig, **params):
 
 
 def test_runs_are_filtered(rig):
-    start = rig.now
     rig.traces(looping(1, **{"offrail.task": "refund", "gen_ai.conversation.id": "talk"}))
-    rig.advance(10)
     rig.traces(healthy(0x20), service="other")
-    rig.advance(10)
     rig.traces(looping(0x21)[:-1])
+    start = rig.summary(trace_id(1))["started_at"]  # the spans' own, which all three share
     assert numbers(rig) == [0x21, 0x20, 1]
     assert numbers(rig, agent="shop") == numbers(rig, rule="loop.repeat") == numbers(rig, alarm=True) == [0x21, 1]
-    assert numbers(rig, task="refund") == numbers(rig, search="talk") == numbers(rig, until=start + 1) == [1]
-    assert numbers(rig, outcome="open") == numbers(rig, rule="loop.repeat", since=start + 1) == [0x21]
+    assert numbers(rig, task="refund") == numbers(rig, search="talk") == [1]
+    assert numbers(rig, until=start + 1) == numbers(rig, since=start) == [0x21, 0x20, 1]
+    assert numbers(rig, until=start) == numbers(rig, since=start + 1) == []
+    assert numbers(rig, outcome="open") == numbers(rig, rule="loop.repeat", outcome="open", since=start) == [0x21]
     assert numbers(rig, search=trace_id(0x20)[:-1]) == [0x21, 0x20]
     assert numbers(rig, search="%") == numbers(rig, agent="\x00") == []
 

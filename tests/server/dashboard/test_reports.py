@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from offrail.engine.engine import Engine
+from offrail.engine.tally import VerdictCounts
 from offrail.formats.readers.chat import write_run
 from offrail.model.events import (
     CallStarted,
@@ -92,10 +93,12 @@ def test_a_forgotten_file_name_does_not_overwrite_a_run_file(tmp_path):
 
 def test_a_report_of_many_runs_keeps_the_worst_and_counts_the_rest(tmp_path):
     engine = Engine()
-    report = CheckReport(engine, everything=True)
+    tally = VerdictCounts()
+    report = CheckReport(engine, tally, everything=True)
     stories = [ScriptedRun(id=f"fine-{number}").say("Hello.") for number in range(1100)]
     for story in [*stories, ScriptedRun(id="last").call("refund", {}, "Error: no").say("The refund has been issued.")]:
-        report.add(story.recording(), engine.check(story.recording()))
+        tally.add(verdict := engine.check(story.recording()))
+        report.add(story.recording(), verdict)
     report.write(tmp_path / "report.html", ["runs.jsonl"], 0)
     text = (tmp_path / "report.html").read_text()
     assert text.index("<b>last</b>") < text.index("<b>fine-0</b>")

@@ -109,6 +109,12 @@ class Redaction(Section, frozen=True):
     patterns: Annotated[tuple[str, ...], Meta(description="More regular expressions to mask.")] = ()
 
 
+class ProblemSettings(Section, frozen=True):
+    """`[problems]`: what `offrail problems` and the server list."""
+
+    mute: Annotated[tuple[str, ...], Meta(description="Problems to leave out: ids, or globs for titles.")] = ()
+
+
 class ConfigFile(Settings, frozen=True):
     """The top level of `offrail.toml`."""
 
@@ -117,5 +123,6 @@ class ConfigFile(Settings, frozen=True):
     agents: dict[str, AgentScope] = {}
     tasks: Annotated[dict[str, Settings], Meta(description="Settings for one task type of any agent.")] = {}
     redact: Redaction = Redaction()
+    problems: ProblemSettings = ProblemSettings()
     server: ServerSettings = ServerSettings()
     quality: QualitySettings = QualitySettings()

@@ -16,6 +16,7 @@ from offrail.server.http.routing import ApiController, Limit, Moment, Text, TheS
 from offrail.server.operations import commands
 from offrail.store.db.pages import PAGE_ITEMS, Page
 from offrail.store.runs import assembler, directives, findings, runs
+from offrail.store.runs.download import read_download
 
 
 class RunDetail(Struct, frozen=True):
@@ -51,12 +52,21 @@ class RunRoutes(ApiController):
         since: Moment = None,
         until: Moment = None,
         search: Text = None,
+        problem: Text = None,
         cursor: Text = None,
         limit: Limit = PAGE_ITEMS,
     ) -> Page[runs.RunSummary]:
-        """Newest first. `search` is the start of a run's id, or a whole session id."""
+        """Newest first. `search` is words that the run's text holds, the start of a run's id, or a whole session id."""
         wanted = runs.RunFilter(
-            agent=agent, task=task, rule=rule, outcome=outcome, alarm=alarm, since=since, until=until, search=search
+            agent=agent,
+            task=task,
+            rule=rule,
+            outcome=outcome,
+            alarm=alarm,
+            since=since,
+            until=until,
+            search=search,
+            problem=problem,
         )
         with service.database.read() as connection:
             return runs.list_runs(connection, wanted, cursor, limit)
@@ -83,7 +93,7 @@ class RunRoutes(ApiController):
     def recording(self, service: TheService, run_id: FromPath[str]) -> dict[str, Any]:
         """The run as one line of a run file."""
         with service.database.read() as connection:
-            return write_run(assembler.read_recording(connection, run_id))
+            return write_run(read_download(connection, run_id))
 
     @post("/runs/{run_id:str}/halt", status_code=200, sync_to_thread=True, **body(Reason))
     def halt(

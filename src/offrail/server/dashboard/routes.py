@@ -3,7 +3,7 @@
 from litestar import Router
 
 from offrail.model.errors import OffrailError
-from offrail.server.dashboard.pages import actions, fleet, frame, incidents, login, profiles, quality, runs
+from offrail.server.dashboard.pages import actions, fleet, frame, incidents, login, problems, profiles, quality, runs
 
 _FORM_BYTES = 64 * 1024
 
@@ -11,6 +11,8 @@ DASHBOARD = Router(
     "/",
     route_handlers=[
         fleet.fleet_page,
+        problems.problems_page,
+        problems.problem_page,
         runs.runs_page,
         runs.run_page,
         runs.download,

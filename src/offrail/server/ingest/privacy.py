@@ -3,7 +3,7 @@
 from offrail.footprint.masking import masked_note
 from offrail.footprint.redaction import Redactor
 from offrail.formats.traces.span import Span, redact_event, redact_spans, strip_event, strip_spans
-from offrail.model.events import Event
+from offrail.model.events import Event, Reported
 from offrail.model.wire import Note
 
 WITHHELD = "(content is not stored)"
@@ -20,6 +20,8 @@ class Privacy:
     def entry(self, entry: Event | Note) -> Event | Note:
         if isinstance(entry, Note):
             return masked_note(entry, self._text, details=self._content)
+        if isinstance(entry, Reported) and not self._content:
+            return Reported(entry.rule, entry.severity, WITHHELD, entry.tool, at=entry.at)
         return redact_event(entry if self._content else strip_event(entry), self._redactor)
 
     def _text(self, text: str) -> str:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from offrail.engine.config import Config
 from offrail.fleet.incidents import Symptom
 from offrail.fleet.open_run import spoken
-from offrail.server.operations import candidates, overview
+from offrail.server.operations import candidates, overview, problems
 from offrail.server.quality import collector, drift, evaluations, sampler
 from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.server.service.service import Service
@@ -83,6 +83,7 @@ def _watch_backlog(service: Service, now: float) -> None:
 
 JOBS: tuple[Job, ...] = (
     Job("retention", 600, _expire),
+    Job("earlier runs", 10, problems.index_earlier_runs),
     Job("backlog", 10, _watch_backlog),
     Job("candidates", lambda config: config.file.server.profiles.every_hours * 3600, candidates.fit_all),
     Job("summaries", lambda config: 60 * config.file.quality.drift.enabled, collector.collect),

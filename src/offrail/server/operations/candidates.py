@@ -7,6 +7,7 @@ from itertools import islice
 from msgspec import Struct
 from sqlalchemy import Connection
 
+from offrail.engine.score import ALARM_LINE
 from offrail.learned.profile import Profile
 from offrail.model.errors import InputError
 from offrail.model.findings import Severity
@@ -46,7 +47,7 @@ def fit_candidate(service: Service, agent: str) -> ProfileVersion:
         from offrail.engine.fitting import fit
 
         recordings = (read_recording(connection, run.id) for run in reversed(healthy))
-        cleared = {run.id for run in healthy if run.alarm}
+        cleared = {run.id for run in healthy if run.score >= ALARM_LINE}
         profile = fit(recordings, service.config, settings.false_alarms, keep=cleared).profile
     with service.database.write() as connection:
         return profiles.add_candidate(connection, agent, profile.to_bytes(), profile.runs, service.clock())
@@ -77,12 +78,12 @@ def try_profile(service: Service, version: int, since: float | None = None, most
     with service.database.read() as connection:
         agent = profiles.get_profile(connection, version).agent
         engine = service.engines.get(version)
-        wanted = RunFilter(agent=agent, since=service.clock() - WEEK_S if since is None else since)
+        wanted = RunFilter(agent=agent, received_since=service.clock() - WEEK_S if since is None else since)
         for run in islice(every_run(connection, wanted), most_runs):
             verdict = engine.check(read_recording(connection, run.id))
-            count, alarms, would_alarm = count + 1, alarms + run.alarm, would_alarm + verdict.alarm
+            count, alarms, would_alarm = count + 1, alarms + (run.score >= ALARM_LINE), would_alarm + verdict.alarm
             rules.update({finding.rule for finding in verdict.findings if finding.severity > Severity.INFO})
-            if verdict.alarm != run.alarm:
+            if verdict.alarm != (run.score >= ALARM_LINE):
                 flagged[verdict.alarm].append(run.id)
     return Trial(count, alarms, would_alarm, flagged[True][:EXAMPLE_RUNS], flagged[False][:EXAMPLE_RUNS], dict(rules))
 
@@ -90,7 +91,7 @@ def try_profile(service: Service, version: int, since: float | None = None, most
 def _has_new_runs(connection: Connection, agent: str) -> bool:
     latest = profiles.list_profiles(connection, agent, None, 1).items
     since = latest[0].created_at if latest else None
-    return bool(list_runs(connection, RunFilter(agent=agent, since=since), None, 1).items)
+    return bool(list_runs(connection, RunFilter(agent=agent, received_since=since), None, 1).items)
 
 
 def _is_healthy(connection: Connection, run: RunSummary) -> bool:

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from offrail.engine.engine import Engine
+from offrail.engine.problems import PROBLEM_RULES, with_rules
 from offrail.learned.profile import Profile
 from offrail.store.db.database import Database
 from offrail.store.fleet.profiles import profile_content
@@ -14,7 +15,7 @@ class Engines:
     """``base`` checks the agents that have no promoted profile. It holds the one from ``--profile``, if any."""
 
     def __init__(self, base: Engine, database: Database) -> None:
-        self.base = base
+        self.base = with_rules(base)
         self._database = database
         self._for_version = lru_cache(_VERSIONS_KEPT)(self._load)
 
@@ -25,4 +26,4 @@ class Engines:
     def _load(self, version: int) -> Engine:
         with self._database.read() as connection:
             content = profile_content(connection, version)
-        return Engine(self.base.config, Profile.from_bytes(content))
+        return Engine(self.base.config, Profile.from_bytes(content), PROBLEM_RULES)

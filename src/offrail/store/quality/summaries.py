@@ -29,17 +29,17 @@ def _within(agent: str, period: Period) -> ColumnElement[bool]:
 
 
 def next_start(connection: Connection, agent: str, since: float) -> float | None:
-    """When the agent's first stored run from this time on began."""
-    own = (runs.c.listed == true(), runs.c.agent == agent, runs.c.started_at >= since)
-    first: float | None = connection.scalar(select(func.min(runs.c.started_at)).where(*own))
+    """When the agent's first live run from this time on arrived."""
+    own = (runs.c.listed == true(), runs.c.agent == agent, runs.c.source != "import", runs.c.received_at >= since)
+    first: float | None = connection.scalar(select(func.min(runs.c.received_at)).where(*own))
     return first
 
 
 def started(connection: Connection, agent: str, period: Period) -> dict[str, float]:
-    """The agent's stored runs that began in a period, with their times."""
-    own = (runs.c.listed == true(), runs.c.agent == agent)
-    timely = (runs.c.started_at >= period.start, runs.c.started_at < period.end)
-    return dict(connection.execute(select(runs.c.id, runs.c.started_at).where(*own, *timely)).all())
+    """The agent's live runs that arrived in a period, with their times."""
+    own = (runs.c.listed == true(), runs.c.agent == agent, runs.c.source != "import")
+    timely = (runs.c.received_at >= period.start, runs.c.received_at < period.end)
+    return dict(connection.execute(select(runs.c.id, runs.c.received_at).where(*own, *timely)).all())
 
 
 def count(connection: Connection, agent: str, period: Period) -> int:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import cast, get_args
 
 from litestar import post
 from litestar.exceptions import NotFoundException
@@ -13,9 +14,10 @@ from offrail.server.dashboard.pages.frame import Flash, Html, form, see_other, w
 from offrail.server.dashboard.views.formatting import age, counted, run_url, url
 from offrail.server.http.bodies import AnyRequest
 from offrail.server.http.routing import TheService
-from offrail.server.operations import candidates, commands
+from offrail.server.operations import candidates, commands, problems
 from offrail.server.quality import drift, evaluations
 from offrail.server.service.service import Service
+from offrail.store.runs.problems import Mark
 
 
 class _Form:
@@ -83,6 +85,14 @@ def _mark(service: Service, given: _Form) -> Flash:
     )
 
 
+def _mark_problem(service: Service, given: _Form) -> Flash:
+    said = {"resolved": "Resolved. If it happens again, it is listed as having come back.", "ignored": "Ignored."}
+    if given["mark"] not in get_args(Mark):
+        raise InputError(f"mark must be one of {', '.join(get_args(Mark))}")
+    problem = problems.mark_problem(service, given["problem"], cast(Mark, given["mark"]))
+    return Flash(said.get(problem.state, "The problem is open again."))
+
+
 def _fit(service: Service, given: _Form) -> Flash:
     fitted = candidates.fit_candidate(service, given["agent"])
     return Flash(f"Candidate {fitted.version} is fitted on {counted(fitted.runs, 'healthy run')}.")
@@ -133,6 +143,7 @@ _ACTIONS: dict[str, Callable[[Service, _Form], Flash]] = {
     "resolve": _resolve,
     "answer": _answer,
     "mark": _mark,
+    "mark-problem": _mark_problem,
     "fit": _fit,
     "promote": _promote,
     "roll-back": _roll_back,
