@@ -7,6 +7,7 @@ from offrail.formats.labels import read_labels
 from offrail.model.errors import InputError
 from offrail.model.labels import Label
 from tests.learned.fitting.test_fit import looping, write
+from tests.learned.tickets import labelled
 from tests.learned.trips import healthy, trip, trips_profile
 from tests.outside import offrail
 
@@ -100,3 +101,30 @@ def test_bad_labels_name_the_cause(tmp_path, content, cause):
     (tmp_path / "labels").write_bytes(content)
     with pytest.raises(InputError, match=cause):
         read_labels(tmp_path / "labels")
+
+
+def test_fit_learns_from_labels_and_keeps_corrections(tmp_path):
+    recordings, labels = labelled()
+    runs, known, out = write(tmp_path / "runs.jsonl", recordings), tmp_path / "labels.csv", tmp_path / "p"
+    known.write_text("ID;Success;Group\n" + "".join(f"{k};{not v.failed};{v.group}\n" for k, v in labels.items()))
+    fit = ("fit", runs, "--labels", known, "--out", out)
+    assert "Risk model, from 30 failed and 60 healthy runs. On new tasks expect" in offrail(*fit).stdout
+    shown = offrail("profile", "show", out).stdout
+    assert "get_order returned sale = final, in 30 of 30 failed runs" in shown
+    name = next(line.split()[0] for line in shown.splitlines() if "was blender or" in line)
+    assert "a person allowed toaster" in offrail("profile", "loosen", out, name, "--allow", "toaster").stdout
+    assert "It keeps 1 correction" in offrail(*fit).stdout
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"id": 7, "failed": true, "group": 3}',
+        '{"id": "7", "success": true}\n{"id": "7", "success": false, "group": "3"}',
+        '{"items": [\n{"id": "7", "success": false, "group": "3"}]}',
+        "id,success,group\r\n7,no,3\r\n",
+    ],
+)
+def test_every_form_of_label_reads_the_same(tmp_path, text):
+    (tmp_path / "labels").write_text(text)
+    assert read_labels(tmp_path / "labels") == {"7": Label(True, group="3")}

@@ -1,3 +1,4 @@
+from tests.learned.tickets import ticket, tickets_profile
 from tests.learned.trips import CITIES, OUTAGE, trip, trips_profile
 from tests.rules.registry import Case
 
@@ -58,5 +59,6 @@ CASES = [
     case("error_spike", [trip(100, results=dict.fromkeys(["flight", "hotel", "guide"], OUTAGE))], only=True),
     case("cost_spike", [trip(100, tokens=4)]),
     case("low_confidence", [trip(100, doubt=5)]),
+    Case("learned.risk", [ticket(900, True)], [ticket(901, False), ticket(902, False)], profile=tickets_profile),
     case("other_model", [trip(100, model="large-2")], [trip(100, model=None)]),
 ]

@@ -8,7 +8,12 @@ import typer
 
 from offrail.cli.options import ConfigOption, InputFormatOption, InputRuns, PathsArgument, load_config
 from offrail.cli.terminal import complain, counted, printable
-from offrail.engine.fitting import DEFAULT_FALSE_ALARMS, Fitted, LeftOut, TooFewRuns, fit
+from offrail.engine.fitting import DEFAULT_FALSE_ALARMS, Fitted, TooFewRuns, fit
+from offrail.engine.fitting_history import LeftOut
+from offrail.formats.labels import read_labels
+from offrail.learned.corrections import Correction
+from offrail.learned.listing import describe_outcome
+from offrail.learned.profile import Profile
 from offrail.learned.scope import scope_name
 from offrail.model.errors import InputError
 
@@ -26,21 +31,44 @@ def command(
     ] = None,
     config: ConfigOption = None,
     input_format: InputFormatOption = None,
+    labels: Annotated[
+        Path | None,
+        typer.Option("--labels", metavar="FILE", help="How runs turned out, as JSON Lines or CSV: id, failed, group."),
+    ] = None,
+    corrections: Annotated[
+        Path | None,
+        typer.Option("--corrections", metavar="FILE", help="The profile whose corrections to keep. Default: --out."),
+    ] = None,
 ) -> None:
-    """Learn what healthy looks like from recorded runs, and write a profile for `check --profile`."""
+    """Learn what healthy runs look like and, with --labels, failed ones. Writes a profile for `check --profile`."""
     if out.exists() and any(Path(path).exists() and out.samefile(path) for path in paths):
         raise InputError(f"{out}: --out would overwrite the runs")
+    if labels is not None and out.exists() and labels.exists() and out.samefile(labels):
+        raise InputError(f"{out}: --out would overwrite the labels")
+    known = read_labels(labels) if labels else {}
+    earlier = Profile.load(corrections).corrections if corrections else _corrections_in(out)
     runs = InputRuns(paths, input_format)
     try:
-        fitted = fit(runs, load_config(config), false_alarms, set(keep or ()))
+        fitted = fit(runs, load_config(config), false_alarms, set(keep or ()), labels=known, corrections=earlier)
     except TooFewRuns as error:
         _print_left_out(error.left_out)
         raise
     fitted.profile.save(out)
     _print_report(fitted, out)
+    if labels:
+        _print_outcomes(fitted, len(known))
+    print(printable(f"Read the contracts with: offrail profile show {out}"))
     if runs.bad:
         complain("some input could not be read, and the profile was fitted without it")
         raise typer.Exit(2)
+
+
+def _corrections_in(out: Path) -> tuple[Correction, ...]:
+    """Those of the profile that is about to be replaced, if there is one."""
+    try:
+        return Profile.load(out).corrections if out.is_file() else ()
+    except InputError:
+        return ()
 
 
 def _print_report(fitted: Fitted, out: Path) -> None:
@@ -68,7 +96,19 @@ def _print_report(fitted: Fitted, out: Path) -> None:
         outcome = "checked with the agent's other tasks" if pooled else "not covered"
         print(printable(f"  {scope_name(short.agent, short.task)}: {counted(short.runs, 'run')}, {outcome}"))
     _print_rest(fitted.too_few)
-    print(printable(f"Read the contracts with: offrail profile show {out}"))
+    if profile.corrections:
+        print(f"It keeps {counted(len(profile.corrections), 'correction')} that people made.")
+
+
+def _print_outcomes(fitted: Fitted, labels: int) -> None:
+    for outcome in fitted.profile.outcomes:
+        print(printable(describe_outcome(outcome)))
+    if len(fitted.checked) < fitted.labelled:
+        print(f"Contracts and thresholds use an even sample of {len(fitted.checked)} of the labelled runs.")
+    if unlabelled := fitted.runs_read - fitted.labelled:
+        print(f"Not in the risk model: {counted(unlabelled, 'run')} with no label or no steps.")
+    if labels > fitted.labelled:
+        print(f"Skipped: {counted(labels - fitted.labelled, 'label')} with no run.")
 
 
 def _print_left_out(left_out: Sequence[LeftOut]) -> None:

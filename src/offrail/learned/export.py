@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from offrail.learned.contracts.shapes import ANY_FIELD, ARRAY, LONG, OBJECT, ROOT, TEXT, Shape, template_pattern
+from offrail.learned.contracts.shapes import ANY_FIELD, ARRAY, FREE, LONG, OBJECT, ROOT, TEXT, Shape, template_pattern
 from offrail.learned.evidence.support import ClosedSet, Sentence, Support
 from offrail.learned.profile import Profile
 from offrail.learned.scope import Scope
@@ -92,7 +92,7 @@ def _totals(scope: Scope) -> Iterator[_Table]:
 def _tools(scope: Scope) -> Iterator[_Table]:
     for tool, shape in scope.shapes.items():
         form = shape.facets.get("form")
-        if form is None:
+        if form is None or not _exportable(shape):
             continue
         used = ["form"]
         if form.usual <= _JSON_FORMS.keys():
@@ -108,10 +108,16 @@ def _tools(scope: Scope) -> Iterator[_Table]:
         yield _Table(f"[{{}}tools.{_key(glob.escape(tool))}]", values, reasons, active)
 
 
+def _exportable(shape: Shape) -> bool:
+    """Whether a schema or a pattern can say all that a person allowed."""
+    coded = (known for facet, known in shape.facets.items() if facet in ("form", "template") or FREE in known.allowed)
+    return not any(known.allowed for known in coded)
+
+
 def _pattern(shape: Shape, used: list[str]) -> str | None:
     if values := shape.facets.get("value"):
         used.append("value")
-        return "|".join(map(re.escape, sorted(values.usual)))
+        return "|".join(map(re.escape, sorted(values.usual | values.allowed)))
     templates = shape.facets.get("template")
     if templates is None or LONG in templates.usual:
         return None
@@ -135,9 +141,9 @@ def _schema(shape: Shape, path: str, used: list[str]) -> dict[str, Any]:
 
     schema: dict[str, Any] = {}
     if types := closed(f"type {path}"):
-        schema["type"] = _types(types.usual)
+        schema["type"] = _types(types.usual | types.allowed)
     if schema.get("type") == "string" and (values := closed(f"value {path}")):
-        schema["enum"] = sorted(values.usual)
+        schema["enum"] = sorted(values.usual | values.allowed)
     if (required := shape.required.get(path)) and _always(required.support):
         used.append(f"required {path}")
         schema["required"] = sorted(required.fields)

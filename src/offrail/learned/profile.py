@@ -7,12 +7,15 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from offrail.learned.corrections import Correction, contract_id, corrected, correction_for
+from offrail.learned.outcomes.model import NoModel, RiskModel
 from offrail.learned.scope import Scope
 from offrail.model.errors import InputError
 
 FORMAT = "offrail-profile"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # adds the risk model and corrections; a profile with neither is written as 1
 LIMIT_BYTES = 256 * 2**20
 
 
@@ -23,10 +26,12 @@ class _File(Struct):
     content: msgspec.Raw
 
 
-class _Content(Struct):
+class _Content(Struct, omit_defaults=True):
     false_alarms: float
     runs: int
-    scopes: tuple[Scope, ...]
+    scopes: tuple[Scope, ...]  # as they were mined
+    outcomes: tuple[RiskModel | NoModel, ...] = ()
+    corrections: tuple[Correction, ...] = ()
 
 
 class Profile:
@@ -39,11 +44,44 @@ class Profile:
         self._bytes = content
         self._version = blake2b(content, digest_size=6).hexdigest()
         self._content = msgspec.json.decode(content, type=_Content)
-        self._scopes = {(scope.agent, scope.task): scope for scope in self._content.scopes}
+        models = {found.agent: found for found in self._content.outcomes if isinstance(found, RiskModel)}
+        self._scopes = {
+            (scope.agent, scope.task): replace(corrected(scope, self.corrections), risk=models.get(scope.agent))
+            for scope in self._content.scopes
+        }
 
     @staticmethod
-    def of(scopes: Iterable[Scope], runs: int, false_alarms: float) -> "Profile":
-        return Profile(msgspec.json.encode(_Content(false_alarms, runs, tuple(scopes)), order="deterministic"))
+    def of(
+        scopes: Iterable[Scope],
+        runs: int,
+        false_alarms: float,
+        outcomes: Iterable[RiskModel | NoModel] = (),
+        corrections: Iterable[Correction] = (),
+    ) -> "Profile":
+        content = _Content(false_alarms, runs, tuple(scopes), tuple(outcomes), tuple(dict.fromkeys(corrections)))
+        return Profile(msgspec.json.encode(content, order="deterministic"))
+
+    def with_corrections(self, corrections: Iterable[Correction]) -> "Profile":
+        """A new version, with these in place of its own."""
+        return Profile.of(self._content.scopes, self.runs, self.false_alarms, self.outcomes, corrections)
+
+    def correct(self, contract: str, value: str | None = None, limit: float | None = None) -> "Profile":
+        """A new version, in which a contract allows a value, has a higher limit or, given neither, is dropped."""
+        for scope in self.scopes:
+            for sentence in scope.sentences():
+                if contract_id(scope.agent, scope.task, sentence.kind, sentence.subject) == contract.strip().lower():
+                    try:
+                        return self.with_corrections([*self.corrections, correction_for(scope, sentence, value, limit)])
+                    except ValueError as error:
+                        raise InputError(f"{error} ({sentence.claim})") from None
+        raise InputError(f"no contract has the id {contract!r}; `offrail profile show` lists them")
+
+    def restore(self, contract: str) -> "Profile":
+        """A new version, without the corrections of one contract."""
+        others = [made for made in self.corrections if made.contract != contract.strip().lower()]
+        if len(others) == len(self.corrections):
+            raise InputError(f"no corrected contract has the id {contract!r}; `offrail profile show` lists them")
+        return self.with_corrections(others)
 
     @staticmethod
     def from_bytes(content: bytes, source: str = "the profile") -> "Profile":
@@ -53,7 +91,7 @@ class Profile:
                 raise ValueError(f"its format is {file.format!r}")
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
             raise InputError(f"{source}: not a profile from `offrail fit` ({error})") from None
-        if file.format_version != FORMAT_VERSION:
+        if not 1 <= file.format_version <= FORMAT_VERSION:
             raise InputError(f"{source}: written by a newer offrail (format {file.format_version}); upgrade, or refit")
         try:
             profile = Profile(msgspec.json.format(file.content, indent=-1))
@@ -61,7 +99,7 @@ class Profile:
             raise InputError(f"{source}: damaged ({error}); fit it again") from None
         if profile.version != file.version:
             raise InputError(
-                f"{source}: changed since it was fitted. To edit contracts, use `offrail profile export` and pin them"
+                f"{source}: changed since it was fitted. Edit it with `offrail profile drop`, `loosen` or `export`"
             )
         return profile
 
@@ -77,7 +115,8 @@ class Profile:
         return Profile.from_bytes(content, str(path))
 
     def to_bytes(self) -> bytes:
-        return msgspec.json.encode(_File(FORMAT, FORMAT_VERSION, self._version, msgspec.Raw(self._bytes))) + b"\n"
+        version = FORMAT_VERSION if self.outcomes or self.corrections else 1
+        return msgspec.json.encode(_File(FORMAT, version, self._version, msgspec.Raw(self._bytes))) + b"\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the file whole or not at all, since a running guard may be about to read it."""
@@ -110,7 +149,16 @@ class Profile:
 
     @property
     def scopes(self) -> tuple[Scope, ...]:
-        return self._content.scopes
+        return tuple(self._scopes.values())
+
+    @property
+    def outcomes(self) -> tuple[RiskModel | NoModel, ...]:
+        """What each agent's labels gave."""
+        return self._content.outcomes
+
+    @property
+    def corrections(self) -> tuple[Correction, ...]:
+        return self._content.corrections
 
     @property
     def models(self) -> tuple[str, ...]:

@@ -7,7 +7,6 @@ from msgspec import field
 from offrail.footprint.plan import Plan
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
-from offrail.learned.contracts.attribution import check_attribution, note_lookup
 from offrail.learned.contracts.bounds import REPEATS, STEPS, STREAK, calls_of
 from offrail.learned.contracts.failures import OpenFailure
 from offrail.learned.contracts.relevance import query_match
@@ -83,8 +82,6 @@ class ProfileRule(TrackingRule):
         if not failed:
             if tool in scope.summed_tools:
                 note_amounts(self.amounts, call, result, counts.results)
-            if tool in scope.attributions:
-                note_lookup(self.lookups, call, result)
             if SHAPE.id not in evidence.spent and (shape := scope.shapes.get(tool)) is not None:
                 shape.check(run, evidence, call, result)
             if RELEVANCE.id not in evidence.spent:
@@ -118,7 +115,7 @@ class ProfileRule(TrackingRule):
         text = step.text
         if not run.lane.name:
             self._settle(run)
-            self.track_answer(step, keep_text=bool(scope.totals or self.lookups))
+            self.track_answer(step, keep_text=bool(scope.totals))
         if text is None:
             return
         if scope.provenance.answers:
@@ -135,7 +132,6 @@ class ProfileRule(TrackingRule):
         if counts.finished(run):
             scope.routine.check_end(run, evidence, counts)
             if counts.answered and self.answer:
-                check_attribution(run, evidence, scope.attributions, self.lookups, self.answer)
                 stated = stated_figures(self.answer)
                 for total in scope.totals:
                     total.check(run, evidence, counts.called, self.amounts, stated)

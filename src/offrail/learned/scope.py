@@ -1,9 +1,8 @@
 """All that was learned about one agent and task type."""
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from offrail.footprint.text import lazy
-from offrail.learned.contracts.attribution import attribution_sentences
 from offrail.learned.contracts.bounds import Bounds
 from offrail.learned.contracts.failures import Failures
 from offrail.learned.contracts.habits import Habit, habit_sentences
@@ -14,10 +13,11 @@ from offrail.learned.contracts.shapes import Shape
 from offrail.learned.contracts.totals import LearnedTotal
 from offrail.learned.evidence.checks import LAYERS
 from offrail.learned.evidence.score import Calibration
-from offrail.learned.evidence.support import Sentence, Support
+from offrail.learned.evidence.support import Revise, Sentence
 from offrail.learned.layers.baselines import HealthyRanges
 from offrail.learned.layers.content import Content
 from offrail.learned.layers.dynamics import Dynamics
+from offrail.learned.outcomes.model import RiskModel
 
 
 class Scope(Struct, frozen=True, dict=True, kw_only=True):
@@ -33,13 +33,13 @@ class Scope(Struct, frozen=True, dict=True, kw_only=True):
     failures: Failures
     routine: Routine
     provenance: Provenance
-    attributions: dict[str, Support] = {}
     totals: tuple[LearnedTotal, ...]
     relevance: Relevance
     bounds: Bounds
     baselines: HealthyRanges
     content: dict[str, Content]
     dynamics: Dynamics | None
+    risk: RiskModel | None = None  # the agent's, which the file holds once for all its scopes
 
     @property
     def threshold(self) -> float:
@@ -66,7 +66,6 @@ class Scope(Struct, frozen=True, dict=True, kw_only=True):
             *self.routine.sentences(),
             *(total.sentence(total.support) for total in self.totals if total.support),
             *self.provenance.sentences(),
-            *attribution_sentences(self.attributions),
             *(sentence for tool, shape in self.shapes.items() for sentence in shape.sentences(tool)),
             *self.relevance.sentences(),
             *self.failures.sentences(),
@@ -74,6 +73,20 @@ class Scope(Struct, frozen=True, dict=True, kw_only=True):
             *habit_sentences(self.habits),
             *self.baselines.sentences(),
         ]
+
+    def revised(self, revise: Revise) -> "Scope":
+        return structs.replace(
+            self,
+            routine=self.routine.revised(revise),
+            totals=tuple(total for total in self.totals if revise("total", total.subject, total)),
+            provenance=self.provenance.revised(revise),
+            shapes={tool: shape.revised(tool, revise) for tool, shape in self.shapes.items()},
+            relevance=self.relevance.revised(revise),
+            failures=self.failures.revised(revise),
+            bounds=self.bounds.revised(revise),
+            habits=tuple(habit for habit in self.habits if revise("habit", habit.rule, habit)),
+            baselines=self.baselines.revised(revise),
+        )
 
 
 def scope_name(agent: str | None, task: str | None) -> str:

@@ -6,7 +6,6 @@ from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
-from offrail.learned.contracts.attribution import Lookups
 from offrail.learned.contracts.relevance import SharedPhrases
 from offrail.learned.contracts.totals import Amounts
 from offrail.learned.evidence.actions import Features, action_features, sum_logprobs, uncertainty_features
@@ -20,7 +19,6 @@ class TrackingRule(Rule):
     counts: RunCounts = field(default_factory=RunCounts)
     phrases: SharedPhrases = field(default_factory=SharedPhrases)
     amounts: Amounts = {}
-    lookups: Lookups = {}
     uncertainty: Features | None = None  # of the newest model reply
     answer: str = ""  # the main agent's newest
 

@@ -7,3 +7,4 @@ class Label(Struct, frozen=True):
     failed: bool
     onset: int | None = None  # the step at which it went wrong; an alarm before that is no detection
     kind: str | None = None
+    group: str | None = None  # shared by tries of one task

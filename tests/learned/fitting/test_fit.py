@@ -88,7 +88,7 @@ def test_a_profile_survives_reformatting_and_refuses_edits():
     for damaged, cause in [
         (content.replace(b'"least":2', b'"least":1'), "changed since"),
         (content[:-50], "not a profile"),
-        (content.replace(b'"format_version":1', b'"format_version":2'), "newer offrail"),
+        (content.replace(b'"format_version":1', b'"format_version":3'), "newer offrail"),
         (content.replace(b'"weights":"', b'"weights":"AAAA'), "damaged"),
         (b"\x80\x04K\x01.", "not a profile"),
         (b"[" * 100_000, "not a profile"),
@@ -178,7 +178,7 @@ def test_each_agent_and_task_type_has_its_own_part():
 
 
 def test_only_a_sample_of_many_runs_is_held_whole(monkeypatch):
-    monkeypatch.setattr(fitting, "_REPLAYS_KEPT", 40)
+    monkeypatch.setattr(fitting, "REPLAYS_KEPT", 40)
     profile = fit(healthy(100), false_alarms=0.1).profile
     assert "get_flight was called twice, in all 100 healthy runs." in sentences(profile)
 

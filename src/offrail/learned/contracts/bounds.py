@@ -8,7 +8,7 @@ from offrail.footprint.run import RunView
 from offrail.learned.evidence.checks import BOUND
 from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.evidence.score import LearnedScore
-from offrail.learned.evidence.support import Samples, Sentence, Support, collate, support_of
+from offrail.learned.evidence.support import Revise, Samples, Sentence, Support, collate, revise_each, support_of
 from offrail.stats.quantiles import quantile
 
 STEPS = "steps"
@@ -30,11 +30,11 @@ class Bound(Struct, frozen=True, array_like=True, gc=False):
             tool,
             self.support.nats,
             count / (self.most + 1),
-            lambda: f"{self.claim(what)} {self.support}; here {count}",
+            lambda: f"{self.claim(what)}, kept to {self.support}; here {count}",
         )
 
     def claim(self, what: str) -> str:
-        return f"the number of {what} was at most {self.most}"
+        return f"the limit on {what} is {self.most}"
 
 
 class Bounds(Struct, frozen=True, omit_defaults=True):
@@ -44,11 +44,20 @@ class Bounds(Struct, frozen=True, omit_defaults=True):
     calls: dict[str, Bound] = {}  # by tool
 
     def sentences(self) -> Iterator[Sentence]:
-        named = {STEPS: self.steps, REPEATS: self.repeats, STREAK: self.streak}
-        named |= {calls_of(tool): bound for tool, bound in self.calls.items()}
-        for what, bound in named.items():
+        named: list[tuple[str, Bound | None, str | None]]
+        named = [(STEPS, self.steps, None), (REPEATS, self.repeats, None), (STREAK, self.streak, None)]
+        for what, bound, tool in named + [(calls_of(tool), bound, tool) for tool, bound in self.calls.items()]:
             if bound is not None:
-                yield bound.support.sentence("bound", what, bound.claim(what))
+                text = f"{bound.claim(what)}, kept to {bound.support}."
+                yield Sentence("bound", what, text, bound.claim(what), tool, "", bound.support, "limit", bound.most)
+
+    def revised(self, revise: Revise) -> "Bounds":
+        return Bounds(
+            revise("bound", STEPS, self.steps),
+            revise("bound", REPEATS, self.repeats),
+            revise("bound", STREAK, self.streak),
+            revise_each(self.calls, lambda tool, bound: revise("bound", calls_of(tool), bound)),
+        )
 
 
 def calls_of(tool: str) -> str:

@@ -1,6 +1,7 @@
 """Failures: which tools fail in healthy runs, and in what words."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from msgspec import Struct
 
@@ -10,7 +11,16 @@ from offrail.footprint.text import digest, words_of
 from offrail.learned.evidence.checks import ERROR
 from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.evidence.score import LearnedScore
-from offrail.learned.evidence.support import ClosedSet, Sentence, Support, closed_set_of, collate, support_of
+from offrail.learned.evidence.support import (
+    ClosedSet,
+    Revise,
+    Sentence,
+    Support,
+    closed_set_of,
+    collate,
+    revise_each,
+    support_of,
+)
 
 _KIND_CHARS = 120
 _KIND_WORDS = 4
@@ -73,9 +83,12 @@ class Failures(Struct, frozen=True, omit_defaults=True):
 
     def sentences(self) -> Iterator[Sentence]:
         for tool, support in self.reliable.items():
-            yield support.sentence("error", tool, f"{tool} worked every time")
+            yield support.sentence("error", tool, f"{tool} worked every time", tool)
         if self.kinds is not None:
-            yield self.kinds.support.sentence("error", "", self._kinds_claim(self.kinds))
+            yield self.kinds.sentence("error", "", self._kinds_claim(self.kinds))
+
+    def revised(self, revise: Revise) -> "Failures":
+        return Failures(revise_each(self.reliable, partial(revise, "error")), revise("error", "", self.kinds))
 
 
 def mine_failures(runs: Sequence[RunFeatures]) -> Failures:

@@ -18,7 +18,17 @@ from offrail.learned.evidence.checks import PROVENANCE
 from offrail.learned.evidence.counts import RunCounts
 from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.evidence.score import LearnedScore
-from offrail.learned.evidence.support import MIN_GROUPS, Samples, Sentence, Support, collate, groups_showing, support_of
+from offrail.learned.evidence.support import (
+    MIN_GROUPS,
+    Revise,
+    Samples,
+    Sentence,
+    Support,
+    collate,
+    groups_showing,
+    revise_each,
+    support_of,
+)
 
 _VALUE_CHARS = 200  # a longer argument is composed, not copied
 _ANSWER_CHARS = 4_000
@@ -170,6 +180,10 @@ class AnswerSource(Struct, frozen=True):
     when: str | None
     support: Support
 
+    @property
+    def subject(self) -> str:
+        return f"answer {self.kind} {self.when or ''}"
+
     def claim(self) -> str:
         condition = "" if self.when is None else f"where {self.when} was used, "
         return f"{condition}the {self.kind} in answers came from a prompt or a result"
@@ -226,12 +240,25 @@ class Provenance(Struct, frozen=True, omit_defaults=True):
         for tool, sources in self.arguments.items():
             for path, source in sources.items():
                 if source.support is not None:
-                    yield source.support.sentence("provenance", f"{tool} {path}", _value_claim(tool, path, source))
+                    yield source.support.sentence(
+                        "provenance", f"{tool} {path}", _value_claim(tool, path, source), tool
+                    )
                 if source.numbers is not None:
                     claim = _numbers_claim(tool, path, source)
-                    yield source.numbers.sentence("provenance", f"{tool} {path} numbers", claim)
+                    yield source.numbers.sentence("provenance", f"{tool} {path} numbers", claim, tool)
         for answer in self.answers:
-            yield answer.support.sentence("provenance", f"answer {answer.kind} {answer.when or ''}", answer.claim())
+            yield answer.support.sentence("provenance", answer.subject, answer.claim())
+
+    def revised(self, revise: Revise) -> "Provenance":
+        def of_argument(tool: str, path: str, source: ArgumentOrigin) -> ArgumentOrigin:
+            support = revise("provenance", f"{tool} {path}", source.support)
+            numbers = revise("provenance", f"{tool} {path} numbers", source.numbers)
+            return ArgumentOrigin(source.origin, support, numbers, source.constants)
+
+        return Provenance(
+            {tool: revise_each(sources, partial(of_argument, tool)) for tool, sources in self.arguments.items()},
+            tuple(answer for answer in self.answers if revise("provenance", answer.subject, answer)),
+        )
 
 
 def _has_context(run: RunView) -> bool:

@@ -18,12 +18,14 @@ from offrail.learned.evidence.score import LearnedScore
 from offrail.learned.evidence.support import (
     MIN_GROUPS,
     ClosedSet,
+    Revise,
     Samples,
     Sentence,
     Support,
     closed_set_of,
     collate,
     groups_showing,
+    revise_each,
     support_of,
 )
 
@@ -154,11 +156,18 @@ class Relevance(Struct, frozen=True, omit_defaults=True):
 
     def sentences(self) -> Iterator[Sentence]:
         for tool, support in self.on_topic.items():
-            yield support.sentence("relevance", tool, _topic_claim(tool))
+            yield support.sentence("relevance", tool, _topic_claim(tool), tool)
         for tool, wording in self.wording.items():
-            yield wording.support.sentence("relevance", f"{tool} word order", _order_claim(tool))
+            yield wording.support.sentence("relevance", f"{tool} word order", _order_claim(tool), tool)
         if self.related is not None:
-            yield self.related.support.sentence("relevance", "", _phrase_claim(self.related))
+            yield self.related.sentence("relevance", "", _phrase_claim(self.related))
+
+    def revised(self, revise: Revise) -> "Relevance":
+        return Relevance(
+            revise_each(self.on_topic, partial(revise, "relevance")),
+            revise("relevance", "", self.related),
+            revise_each(self.wording, lambda tool, wording: revise("relevance", f"{tool} word order", wording)),
+        )
 
 
 def _explain(run: RunView, found: str, result: Text) -> str:

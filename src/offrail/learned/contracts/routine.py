@@ -12,7 +12,7 @@ from offrail.learned.evidence.checks import COVERAGE, NEW_TOOL, ORDER
 from offrail.learned.evidence.counts import RunCounts
 from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.evidence.score import LearnedScore
-from offrail.learned.evidence.support import ClosedSet, Sentence, Support, closed_set_of, collate, support_of
+from offrail.learned.evidence.support import ClosedSet, Revise, Sentence, Support, closed_set_of, collate, support_of
 
 _MOST_TOOLS = 256
 _HABIT_FACTOR = 0.2  # for an order between calls that only read and do not feed each other, which is mere habit
@@ -35,7 +35,7 @@ class Coverage(Struct, frozen=True, omit_defaults=True):
         return f"{condition}{self.tool} was called {'' if self.exact else 'at least '}{times}"
 
     def sentence(self) -> Sentence:
-        return self.support.sentence("coverage", f"{self.tool} {self.when or ''}", self.claim())
+        return self.support.sentence("coverage", f"{self.tool} {self.when or ''}", self.claim(), self.tool)
 
 
 class CallOrder(Struct, frozen=True):
@@ -49,7 +49,7 @@ class CallOrder(Struct, frozen=True):
         return f"{self.first} succeeded before {tool} was called"
 
     def sentence(self, tool: str) -> Sentence:
-        return self.support.sentence("order", f"{tool} {self.first}", self.claim(tool))
+        return self.support.sentence("order", f"{tool} {self.first}", self.claim(tool), tool)
 
 
 class Routine(Struct, frozen=True, omit_defaults=True):
@@ -84,9 +84,20 @@ class Routine(Struct, frozen=True, omit_defaults=True):
     def sentences(self) -> Iterator[Sentence]:
         if self.tools is not None:
             claim = f"no tools were called but {', '.join(sorted(self.tools.usual))}"
-            yield self.tools.support.sentence("coverage", "", claim if self.tools.usual else "no tool was called")
+            claim = claim if self.tools.usual else "no tool was called"
+            yield self.tools.sentence("coverage", "", claim, rule=NEW_TOOL.id, loosened_by="value")
         yield from (coverage.sentence() for coverage in self.coverage)
         yield from (order.sentence(tool) for tool, orders in self.order.items() for order in orders)
+
+    def revised(self, revise: Revise) -> "Routine":
+        return Routine(
+            revise("coverage", "", self.tools),
+            tuple(each for each in self.coverage if revise("coverage", each.sentence().subject, each)),
+            {
+                tool: tuple(each for each in orders if revise("order", each.sentence(tool).subject, each))
+                for tool, orders in self.order.items()
+            },
+        )
 
 
 def _acts(run: RunView, call: Call) -> bool:

@@ -13,7 +13,16 @@ from offrail.footprint.text import Text, lazy
 from offrail.learned.evidence.checks import SHAPE
 from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.evidence.score import LearnedScore
-from offrail.learned.evidence.support import ClosedSet, Sentence, Support, closed_set_of, collate, support_of
+from offrail.learned.evidence.support import (
+    ClosedSet,
+    Revise,
+    Sentence,
+    Support,
+    closed_set_of,
+    collate,
+    revise_each,
+    support_of,
+)
 
 ROOT = "$"
 ANY_FIELD = "*"  # stands for keys that are ids
@@ -59,7 +68,7 @@ def _template(text: Text) -> str:
     return _PART.sub(lambda part: _SIGNS[(part.lastindex or 1) - 1], text.raw.strip())
 
 
-def _word_value(text: str) -> str:
+def word_value(text: str) -> str:
     return text if len(text) <= _VALUE_CHARS and _PLAIN_WORDS.fullmatch(text) else FREE
 
 
@@ -81,7 +90,7 @@ def _start(text: Text) -> str:
 
 _TEXT_FACETS: dict[str, Callable[[Text], str]] = {
     "template": _template,
-    "value": lambda text: _word_value(text.raw.strip()) if text.size <= _TEMPLATE_CHARS else FREE,
+    "value": lambda text: word_value(text.raw.strip()) if text.size <= _TEMPLATE_CHARS else FREE,
     "first word": _first_word,
     "first character": _start,
     "last character": lambda text: _character(text.raw[-_VALUE_CHARS:].rstrip()[-1:]),
@@ -122,7 +131,7 @@ def _json_facets(found: list[tuple[str, Any, int]]) -> Iterator[tuple[str, str]]
         if depth:
             yield f"type {path}", _TYPES.get(type(value), "null")
         if isinstance(value, str):
-            yield f"value {path}", _word_value(value)
+            yield f"value {path}", word_value(value)
         elif isinstance(value, dict) and len(value) <= _MOST_FIELDS:
             facet = f"field {path}"
             for key in value:
@@ -211,10 +220,19 @@ class Shape(Struct, frozen=True, dict=True, omit_defaults=True):
 
     def sentences(self, tool: str) -> Iterator[Sentence]:
         for facet, known in self.facets.items():
-            yield known.support.sentence("shape", f"{tool} {facet}", self._claim(tool, facet))
+            typed = facet.startswith(("value", "field", "type", "first word"))  # the others' values are coded
+            claim = self._claim(tool, facet)
+            yield known.sentence("shape", f"{tool} {facet}", claim, tool, loosened_by="value" if typed else None)
         for path, required in self.required.items():
             claim = f"{_place(tool, path)} had the fields {', '.join(sorted(required.fields))}"
-            yield required.support.sentence("shape", f"{tool} required {path}", claim)
+            subject = f"{tool} required {path}"
+            yield required.support.sentence("shape", subject, claim, tool, loosened_by="value", fields=required.fields)
+
+    def revised(self, tool: str, revise: Revise) -> "Shape":
+        return Shape(
+            revise_each(self.facets, lambda facet, known: revise("shape", f"{tool} {facet}", known)),
+            revise_each(self.required, lambda path, required: revise("shape", f"{tool} required {path}", required)),
+        )
 
 
 def _place(tool: str, path: str) -> str:

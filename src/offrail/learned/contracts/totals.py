@@ -48,8 +48,12 @@ class LearnedTotal(Struct, frozen=True, omit_defaults=True):
         what = f"the result of {formula}" if formula in self.terms and "." not in formula else formula
         return f"{condition}the answer stated {what}{summed}"
 
+    @property
+    def subject(self) -> str:
+        return " ".join((*self.terms, *self.when))
+
     def sentence(self, support: Support) -> Sentence:
-        return support.sentence("total", " ".join((*self.terms, *self.when)), self.claim())
+        return support.sentence("total", self.subject, self.claim())
 
     def check(
         self, run: RunView, evidence: LearnedScore, called: dict[str, int], amounts: Amounts, stated: list[Figure]

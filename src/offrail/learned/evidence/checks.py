@@ -1,4 +1,4 @@
-"""The kinds of finding that a profile gives. All but the last add to one score, which has one threshold."""
+"""The kinds of finding that a profile gives. All but the last two add to one score, which has one threshold."""
 
 from offrail.model.events import Data
 from offrail.model.findings import Check, Severity
@@ -113,6 +113,13 @@ OTHER_MODEL = Check(
     Severity.INFO,
     "statistical",
     advice="The false-alarm budget may not hold. Fit a profile on this model's healthy runs.",
+)
+RISK = Check(
+    "learned.risk",
+    "The run resembles those that were labelled as failed.",
+    Severity.WARNING,
+    "statistical",
+    advice="Check the run's decisions, starting with the signs that the finding names. Then label it, good or bad.",
 )
 
 CONTRACTS = (SHAPE, ERROR, NEW_TOOL, COVERAGE, ORDER, PROVENANCE, TOTAL, RELEVANCE, BOUND)

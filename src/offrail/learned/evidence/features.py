@@ -29,7 +29,6 @@ class RunFeatures(Struct, dict=True):
     origins: dict[tuple[str, str], int] = {}  # the weakest origin of an argument's values
     stray_numbers: dict[tuple[str, str], set[str]] = {}
     answer_traced: dict[str, bool] = {}  # whether the context held every id, and every figure
-    attributed: dict[str, bool] = {}  # whether the answer gave each name its own word
     on_topic: dict[str, bool] = {}
     phrase_pairs: set[str] = set()  # the pairs of tools whose results shared a phrase
     passages: dict[str, list[str]] = {}

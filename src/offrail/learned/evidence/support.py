@@ -6,7 +6,7 @@ Surprise is measured in nats: the negative natural logarithm of the chance that 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from math import log, sqrt
-from typing import TypeVar
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -24,6 +24,7 @@ _STRETCH = 1.5
 _RARE_SHARE = 0.06  # of runs, that may show a set's rare values between them
 
 Samples = list[tuple[int, V]]  # one for each run that a contract applies to, with the run's group
+Revise = Callable[[str, str, Any], Any]  # takes a contract's kind, subject and self; gives it back changed, or None
 
 
 class Sentence(Struct, frozen=True):
@@ -33,6 +34,18 @@ class Sentence(Struct, frozen=True):
     subject: str
     text: str
     claim: str
+    tool: str | None = None  # as findings name it, which is how the configuration mutes it
+    rule: str = ""  # where it is not learned.KIND
+    support: "Support | None" = None
+    loosened_by: Literal["value", "limit"] | None = None
+    limit: float = 0.0
+    values: frozenset[str] = frozenset()  # that are fine
+    rare: frozenset[int] = frozenset()
+    fields: frozenset[str] = frozenset()  # that must be there
+
+    @property
+    def check(self) -> str:
+        return self.rule or f"learned.{self.kind}"
 
 
 class Support(Struct, frozen=True, array_like=True, gc=False):
@@ -47,8 +60,8 @@ class Support(Struct, frozen=True, array_like=True, gc=False):
             f"in {self.held} of {self.runs} healthy runs"
         )  # fmt: skip
 
-    def sentence(self, kind: str, subject: str, claim: str) -> Sentence:
-        return Sentence(kind, subject, f"{claim}, {self}.", claim)
+    def sentence(self, kind: str, subject: str, claim: str, tool: str | None = None, **more: Any) -> Sentence:
+        return Sentence(kind, subject, f"{claim}, {self}.", claim, tool, support=self, **more)
 
     def weighted(self, factor: float) -> "Support":
         return Support(self.held, self.runs, round(self.nats * factor, 3))
@@ -61,14 +74,30 @@ class ClosedSet(Struct, frozen=True, omit_defaults=True):
     support: Support  # held: runs with usual values only; nats: of a new value
     rare: frozenset[int] = frozenset()  # digests
     rare_nats: float = 0.0
+    allowed: frozenset[str] = frozenset()  # by a person
 
     def weighted(self, factor: float) -> "ClosedSet":
         return ClosedSet(self.usual, self.support.weighted(factor), self.rare, round(self.rare_nats * factor, 3))
 
     def surprise(self, value: str) -> float:
-        if value in self.usual:
+        if value in self.usual or value in self.allowed:
             return 0.0
         return self.rare_nats if self.rare and digest(value) in self.rare else self.support.nats
+
+    def sentence(self, kind: str, subject: str, claim: str, tool: str | None = None, **more: Any) -> Sentence:
+        text = f"{claim}, {self.support}"
+        rare = self.rare - set(map(digest, self.allowed))
+        if rare:
+            text += f"; {len(rare)} rare {'exception counts' if len(rare) == 1 else 'exceptions count'} for less"
+        if self.allowed:
+            named = f"{len(self.allowed)} more" if kind == "error" else ", ".join(sorted(self.allowed))
+            text += f"; a person allowed {named}"
+        values = self.usual | self.allowed
+        return Sentence(kind, subject, f"{text}.", claim, tool, support=self.support, values=values, rare=rare, **more)
+
+
+def revise_each(table: Mapping[str, V], revise: Callable[[str, V], V | None]) -> dict[str, V]:
+    return {key: new for key, old in table.items() if (new := revise(key, old)) is not None}
 
 
 def surprisal(runs: float, misses: float) -> float:

@@ -6,7 +6,6 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text, digest
 from offrail.footprint.traits import SideEffect, effect
-from offrail.learned.contracts.attribution import note_attributions, note_lookup
 from offrail.learned.contracts.bounds import REPEATS, STEPS, STREAK
 from offrail.learned.contracts.failures import error_kind
 from offrail.learned.contracts.provenance import note_answer, note_arguments
@@ -79,7 +78,6 @@ class FeatureRule(TrackingRule):
         features, tool = self.features, call.tool
         note_shape(features, tool, result)
         note_amounts(self.amounts, call, result, self.counts.results)
-        note_lookup(self.lookups, call, result)
         if match is not None:
             features.on_topic[tool] = features.on_topic.get(tool, True) and match > 0.0
         if self.phrases.shared_phrase(run, call, result) is not None:
@@ -107,7 +105,6 @@ class FeatureRule(TrackingRule):
         request = run.lane.request
         features.likeness = features.likeness or (request.digest if request else digest(run.info.id))
         if counts.answered and self.answer:
-            note_attributions(features, self.lookups, self.answer)
             features.stated = [(figure.value, figure.precision) for figure in stated_figures(self.answer)]
             features.amounts = {term: sum(by_call.values()) for term, by_call in self.amounts.items()}
             features.amount_counts = {term: len(by_call) for term, by_call in self.amounts.items()}

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from offrail.learned.contracts.attribution import mine_attributions
 from offrail.learned.contracts.bounds import mine_bounds
 from offrail.learned.contracts.failures import mine_failures
 from offrail.learned.contracts.formulas import mine_totals
@@ -28,7 +27,6 @@ def mine_scope(runs: Sequence[RunFeatures], formulas: Sequence[LearnedTotal], re
         failures=mine_failures(runs),
         routine=mine_routine(runs, provenance.fed_by_results()),
         provenance=provenance,
-        attributions=mine_attributions(runs),
         totals=mine_totals(runs, formulas),
         relevance=mine_relevance(runs),
         bounds=mine_bounds(runs),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from math import exp, log
+from typing import Literal
 
 from msgspec import Struct
 
@@ -10,7 +11,7 @@ from offrail.learned.evidence.checks import COST_SPIKE, ERROR_SPIKE, LOW_CONFIDE
 from offrail.learned.evidence.counts import RunCounts
 from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.evidence.score import LearnedScore
-from offrail.learned.evidence.support import Samples, Sentence, collate, surprisal
+from offrail.learned.evidence.support import Revise, Samples, Sentence, collate, revise_each, surprisal
 from offrail.model.findings import Check
 from offrail.stats.intervals import wilson
 from offrail.stats.quantiles import quantile
@@ -97,12 +98,26 @@ class HealthyRanges(Struct, frozen=True, omit_defaults=True):
         evidence.excess(run, check, None, surprisal(spread.runs, spread.beyond), ratio, explain)
 
     def sentences(self) -> Iterator[Sentence]:
-        spreads = [(name, unit, getattr(self, measure)) for measure, (name, unit, _) in _MEASURES.items()]
-        spreads += [(f"time of {tool or 'a model reply'}", _seconds, spread) for tool, spread in self.step_s.items()]
-        for name, unit, spread in spreads:
+        spreads = [(*described, getattr(self, measure)) for measure, described in _MEASURES.items()]
+        spreads += [(_time_of(tool), _seconds, OVERDUE, spread) for tool, spread in self.step_s.items()]
+        for name, unit, check, spread in spreads:
             if spread is not None:
                 claim = f"{name}: {spread.describe(unit)}"
-                yield Sentence("baseline", name, f"{claim}, from {spread.runs} healthy runs.", claim)
+                text = f"{claim}, from {spread.runs} healthy runs."
+                raised: Literal["limit"] | None = None if check is LOW_CONFIDENCE else "limit"
+                yield Sentence("baseline", name, text, claim, rule=check.id, loosened_by=raised, limit=spread.limit)
+
+    def revised(self, revise: Revise) -> "HealthyRanges":
+        return HealthyRanges(
+            **{
+                measure: revise("baseline", name, getattr(self, measure)) for measure, (name, _, _) in _MEASURES.items()
+            },
+            step_s=revise_each(self.step_s, lambda tool, spread: revise("baseline", _time_of(tool), spread)),
+        )
+
+
+def _time_of(tool: str) -> str:
+    return f"time of {tool or 'a model reply'}"
 
 
 def _token_surprisal(counts: RunCounts) -> float | None:

@@ -1,0 +1,163 @@
+"""Reading the runs to fit on: each is replayed once, and only what fitting needs is kept of it."""
+
+import heapq
+from collections.abc import Collection, Iterable, Mapping
+
+from msgspec import Struct
+
+from offrail.engine.config import Config
+from offrail.engine.engine import Engine
+from offrail.engine.monitor import Monitor
+from offrail.engine.ruleset import RuleSet
+from offrail.footprint.run import Totals
+from offrail.footprint.text import digest
+from offrail.learned.evidence.features import RunFeatures
+from offrail.learned.fitting.feature_rule import FeatureRule
+from offrail.learned.outcomes.examples import Checked, Example, ExampleRule, Vocabulary
+from offrail.learned.outcomes.signs import measures
+from offrail.model.events import Recording, RunEnded
+from offrail.model.findings import Severity
+from offrail.model.labels import Label
+
+REPLAYS_KEPT = 1000  # memory holds these runs whole
+
+_FAILED_SHARE = 0.4  # as many failed runs are checked, against healthy ones
+_LEAST_SAMPLE = 4  # times the runs needed, for each agent and task type however many there are
+
+ScopeKey = tuple[str | None, str | None]  # agent and task type
+MinedRun = tuple[RunFeatures, Recording | None]
+
+
+class LeftOut(Struct, frozen=True):
+    id: str
+    source: str
+    reason: str
+
+
+class LabelledRun(Struct):
+    """One that the rules have checked, and that the contracts have yet to."""
+
+    recording: Recording
+    features: RunFeatures
+    totals: Totals
+    failed: bool
+    checked: Checked
+
+    @property
+    def scope(self) -> ScopeKey:
+        return self.recording.info.agent, self.recording.info.task
+
+
+class ScopeRuns:
+    """The healthy runs of one scope. All are mined; an even sample, chosen by digest, is kept to be replayed."""
+
+    def __init__(self, replays: int) -> None:
+        self.features: list[tuple[int, RunFeatures]] = []
+        self.replays: list[tuple[int, int, Recording]] = []
+        self._most = replays
+
+    def add(self, run: RunFeatures, recording: Recording, labelled: bool) -> None:
+        rank = digest(f"{run.id} {run.likeness}")
+        heapq.heappush(self.replays, (rank if labelled else -rank, len(self.features), recording))
+        self.features.append((rank, run))
+        if len(self.replays) > self._most:
+            heapq.heappop(self.replays)
+
+    def runs(self) -> list[MinedRun]:
+        """In an order that does not depend on the order of the files."""
+        kept = {index: recording for _, index, recording in self.replays}
+        order = sorted(range(len(self.features)), key=lambda index: self.features[index][0])
+        return [(self.features[index][1], kept.get(index)) for index in order]
+
+
+def replay(monitor: Monitor, recording: Recording) -> Monitor:
+    events = recording.events
+    for event in events:
+        monitor.observe(event)
+    if not events or not isinstance(events[-1], RunEnded) or events[-1].lane:
+        monitor.observe(RunEnded())
+    return monitor
+
+
+class History:
+    """Every labelled run is an example for the risk model. Rules and contracts, which cost more, see a sample."""
+
+    def __init__(self, config: Config | None, labels: Mapping[str, Label], replays: int, needed: int) -> None:
+        self.engine = Engine(config, rules=[FeatureRule])
+        self.read = 0
+        self.scopes: dict[ScopeKey, ScopeRuns] = {}
+        self.left_out: list[LeftOut] = []
+        self.accepted: list[tuple[ScopeKey, RunFeatures]] = []
+        self.labelled: list[LabelledRun] = []
+        self.examples: dict[str | None, list[Example]] = {}  # by agent
+        self.vocabulary = Vocabulary()
+        self._labels = labels
+        self._replays = replays
+        self._least_sample = _LEAST_SAMPLE * needed
+        self._labelling = Engine(config, rules=[FeatureRule, ExampleRule])
+        self._signs_only = RuleSet(self.engine.ruleset(None, None).plan, [ExampleRule])
+
+    def read_all(self, recordings: Iterable[Recording], keep: Collection[str], accept: Collection[str]) -> None:
+        samples: dict[tuple[ScopeKey, bool], list[tuple[int, int, Recording]]] = {}
+        for recording in recordings:
+            self.read += 1
+            info = recording.info
+            label = self._labels.get(info.id)
+            if label is None or info.id in keep or info.id in accept:
+                self._check(recording, label, info.id in keep, info.id in keep or info.id in accept)
+                continue
+            sample = samples.setdefault(((info.agent, info.task), label.failed), [])
+            heapq.heappush(sample, (-digest(info.id), self.read, recording))
+            self._trim(sample, label.failed, len(samples))
+        for (_, failed), sample in samples.items():
+            self._trim(sample, failed, len(samples))
+            for *_, recording in sorted(sample):
+                self._check(recording, self._labels[recording.info.id], False, False)
+
+    def _trim(self, sample: list[tuple[int, int, Recording]], failed: bool, samples: int) -> None:
+        most = max(self._replays * 2 / max(samples, 2), self._least_sample) * (_FAILED_SHARE if failed else 1.0)
+        while len(sample) > most:
+            *_, recording = heapq.heappop(sample)
+            self._add_example(replay(Monitor(recording.info, self._signs_only), recording))
+
+    def _check(self, recording: Recording, label: Label | None, kept: bool, accepted: bool) -> None:
+        info = recording.info
+        monitor = replay((self._labelling if label else self.engine).monitor(info), recording)
+        totals, rule = monitor.totals, monitor.rule(FeatureRule)
+        if rule is None or not totals.steps:
+            reason = "it has no steps" if rule else f"it could not be read: {', '.join(monitor.faults.values())}"
+            self.left_out.append(LeftOut(info.id, recording.source, reason))
+            return
+        run = rule.features
+        run.id, run.source, run.kept = info.id, recording.source, kept or label is not None
+        run.warnings = {finding.rule for finding in totals.findings if finding.severity is Severity.WARNING}
+        if accepted:
+            self.accepted.append(((info.agent, info.task), run))
+        if label is not None:
+            if label.group is not None:
+                run.likeness = digest(label.group)
+            if checked := self._add_example(monitor, checked=True):
+                self.labelled.append(LabelledRun(recording, run, totals, label.failed, checked))
+            if label.failed:
+                return
+        if not run.kept and (fault := _fault(totals)):
+            self.left_out.append(LeftOut(info.id, recording.source, fault))
+            return
+        for key in dict.fromkeys(((info.agent, info.task), (info.agent, None))):
+            self.scopes.setdefault(key, ScopeRuns(self._replays)).add(run, recording, label is not None)
+
+    def _add_example(self, monitor: Monitor, checked: bool = False) -> Checked | None:
+        rule, info = monitor.rule(ExampleRule), monitor.info
+        if rule is None or not monitor.totals.steps:
+            return None
+        label, terms = self._labels[info.id], self.vocabulary.encode(rule)
+        example = Example(info.id, label.failed, label.group, rule.request, terms, measures(monitor.totals))
+        example.checked = Checked(rule.steps) if checked else None
+        self.examples.setdefault(info.agent, []).append(example)
+        return example.checked
+
+
+def _fault(totals: Totals) -> str | None:
+    if critical := sorted({finding.rule for finding in totals.findings if finding.severity is Severity.CRITICAL}):
+        return f"critical finding: {', '.join(critical)}"
+    return None if totals.outcome in (None, "completed") else f"it ended as {totals.outcome}"

@@ -1,0 +1,1 @@
+"""The risk model, learned from runs whose outcome is known."""
