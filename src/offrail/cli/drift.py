@@ -14,10 +14,9 @@ from offrail.cli.options import ConfigOption, HtmlOption, InputFormatOption, Inp
 from offrail.cli.report import new_console
 from offrail.cli.terminal import complain, one_line
 from offrail.fleet.drift.survey import survey
+from offrail.formats.labels import read_labels
 from offrail.model.drift import NEXT_STEPS, DriftReport, DriftResult, Example, Uncompared
-from offrail.model.evaluation import ReportedOutcome
 from offrail.quality.judges.judge import Judge
-from offrail.quality.lines import read_lines
 from offrail.quality.summaries.embedder import load_embedder
 from offrail.quality.summaries.summariser import Summariser
 from offrail.quality.summaries.window import Window
@@ -37,7 +36,7 @@ def command(
         typer.Option(help="How to measure meaning. Default: as configured, or hashed."),
     ] = None,
     outcomes: Annotated[
-        Path | None, typer.Option(metavar="FILE", help='How runs turned out: lines of {"id": ..., "success": ...}.')
+        Path | None, typer.Option(metavar="FILE", help="How runs turned out: a label file, as for `offrail fit`.")
     ] = None,
     judged: Annotated[
         int, typer.Option("--judge", metavar="N", min=0, help="Have the quality judge mark N runs of each window.")
@@ -51,7 +50,8 @@ def command(
     """Say whether an agent has changed between two sets of runs, and how."""
     engine = load_engine(config, profile)
     quality = engine.config.file.quality
-    known = {str(line.id): line.success for _, line in read_lines(outcomes, ReportedOutcome)} if outcomes else {}
+    labels = read_labels(outcomes, may_be_empty=True) if outcomes else {}
+    known = {name: not label.failed for name, label in labels.items()}
     judge = Judge(engine.config) if judged else None
     chosen = replace(quality.embedder, kind=embedder or quality.embedder.kind)
     summariser = Summariser(load_embedder(chosen), engine.redact)

@@ -11,6 +11,7 @@ from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView, Totals
 from offrail.footprint.steps import Call
 from offrail.footprint.traits import SideEffect, traits
+from offrail.learned.outcomes.rule import ODDS
 from offrail.model.findings import Severity
 
 ALARM_LINE = 1.0
@@ -51,7 +52,10 @@ def score(totals: Totals) -> float:
     worst: dict[str, float] = {}
     for finding in totals.findings:
         worst[finding.rule] = max(worst.get(finding.rule, 0.0), _WEIGHTS[finding.severity])
-    suspicion = sum(worst.values()) + sum(totals.signals.values()) + _effort(totals)
+    # A risk model has weighed effort and stakes itself. With one, a run with no finding scores its chance of failing.
+    odds = totals.signals.get(ODDS)
+    unexplained = _HALFWAY_SUSPICION * odds if odds else sum(totals.signals.values()) + _effort(totals)
+    suspicion = sum(worst.values()) + unexplained
     if worst and max(worst.values()) > _INFO_WEIGHT:
         return round(max(suspicion, ALARM_LINE), 6)
     return min(round(ALARM_LINE * suspicion / (_HALFWAY_SUSPICION + suspicion), 6), ALARM_LINE - 1e-6)

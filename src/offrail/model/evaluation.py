@@ -9,13 +9,6 @@ from offrail.model.config.quality import Criterion
 Result = Literal["passed", "failed", "not_checked"]
 
 
-class ReportedOutcome(Struct, frozen=True):
-    """How a run really turned out, as its user learned later."""
-
-    id: str | int
-    success: bool
-
-
 class Case(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """One line of a golden set. Texts are matched without regard to letter case and spacing."""
 
