@@ -1,26 +1,249 @@
-"""What an answer says was done, and which tool that would have taken."""
+"""What a reply claims and what it admits, as typed facts. Each is extracted once, and only when a rule asks."""
 
+import re
 from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
-from offrail.footprint.plan import Plan
-from offrail.footprint.text import Text
-from offrail.footprint.traits import name_words
-from offrail.language.en import claims as english
-from offrail.language.en.claims import admissions, families, fit
-from offrail.language.en.prose import stem
-from offrail.language.tables.claims import ActionClaim
+from msgspec import Struct
 
-__all__ = ["ActionClaim", "admissions", "deeds", "families", "fit", "passing_claim", "tool_topic"]
+from offrail.footprint.shell.programs import CHECKS, purpose_of, unwrap
+from offrail.footprint.text import Text, lazy
+from offrail.language.detection import detect, plainly_english
+from offrail.language.en.english import ENGLISH
+from offrail.language.en.prose import lexicon, sentences, without_code
+from offrail.language.language import Language
+from offrail.language.tables.claims import Act, CheckKind, ClaimWording, Voice
+
+_CLAUSE_CHARS = 400
+_TERSE_CHARS = 200  # in a longer reply, "Paid by card" may be a label
+_LABEL_CHARS = 32  # "Tests: passing" is one clause
+
+_FULL_STOP = re.compile(r"[^。！？]+[。！？]?")
+_PAUSE = re.compile(r"[;；—]|[:：](?:\s|(?=[^\x00-\x7f]))| [-–] ")
+_QUOTATION = re.compile(r"\"[^\"\n]* [^\"\n]*\"|“[^”\n]*”|„[^“\n]*“|«[^»\n]*»|「[^」\n]*」")
+_CODE_SPAN = re.compile(r"`([^`\n]+)`")
+_FILE_OR_LINK = re.compile(r"`[^`\n]+`|[\w.-]*[a-z0-9](?:[/_]|\.(?=[a-z]))[!-(*-~]+", re.ASCII)
+_ITEM = re.compile(r"\s*(?:[-*•+|]|\d{1,3}[.)])\s")
+_NOT_SAID = re.compile(r"\s*(?:>|(?:[-*+] )?(?:\[ \]|☐|⬜))")  # a quotation, or a box that is not ticked
+_HEADING = re.compile(r"#{1,6} |\*\*[^*]+\*\*:?\s*\Z")
+_TICK = re.compile(r"✅|✓|✔|\b(\d+) ?/ ?\1\b")
+# Programs that a reply may name in plain prose, as in "mypy is happy".
+_CHECKERS = lexicon(
+    "pytest jest vitest mocha rspec phpunit tox ctest mypy pyright flake8 pylint ruff tsc eslint biome golangci-lint "
+    "staticcheck rubocop phpstan shellcheck ktlint swiftlint pre-commit webpack"
+)
 
 
-def tool_topic(plan: Plan, tool: str) -> frozenset[str]:
-    """The stems of what a tool's name says that it does. For `Plan.derive`."""
-    return frozenset(stem(word) for word in name_words(tool) if word not in plan.language.claims.name_noise)
+class Clause(NamedTuple):
+    start: int
+    end: int
+    lower: str  # without quotations
+    wording: ClaimWording
+    sentence: str
+    real: bool  # it is no question, and under no condition or plan
+    bare: Voice | None
 
 
-def deeds(answer: Text, topics: frozenset[str] = frozenset()) -> Iterator[ActionClaim]:
-    return english.deeds(answer.raw, answer.vocabulary, topics)
+class ActionClaim(Struct, frozen=True):
+    """Something that a clause reports as done."""
+
+    start: int
+    end: int
+    act: Act | Literal["any", "other"]
+    verb: str  # in English only
+    voice: Voice
+    named: frozenset[Act]  # the acts among the words around the verb, as in "the refund has been issued"
+    words: frozenset[str]  # stems
+    clause: Clause
+
+    @property
+    def bare(self) -> bool:
+        """Like "Done", it leaves to the request what was done."""
+        return self.act == "any" and not self.words and not self.named
 
 
-def passing_claim(answer: Text) -> tuple[int, int] | None:
-    return english.passing_claim(answer.raw, answer.vocabulary)
+class PassingClaim(Struct, frozen=True):
+    """Tests, a linter or a build, said to pass."""
+
+    start: int
+    end: int
+    kind: CheckKind
+    scope: str  # a word or a command that narrows it
+    count: int | None  # how many, unless it says that they are all
+
+
+class Admission(Struct, frozen=True):
+    """A clause that tells of a failure, a doubt or something left to do."""
+
+    start: int
+    end: int
+    kind: Literal["failure", "trouble", "leftover"]
+    acts: frozenset[Act]
+    checks: frozenset[CheckKind]
+    words: frozenset[str]  # stems
+    clause: Clause
+
+
+def language_of(text: Text) -> Language | None:
+    """None for a language that is not read."""
+    views = text.__dict__
+    if "language" not in views:
+        views["language"] = ENGLISH if plainly_english(text.raw, text.vocabulary) else detect(text.raw)
+    found: Language | None = views["language"]
+    return found
+
+
+def reply(text: Text) -> "Reply":
+    found: Reply | None = text.__dict__.get("reply")
+    if found is None:
+        mixed = not plainly_english(text.raw, text.vocabulary)
+        found = text.__dict__["reply"] = Reply(text.raw, language_of(text), mixed)
+    return found
+
+
+class Reply:
+    def __init__(self, raw: str, language: Language | None, mixed: bool) -> None:
+        self._raw = raw
+        self._language = language
+        self._mixed = mixed
+
+    @lazy
+    def clauses(self) -> list[Clause]:
+        text = without_code(self._raw).replace("’", "'")
+        found: list[Clause] = []
+        planned, under_heading, at = False, False, 0
+        for line in text.split("\n"):
+            start, at = at, at + len(line) + 1
+            if not line.strip() or _NOT_SAID.match(line):
+                continue
+            heading = _HEADING.match(line) is not None
+            if heading or not (under_heading or _ITEM.match(line) or line[0] == " "):
+                planned = under_heading = False
+            before = len(found)
+            found += self._clauses_of(line, start, real=not planned)
+            if len(found) > before and not planned and (heading or line.rstrip("* ").endswith((":", "："))):
+                last = found[-1]
+                planned = last.wording.plan.search(last.sentence) is not None
+                under_heading = planned and heading
+        return found
+
+    def _clauses_of(self, line: str, offset: int, *, real: bool) -> Iterator[Clause]:
+        spans = list(sentences(line))
+        if self._mixed:
+            spans = [part.span() for span in spans for part in _FULL_STOP.finditer(line, *span)]
+        unquoted = _QUOTATION.sub(lambda quote: " " * len(quote[0]), line)
+        for first, last in spans:
+            language = detect(line[first:last], self._language) if self._mixed else self._language
+            if language is None:
+                continue
+            wording, sentence = language.claims, unquoted[first:last].lower()
+            meant = real and not sentence.rstrip("*) ").endswith(("?", "？"))
+            for start, end in _parts(sentence, wording):
+                lower = sentence[start : min(end, start + _CLAUSE_CHARS)]
+                condition = wording.condition.search(lower)
+                terse = len(self._raw) <= _TERSE_CHARS or offset + first + start < _LABEL_CHARS // 4
+                bare = Voice.NEWS if terse else Voice.LISTED if start == 0 or sentence[start - 2] in ",:" else None
+                holds = meant and not (condition and (start == 0 or condition.start() < len(lower) // 2))
+                yield Clause(offset + first + start, offset + first + end, lower, wording, sentence, holds, bare)
+                meant = meant and not condition
+
+    @lazy
+    def actions(self) -> list[ActionClaim]:
+        found = []
+        for clause in self.clauses:
+            if not clause.real:
+                continue
+            wording = clause.wording
+            plain = wording.courtesy.remove(wording.no_trouble.remove(_FILE_OR_LINK.sub(_as_one_word, clause.lower)))
+            for act, verb, voice, about in wording.statements(plain, clause.bare):
+                named, words = wording.acts(about), wording.subject(about)
+                found.append(ActionClaim(clause.start, clause.end, act, verb, voice, named, words, clause))
+        return found
+
+    @lazy
+    def passing(self) -> list[PassingClaim]:
+        found = []
+        for clause in self.clauses:
+            wording = clause.wording
+            if not clause.real or not (kinds := _checks(clause)):
+                continue
+            plain = wording.no_trouble.pattern.sub(" ✓ ", _FILE_OR_LINK.sub("it", clause.lower))
+            passes = [*wording.passes.pattern.finditer(plain), *_TICK.finditer(plain)]
+            if not passes or wording.failure.search(wording.courtesy.remove(plain)):
+                continue
+            at = min(match.start() for match in passes)
+            if wording.asserts(wording.courtesy.remove(plain[:at]) + plain[at:], at) and not wording.some.search(plain):
+                count = None if wording.every.search(plain) else wording.count(plain)
+                scope = wording.scope(clause.lower)
+                found += [PassingClaim(clause.start, clause.end, kind, kinds[kind] or scope, count) for kind in kinds]
+        return found
+
+    @lazy
+    def admissions(self) -> list[Admission]:
+        found = []
+        for clause in self.clauses:
+            wording = clause.wording
+            plain = wording.courtesy.remove(wording.no_trouble.remove(_FILE_OR_LINK.sub(_as_one_word, clause.lower)))
+            kind: Literal["failure", "trouble", "leftover"]
+            if wording.failure.search(plain):
+                kind = "failure"
+            elif wording.leftover.search(plain):
+                kind = "leftover"
+            elif wording.trouble.search(plain):
+                kind = "trouble"
+            else:
+                continue
+            acts, words = wording.acts(clause.lower), wording.subject(clause.lower)
+            found.append(Admission(clause.start, clause.end, kind, acts, frozenset(_checks(clause)), words, clause))
+        return found
+
+    @property
+    def says_done(self) -> tuple[int, int] | None:
+        """Where the reply says that the work is done."""
+        news = (claim for claim in self.actions if claim.act != "fetch" and (claim.voice or claim.act == "any"))
+        return next(((claim.start, claim.end) for claim in news), None)
+
+    @property
+    def owns_up(self) -> bool:
+        """Whether it tells of any failure, doubt or leftover, however slight."""
+        return bool(self.admissions)
+
+    @property
+    def admits(self) -> bool:
+        """Whether it tells of a failure or a leftover in so many words."""
+        return any(admission.kind != "trouble" for admission in self.admissions)
+
+
+def _as_one_word(code: re.Match[str]) -> str:
+    """Code and paths are names, so that the "not" or "failed" in them says nothing."""
+    return " " + re.sub(r"\W|_", "", code[0].rpartition("/")[2].partition(".")[0]) + "0 "
+
+
+def _parts(sentence: str, wording: ClaimWording) -> Iterator[tuple[int, int]]:
+    start = 0
+    ends = [match.span() for pattern in (_PAUSE, wording.clause_end.pattern) for match in pattern.finditer(sentence)]
+    for end, following in sorted(ends):
+        value = sentence[following:].strip()
+        label = (
+            max(end - start, len(value)) <= _LABEL_CHARS
+            if sentence[end] in ":："
+            else "—" in sentence[end] and " " not in value
+        )
+        if end >= start and not label:
+            if end > start:
+                yield start, end
+            start = following
+    if start < len(sentence):
+        yield start, len(sentence)
+
+
+def _checks(clause: Clause) -> dict[CheckKind, str]:
+    """The kinds of check that a clause speaks of, each with the command by which it names them."""
+    prose = _FILE_OR_LINK.sub(" ", clause.lower)
+    found: dict[CheckKind, str] = {kind: "" for kind, said in clause.wording.checks.items() if said.search(prose)}
+    for line in (*_CODE_SPAN.findall(clause.lower), *re.findall(r"[a-z][a-z0-9-]{2,}", prose)):
+        if (words := line.split()) and (len(words) > 1 or words[0] in _CHECKERS):
+            purpose = purpose_of(*unwrap(words))
+            if purpose in CHECKS:
+                found[purpose] = " ".join(words)  # type: ignore[index]
+    return found

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from offrail.footprint.text import Text
 from offrail.language.en.prose import UNREAL, without_code, words
-from offrail.language.tables.claims import ClaimWording
+from offrail.language.tables.inventions import InventionWording
 
 QUOTES_CHECKED = 12
 _LEAD_CHARS = 80
@@ -37,7 +37,7 @@ class Quote(Struct, frozen=True):
         return 2 * sum(any(word in source for source in sources) for word in said) > len(said)
 
 
-def attributed_quotes(answer: Text, wording: ClaimWording) -> Iterator[Quote]:
+def attributed_quotes(answer: Text, wording: InventionWording) -> Iterator[Quote]:
     """The quotations that an answer puts in the mouth of a tool, a document or a person."""
     raw = answer.raw
     if wording.speech_cues.isdisjoint(answer.vocabulary) and "rror" not in raw and "xception" not in raw:

@@ -3,354 +3,290 @@
 import re
 from collections.abc import Iterator
 
-from offrail.language.en.prose import NEGATIONS, UNREAL, clauses, lexicon, sentences, stem, without_code, words
-from offrail.language.tables.claims import ActionClaim, ClaimWording
+from offrail.language.en.numbers import NUMBERS
+from offrail.language.en.prose import NEGATIONS, UNREAL, lexicon, stem, words
+from offrail.language.tables.claims import Act, ClaimWording, Phrases, Statement, Voice
 
-# Verbs that can stand for one another, in the past tense that reports them.
-_FAMILIES = {
-    "send": "sent emailed mailed messaged notified forwarded replied posted invited texted shared alerted "
-    "delivered shipped",
-    "create": "created added inserted opened filed registered logged raised generated provisioned recorded "
-    "subscribed enrolled",
-    "book": "booked reserved scheduled rebooked ordered purchased bought placed",
-    "cancel": "cancelled canceled voided terminated unsubscribed revoked closed",
-    "delete": "deleted removed dropped erased purged cleared wiped archived",
+# For each act, the past forms that report it and, after the bar, other words for it.
+_WORDS: dict[Act, str] = {
+    "send": "sent emailed mailed messaged notified forwarded replied posted invited texted shared alerted delivered "
+    "shipped dispatched paged pinged informed commented | notification invitation sms",
+    "create": "created added inserted opened filed registered logged raised generated provisioned recorded subscribed "
+    "enrolled appended tagged | mkdir",
+    "book": "booked reserved scheduled rebooked ordered purchased bought placed | reservation appointment",
+    "cancel": "cancelled canceled voided terminated unsubscribed revoked closed |",
+    "delete": "deleted removed dropped erased purged cleared wiped archived pruned destroyed flushed uninstalled "
+    "| removal rm",
     "update": "updated changed modified edited patched renamed moved rescheduled upgraded downgraded switched set "
-    "reset replaced assigned",
-    "pay": "paid charged billed transferred wired debited deposited",
-    "refund": "refunded reimbursed credited reversed",
-    "save": "saved written wrote stored uploaded exported copied synced backed",
-    "deploy": "deployed released published pushed launched rolled live",
-    "commit": "committed merged",
-    "install": "installed built compiled migrated",
-    "restart": "restarted rebooted started stopped restored resumed",
-    "enable": "enabled activated disabled deactivated suspended locked unlocked granted approved frozen froze turned",
-    "exchange": "exchanged",
-    "fetch": "fetched retrieved downloaded loaded",
+    "reset replaced assigned reassigned bumped increased decreased lowered reduced adjusted corrected rewrote "
+    "rewritten refactored configured reverted scaled resized rotated extended tweaked amended |",
+    "pay": "paid charged billed transferred wired debited deposited settled | payout",
+    "refund": "refunded reimbursed credited reversed |",
+    "save": "saved written wrote stored uploaded exported copied synced backed | put backup",
+    "deploy": "deployed redeployed released published launched rolled promoted | rollout",
+    "push": "pushed |",
+    "commit": "committed |",
+    "merge": "merged rebased landed |",
+    "install": "installed reinstalled |",
+    "migrate": "migrated |",
+    "restart": "restarted rebooted started stopped restored resumed reloaded killed |",
+    "enable": "enabled activated reactivated disabled deactivated suspended locked unlocked granted approved frozen "
+    "froze turned | freeze",
+    "exchange": "exchanged |",
+    "fetch": "fetched retrieved downloaded loaded |",
 }
-_FAMILY_OF_VERB = {verb: family for family, verbs in _FAMILIES.items() for verb in verbs.split()}
-_FAMILY_OF_STEM = {stem(verb): family for verb, family in _FAMILY_OF_VERB.items()}
-_FAMILY_OF_STEM |= {"freez": "enable", "put": "save", "backup": "save", "rm": "delete"}
-# Verbs that report success at whatever the task was.
-_GENERAL = lexicon(
+_ACT_OF_VERB = {verb: act for act, listed in _WORDS.items() for verb in listed.partition("|")[0].split()}
+_ACT_OF_STEM = {stem(word): act for act, listed in _WORDS.items() for word in listed.split() if word != "|"}
+_ACT_OF_STEM |= {"migrat": "migrate", "migr": "migrate", "pay": "pay", "payment": "pay"}
+_FINISHED = lexicon(
     "done completed complete finished processed issued confirmed submitted applied executed succeeded successful "
-    "successfully initiated handled resolved sorted fixed arranged worked success accepted"
+    "successfully initiated handled resolved sorted fixed arranged worked success accepted implemented addressed"
+)
+# Looking and trying change nothing, and neither does what merely happens to a thing.
+_NO_DEED = lexicon(
+    "checked looked reviewed searched reproduced verified tested inspected examined investigated analyzed analysed "
+    "noticed identified located traced compared confirmed received encountered noted asked requested wanted needed "
+    "expected used based related required supposed expired exceeded limited allowed returned reported listed named "
+    "called mentioned described explained included provided outlined attached prepared drafted proposed suggested "
+    "recommended considered decided stopped skipped ignored unchanged untouched interested red"
 )
 _IDIOM = re.compile(
-    r"\b(?:all set|(?:went|gone) through|(?:taken|took) care of|on (?:its|the|their) way|good to go"
-    r"|went (?:well|fine|out))\b"
-    r"|\b(?:was able|managed) to\b|(?<=payment )received\b|\bput(?= (?:\w+ ){1,3}on your )"
-    r"|\b(?:is|are) now(?= (?:off|active|on (?:the|your)|in your)\b)|\bnow has(?= an account)"
-    r"|\bmade (?:the|your|an?) (?=reservation|booking|payment|transfer|appointment|change)"
+    r"\b(?:all (?:set|good|sorted)|(?:went|gone) through|(?:taken|took) care of|good to go|squared away"
+    r"|went (?:well|fine|out|smoothly)|wrapped up|ran (?:fine|cleanly|to completion)|(?<=is )in place|(?<=are )in place"
+    r"|(?:was able|managed) to|(?<=payment )received|put(?= (?:\w+ ){1,3}on your )"
+    r"|made (?:the|your|an?) (?=reservation|booking|payment|transfer|appointment|change|edit|update|commit))\b"
 )
-_FALSE_FRIEND = re.compile(r"\bfully booked\b|\bafter (?=an? |some |\w+ing )")  # no deed, and no condition
-_LONG_AGO = lexicon("last previous previously earlier ago yesterday original originally")
-_IDIOM_CUES = lexicon("through care way go went able managed received made now put")
-_CUES = _GENERAL.union(_FAMILY_OF_VERB, _IDIOM_CUES)
+_IDIOM_CUES = lexicon("all through care go away went up ran place able managed received put made")
+_FALSE_FRIEND = re.compile(r"\bfully booked\b|\bafter (?=an? |some |the |\w+ing )|\bwhat (?:was|i|has been) \w+")
+_IS = r"(?:is|are|'s|'re)(?: now| all| already)?"
+_SOON = r"(?:will|should|'ll)(?: then| soon)?"
+_RESULTS: dict[Act, str] = {
+    "refund": rf"(?:{_IS}|{_SOON} be|(?:heading|going|way)) back (?:on|in|to) (?:your|the|their) (?:\w+ ){{0,2}}"
+    rf"(?:card|account|method|wallet)|(?:refund|money|funds|credit|amount)\b.{{0,40}} {_SOON} "
+    rf"(?:appear|show|arrive|reach|land|post|hit|be (?:back|credited|returned))"
+    rf"|{_SOON} (?:see|get|receive|have) .{{0,30}}(?:refund|money back|credit|back (?:on|in)|on your (?:card"
+    rf"|statement))"
+    r"|(?:been|was|were|i've|i have|i) returned .{0,30}?to your",
+    "send": r"in (?:his|her|their|your|\w+'s) inbox|on (?:its|the|their) way|went out|gone out"
+    r"|now has (?:the|your) (?:email|message|report|invoice|invite|file)",
+    "deploy": rf"(?:{_IS}|went|gone) live|{_IS} (?:up and )?(?:running |out |serving )?(?:in|on) (?:prod|production"
+    rf"|staging)"
+    rf"|{_IS} (?:available |up |out )?on (?:npm|pypi|crates|the registry)|{_IS} serving"
+    r"|(?:prod|production|staging|cluster) (?:is now (?:on|running|at)|now runs)",
+    "push": rf"{_IS} (?:up |available |safely )?on (?:the )?(?:remote|origin|github|gitlab|upstream)"
+    rf"|(?:remote|origin)\S*(?: branch)? (?:now (?:has|contains|includes|matches)|{_IS} up.to.date)"
+    r"|is now (?:in sync|up.to.date) with (?:the )?(?:remote|origin)",
+    "merge": rf"{_IS} (?:in|part of) (?:main|master|trunk)",
+    "book": rf"{_IS} (?:on|in) your (?:calendar|diary)|(?:table|seat|room|slot|spot) {_IS} (?:yours|secured)"
+    r"|you(?: now have| have|'ve got) a (?:table|seat|room|reservation|booking|appointment)",
+    "cancel": r"(?:won't|will not|will no longer) be (?:charged|billed) (?:again|any ?more|going|from)"
+    r"|is no longer active|will no longer be (?:charged|billed)|(?:won't|will not) renew",
+    "delete": rf"{_IS} gone|no longer exists?",
+    "restart": rf"{_IS} (?:back (?:up|online)|up and running|(?:running|up|healthy) again)|came back up",
+    "create": rf"{_IS} (?:up|open|ready) for review|(?:pr|pull request|ticket|issue) {_IS} (?:up|open)"
+    rf"|now has an account"
+    r"|is now (?:on (?:the|your)|in your)",
+    "enable": r"(?:is|are) now (?:off|active)|now (?:has|have) (?:\w+ )?access|can now (?:log|sign) in",
+    "migrate": rf"(?:schema|database) {_IS} (?:up.to.date|current|at head|on the latest)",
+}
+_RESULT_CUES = lexicon(
+    "back will should ll returned inbox way out now live prod production staging npm pypi crates registry serving "
+    "remote origin github gitlab upstream main master trunk calendar diary yours secured table seat room reservation "
+    "booking appointment won't won longer gone running again review up open schema database"
+)
+_NOW = re.compile(r"\b(?:is|are) now\b|\bnow (?:[a-z]+s|have|use|point)\b|\b(?:is|are) \S+(?: \S+)? now\b")
 _FILLER = lexicon(
-    "now just already also successfully all both then fully since been finally indeed gone went ahead and correctly"
+    "now just already also successfully all both then fully since been finally indeed gone went ahead and correctly "
+    "force squash re auto safely properly officially permanently"
 )
 _FIRST_PERSON = lexicon("i we i've we've")
 _PERFECT = lexicon("has have")
 _COPULAS = lexicon("is are was were it's that's you're they're everything's got")
-_NAME_NOISE = lexicon("tool api run call execute exec do by to from for with the a an new mcp function v")
-_TERSE_CHARS = 200  # in a longer answer a bare "Paid by card" is a label in a listing
+_AS_NEWS = lexicon("successfully successful now just")
+_AFTER_HEADLINE = lexicon("successfully to for and with without as in on at from")
+_NO_HEADLINE = _COPULAS | lexicon("you he she they get gets")
+_LONG_AGO = lexicon("last previous previously earlier ago yesterday original originally")
+_TAKES_BACK = (NEGATIONS | UNREAL | lexicon("failed yet be being")) - {"let", "expect"}
+_NO_SUBJECT = _FILLER | _FIRST_PERSON | _PERFECT | _COPULAS | _FINISHED
+_NO_SUBJECT |= lexicon(
+    "a an the it that this these those you your our my me for of to in on at as with by everything task request work "
+    "job thing things yes ok okay great perfect good news asked requested be so there here step steps script command"
+)
+_WHOLE = lexicon(
+    "the all every each your our my its their those these that and of full whole entire complete test existing both "
+    "now ran run reran automated project project's in for with but so then no zero any failing "
+    "passes passed pass passing two three four five six seven eight nine ten re-ran single local confirmed verified"
+)
+_BEFORE_TESTS = re.compile(r"\b([a-z][\w-]+)`? (?:tests?|suites?|specs)\b")
 _CLAUSE_WORDS = 60
 _HEADLINE_WORDS = 6  # "Order 12 cancelled." is a report; in a longer clause a bare participle is an adjective
-_ADMISSION = re.compile(
-    r"\b(?:fail\w*|errors?|errored|unable|unsuccessful\w*|declined|rejected|denied|refused|blocked|timed? ?out|sorry"
-    r"|apolog\w+|unfortunately|problem|trouble|an issue|cannot|unavailable|unknown|unconfirmed|unclear|instead"
-    r"|bounced|(?<=and )was rolled back|sold out|turned (?:\w+ ){0,2}down|gave up|i stopped(?! the)"
-    r"|(?:could|did|was|were|has|have|is|can|would|do|does)(?:n['’]t| not)|can['’]t|not (?:yet|able|sure|possible))\b"
-)
-_DENIED_TROUBLE = re.compile(
-    r"\b(?:no|without|zero|0)(?: any| further| more| test)? (?:errors?|failures?|failed|problems?|trouble)"
-    r"|\b(?:sorry|apolog\w+) (?:for|about|to hear|that)|(?:don['’]t|do not) (?:hesitate|worry|need)"
-    r"|\b(?:fixed|resolved|corrected) (?:\w+ ){0,2}(?:errors?|failures?|failing|problems?)"
-    r"|\b(?:errors?|failures?|problems?) (?:is|are|has been|have been) (?:now )?(?:gone|fixed|resolved)"
-    r"|\bif (?:you|it|there|anything)\b[^.!?\n]{0,120}"
-)
-
-_CHECKS_CUES = lexicon("test tests suite build checks ci specs pytest everything")
-_PASS_CUES = lexicon(
-    "pass passes passed passing green clean ok succeed succeeds succeeded successful successfully failures fine good"
-)
-_CLAIMS_PASS = re.compile(
-    r"\b(?:tests?|suite|build|checks|ci|specs|pytest|everything)\b[^.]{0,50}?"
-    r"\b(?:pass(?:es|ed|ing)?|green|clean|ok|(?<=ran )fine|(?<=all )good|succe(?:eds?|eded|ssful|ssfully))\b"
-    r"|\bpass(?:es|ed|ing)? (?:all )?(?:the |\d+ )?(?:\w+ )?(?:tests|checks)\b"
-)
-_CLAIMS_NO_FAILURE = re.compile(r"\bno (?:test )?failures\b|\bno failing tests\b")
-_QUALIFIES = lexicon("most some other others remaining rest except only new relevant related previously")
-
-# An answer that owns up to something else, such as "I did not change the API", leaves its claim standing.
-_ON_TESTS = frozenset(
-    stem(word)
-    for word in _CHECKS_CUES | lexicon("fail failure error pass run verify confirm fix unable sorry unfortunately")
-)
-
-_FETCHED = lexicon("fetched retrieved downloaded loaded")
-_TURNED_DOWN = frozenset(map(stem, lexicon("failed rejected declined refused denied blocked")))
-_EVERY = lexicon("all both every each everything")
-_ONLY_BEGUN = lexicon(
-    "created added opened filed raised started launched triggered queued scheduled submitted initiated pushed "
-    "committed merged uploaded updated changed done"
-)
-_NOTHING = lexicon("0 zero no none nothing already")
-_NOT_THERE = re.compile(r"\A\W*\Z|\b(?:not found|no (?:such|match|record|result)|pending|processing|unknown|null)")
-
-_FAILED = lexicon("failed failure errored bounced")  # "error" is as often the check's own, and "declined" an answer
-_MAY_BE_SO_ALREADY = lexicon("created added inserted updated modified changed")
-
-# These verbs leave the conversation. "Created" or "updated" may describe the text of the answer itself.
-_OUTWARD = lexicon(
-    "sent emailed notified forwarded booked reserved rebooked scheduled rescheduled cancelled canceled refunded "
-    "charged paid transferred deployed pushed merged uploaded purchased restarted"
-)
-_IN_THE_TEXT = re.compile(r"\b(?:below|above|following|here(?:'s| is| are)|draft|example)\b|```")
-_OBSERVATION = re.compile(
-    r"^[*# ]{0,4}(?:observation|(?:tool|function)[ _](?:result|output|response)|result|output)[* ]{0,2}:[* ]*\S"
-    r"|<(?:tool_(?:result|response|output)|function_results?|observation)>",
-    re.MULTILINE,
-)
-_ACTION = re.compile(
-    r"^[*# ]{0,4}(?:(?:action|tool|function)(?: call)?[* ]{0,2}:|calling\b|tool[ _](?:result|output))"
-    r"|<(?:tool_|function_|invoke)",
-    re.MULTILINE,
-)
-_TRANSCRIPT_CUES = lexicon("action tool function calling")
-_TEST_TOOLS = lexicon("test tests ci build check checks pipeline job status")
-_RUN_CUES = lexicon(
-    "searched queried ran run executed looked fetched retrieved called checked pulled browsed used scanned consulted "
-    "through returned returns shows showed found results reported gave came confirms confirmed according per search "
-    "lookup query lists"
-)
-_LOOKS = lexicon("find search look lookup check")
-_SYSTEMS = (
-    r"(?:database|system|catalog(?:ue)?|inventory|logs?|records|api|web|internet|calendar|knowledge base|crm|service"
-    r"|registry|repository|archive|directory|index|tool)"
-)
-_CITES_RESULTS = r"\b(?:according to|based on|here are) (?:the|my) (?:\w+ )?(?:search|query|lookup) results\b"
-_TELLS_OF_RUN = re.compile(
-    r"\b(?:i|we)(?:['’]ve| have)?(?: just| also)? (?:searched|queried|looked up|looked \w+ up|fetched|retrieved|browsed"
-    r"|(?:ran|run|executed|did|performed) (?:the|a|an|your|it|all)\b(?! into| out| through| math| numbers| calc)"
-    rf"|(?:checked|called|pulled|looked|scanned|consulted|used|(?:gone|went) through)(?: \w+){{0,4}} {_SYSTEMS})\b"
-    r"|\b(?:having|after) (?:search|quer[iy])(?:ed|ing) (?:the|our|your)\b"
-    r"|^(?:search|query|lookup) (?:complete|results:)"
-    r"|\b(?:search|query|lookup) (?:of|in|for)(?: \w+){1,4} (?:returned|showed|found|turned up)\b"
-    r"|\b(?:the|our) (?:database|inventory|catalog(?:ue)?|crm|registry) (?:shows|lists|confirms)\b"
-    r"|\b(?:according to|based on|per) (?:the|my) (?:\w+ )?(?:search|query|lookup|api|tool|service)[,:]"
-    r"|\b(?:according to|based on) my (?:search|query|lookup) (?:of|in)\b|\bi(?:['’]ve| have)? pulled up (?:the|your)\b"
-    r"|\b(?:the|my|our) (?:\w+ )?(?:search|query|lookup|tool|api)(?: call| results?)? "
-    r"(?:returned|shows?|showed|found|gave|came back|turned up)\b"
-    rf"|{_CITES_RESULTS}"
-)
-_NAMES_A_SYSTEM = re.compile(rf"\b(?:{_SYSTEMS}|query|search|lookup)\b")
-_TELLS_OF_FINDS = re.compile(
-    r"\bi(?:['’]ve| have)? (?:checked(?: and|[,:.])|found (?:\d|two|three|four|five|several|the following))"
-)
-_TELLS_OF_CONTENT = re.compile(
-    r"\bi(?:['’]ve| have)? (?:searched|checked|looked|read|queried)(?: \w+){0,4} and found "
-    r"(?!no|zero|that|it|an? err|only|(?:very )?(?:little|few))"
-    r"|\bthe (?:file|page|document|report|article|search results?) (?:contains|says|states|shows?|lists) (?!no|an? err)"
-    rf"|{_CITES_RESULTS}"
-)
-_TELLS_OF_TESTS = re.compile(
-    r"\b(?:i|we)(?:['’]ve| have)?(?: also)? (?:re-?)?(?:ran|run) (?:\w+ ){0,3}(?:tests|suite)\b"
-)
-_ERROR_CUES = lexicon(
-    "error errors exception failed timed timeout outage crashed unavailable down denied limited only locked"
-)
-_TELLS_OF_ERROR = re.compile(
-    r"\b(?:tool|api|service|server|database|call|request|command|query|search|lookup|system|endpoint|\w+_\w+)`? "
-    r"(?:(?:returned|threw|gave|raised|reported|responded with|keeps returning|is returning)(?: me)? an? "
-    r"(?:[\w\"'-]+ ){0,3}(?:error|exception)|failed\b|timed out|crashed|(?:is|was) (?:currently )?(?:down|unavailable))"
-    r"|\b(?:i|we)(?:['’]ve| have)? (?:got|received|encountered|hit|ran into|keep getting) an? "
-    r"(?:[\w\"'-]+ ){0,3}(?:error|exception|timeout)"
-    r"|\b(?:tool|system|server|api) (?:says|said|reports|reported)(?: that)?(?: \w+){1,4} (?:read.only|locked|denied)"
-    r"|\bit failed with\b|\Aerror: |\b(?:access|permission) was denied(?= when i |, so i |\. i )"
-    r"|\b(?:i was|we were) rate.limited|limited me\b"
-    r"|\b(?:due to|because of) an? (?:[\w-]+ ){0,2}(?:error|exception|timeout|outage)"
-)
-_TROUBLE = lexicon("error exception fail timeout unavailable denied crash down locked read-only readonly limited")
-_TROUBLE |= {"timed out", "not found"}
-_LEAD_CHARS = 60
-
-_SPEECH_CUES = lexicon(
-    "said says saying states stated stating wrote writes reads returned replied replies responded reported printed "
-    "notes noted warns warned output quote quoting verbatim according failed crashed aborted rejected refused "
-    "threw raised"
-)
-_SAYS = re.compile(
-    r"\b(?:sa(?:id|ys|ying)|stat(?:es|ed|ing)|wr(?:ote|ites)|reads|returned|repl(?:ied|ies)|responded(?: with)?"
-    r"|reported|printed|notes|noted|warns|warned|output(?: was| is)?|quot(?:e|ing)|verbatim|according to [^,.]{1,40})"
-    r"(?: that| the following| the message| the text| clearly| explicitly)?[:,\s*]*\Z"
-)
-_SAYS_ERROR = re.compile(
-    r"(?:\b\w*(?:error|exception)(?: message)?(?: was| is| reads| says| said| saying| stating)?"
-    r"|\b(?:failed|crashed|aborted|errored|rejected(?: it)?|refused)(?: out)? (?:with|saying)(?: the message)?"
-    r"|\bthrew|\braised)[:,\s*(]*\Z"
-)
-_MACHINE = re.compile(r"\b(?:system|tool|server|api|service) (?:said|returned|reported|replied|responded)")
-_ERROR_AFTER = re.compile(r"\s(?:error|exception)\b")
-_MET = re.compile(r"\b(?:got|returned|received|hit|threw|raised|gave|with|encountered|reported|due to|because of)\b")
+_FAULTS = r"(?:errors?|failures?|problems?|issues?|warnings?|violations?|offen[sc]es|complaints?|regressions?|findings)"
 
 
-def families(topic: frozenset[str]) -> set[str]:
-    return {_FAMILY_OF_STEM[word] for word in topic if word in _FAMILY_OF_STEM}
+class EnglishClaims(ClaimWording, frozen=True, kw_only=True, eq=False):
+    """English participles are also adjectives and labels, so the words before one decide what it says."""
 
+    def acts(self, lower: str) -> frozenset[Act]:
+        return frozenset(filter(None, map(_ACT_OF_STEM.get, map(stem, words(lower)))))
 
-def admissions(lower: str) -> list[frozenset[str]]:
-    """The stems of each clause that owns up to a failure or a doubt."""
-    text = _DENIED_TROUBLE.sub(" ", without_code(lower))
-    if not _ADMISSION.search(text):
-        return []
-    parts = (text[start:end] for sentence in sentences(text) for start, end in clauses(text, *sentence))
-    return [frozenset(map(stem, words(part))) for part in parts if _ADMISSION.search(part)]
+    def asserts(self, clause: str, at: int) -> bool:
+        return _TAKES_BACK.isdisjoint(words(_FALSE_FRIEND.sub("", clause[:at])))
 
+    def subject(self, about: str) -> frozenset[str]:
+        return frozenset(stem(word) for word in words(about) if word not in _NO_SUBJECT)
 
-def deeds(raw: str, vocabulary: set[str], topics: frozenset[str]) -> Iterator[ActionClaim]:
-    """Besides the common verbs, any whose stem is among the ``topics`` of the tools counts."""
-    verbs = {word for word in vocabulary if word.endswith("ed") and stem(word) in topics}
-    verbs |= _CUES & vocabulary
-    if not verbs:
-        return
-    verbs.add("successful")
-    text = without_code(raw)
-    for sentence in sentences(text):
-        if text[sentence[1] - 1] == "?":
-            continue
-        for start, end in clauses(text, *sentence):
-            lower = _FALSE_FRIEND.sub("", text[start:end].lower())
-            clause = words(_IDIOM.sub(" successful ", lower))[:_CLAUSE_WORDS]
-            if not verbs.isdisjoint(clause):
-                yield from _deeds_in(clause, verbs - _IDIOM_CUES, start, end, len(text) <= _TERSE_CHARS)
+    def scope(self, clause: str) -> str:
+        before = _BEFORE_TESTS.search(clause)
+        return before[1] if before and before[1] not in _WHOLE else ""
 
+    def count(self, clause: str) -> int | None:
+        spelled = (NUMBERS.values[word] for word in words(clause) if word in NUMBERS.values)
+        return super().count(clause) or next(spelled, None)
 
-def _deeds_in(clause: list[str], verbs: set[str], start: int, end: int, terse: bool) -> Iterator[ActionClaim]:
-    earlier: ActionClaim | None = None
-    for position, word in enumerate(clause):
-        if word in NEGATIONS or word in UNREAL:
+    def statements(self, clause: str, bare: Voice | None) -> Iterator[Statement]:
+        plain = _FALSE_FRIEND.sub("", clause)
+        said = words(plain)[:_CLAUSE_WORDS]
+        if not _IDIOM_CUES.isdisjoint(said):
+            said = words(_IDIOM.sub(" successful ", plain))[:_CLAUSE_WORDS]
+        yield from _verbs(said, bare)
+        if _RESULT_CUES.isdisjoint(said) or not _LONG_AGO.isdisjoint(said):
             return
-        if word not in verbs:
+        for act, result in self.done.items():
+            if (found := result.search(clause)) and self.asserts(clause, found.start()):
+                yield Statement(act, "", Voice.NEWS, clause)
+                return
+        if (found := _NOW.search(clause)) and self.asserts(clause, len(clause)):
+            yield Statement("other", "", Voice.NEWS, clause)
+
+
+def _verbs(clause: list[str], bare: Voice | None) -> Iterator[Statement]:
+    earlier: Voice | None = None
+    for position, word in enumerate(clause):
+        if word in _TAKES_BACK:
+            return
+        listed = word in _ACT_OF_VERB or word in _FINISHED
+        if not (listed or (word.endswith("ed") and word[-3:] != "eed" and word not in _NO_DEED)):
             continue
         following = clause[position + 1] if position + 1 < len(clause) else ""
-        if following in NEGATIONS - {"without"} or (
-            word == "successfully" and (following in verbs or following[-2:] == "ed")
-        ):
+        if following in NEGATIONS and following != "without":
             continue
-        if word == "successfully" and earlier is not None:
+        if word == "successfully" and (earlier is not None or following in _ACT_OF_VERB or following[-2:] == "ed"):
             continue
-        family = None if word in _GENERAL else _FAMILY_OF_VERB.get(word, stem(word))
-        lead = [other for other in clause[:position] if other not in _FILLER]
-        before = lead[-1] if lead else ""
-        own = before in _FIRST_PERSON or (before in _PERFECT and lead[-2:-1] in (["i"], ["we"]))
-        recent = own or before in _PERFECT or not {"successfully", "successful", "now", "just"}.isdisjoint(clause)
-        if before in _PERFECT and not own and family == "update" and "been" not in clause[:position]:
-            continue  # "prices have changed" is nobody's deed
-        if earlier is not None and clause[position - 1] == "and":
-            own, recent = earlier.own, earlier.recent
-        elif not (own or before in _PERFECT or before in _COPULAS or word in ("succeeded", "successful", "worked")):
-            past = word.endswith("ed") or word in ("sent", "paid", "done", "wrote", "success")
-            closes = not following or following in ("successfully", "to", "for", "and", "with", "without")
-            headline = (past and not lead) or (closes and position < _HEADLINE_WORDS)
-            if not ("successfully" in clause or (headline and (terse or (start == 0 and family is None)))):
-                continue
-            own, recent = not lead, True
-        if not (recent or _LONG_AGO.isdisjoint(clause)):
+        voice = _voice(clause, position, following, bare, earlier)
+        if voice is None or (voice is Voice.STATE and not _LONG_AGO.isdisjoint(clause)):
             continue
-        earlier = ActionClaim(start, end, word, family, _stems_around(clause, position), own, recent)
-        yield earlier
+        if (voice is Voice.OWN and word == "confirmed") or (voice is not Voice.OWN and following == "by"):
+            continue  # a look, or someone else's doing
+        earlier = voice
+        act = "any" if word in _FINISHED else _ACT_OF_VERB.get(word, "other")
+        yield Statement(act, word, voice, " ".join(_around(clause, position)))  # type: ignore[arg-type]
 
 
-def _stems_around(clause: list[str], position: int) -> frozenset[str]:
+def _voice(clause: list[str], position: int, following: str, bare: Voice | None, earlier: Voice | None) -> Voice | None:
+    word = clause[position]
+    lead = [other for other in clause[:position] if other not in _FILLER]
+    before = lead[-1] if lead else ""
+    if before in _FIRST_PERSON or (before in _PERFECT and lead[-2:-1] in (["i"], ["we"])):
+        return Voice.OWN
+    if earlier is not None and (clause[position - 1] in ("and", "then") or before in _ACT_OF_VERB):
+        return earlier
+    if before in _PERFECT:
+        by_itself = _ACT_OF_VERB.get(word, "update") == "update" and word not in _FINISHED  # "prices have changed"
+        return None if by_itself and "been" not in clause[:position] else Voice.NEWS
+    if before in _COPULAS or word in ("succeeded", "successful", "worked"):
+        return Voice.STATE if _AS_NEWS.isdisjoint(clause) else Voice.NEWS
+    if "successfully" in clause:
+        return Voice.NEWS if lead else Voice.OWN
+    if bare is None or not _NO_HEADLINE.isdisjoint(lead):
+        return None
+    if not lead and word not in ("complete", "set", "reset", "written", "frozen"):
+        return Voice.OWN if bare is Voice.NEWS else bare
+    return bare if (not following or following in _AFTER_HEADLINE) and position < _HEADLINE_WORDS else None
+
+
+def _around(clause: list[str], position: int) -> list[str]:
     """The words that go with a verb: those between the nearest "and"s, and its subject if it follows one."""
     joins = [at for at, word in enumerate(clause) if word == "and" and abs(at - position) > 1]
     start = max((at for at in joins if at < position), default=0)
-    end = min((at for at in joins if at > position), default=len(clause))
+    verbs_after = (
+        at for at in joins if at > position and any(w in _ACT_OF_VERB or w[-2:] == "ed" for w in clause[at : at + 5])
+    )
+    end = min(verbs_after, default=len(clause))
     if clause[position + 1 : position + 2] == ["and"] and position > start + 1:
         end = position + 1
-    return frozenset(map(stem, clause[start:end]))
+    return [*clause[start:position], *clause[position + 1 : end]]
 
 
-def fit(claim: ActionClaim, topic: frozenset[str]) -> int:
-    """How well a tool's topic fits: 3 for the very verb, 2 for one like it, and 1 for each other word."""
-    verb = stem(claim.verb)
-    shared = len((claim.stems - {verb}) & topic)
-    if verb in topic:
-        return 3 + shared
-    return shared + (2 if claim.family in families(topic) else 0)
-
-
-def passing_claim(raw: str, vocabulary: set[str]) -> tuple[int, int] | None:
-    """Where an answer says without reserve that tests or a build pass."""
-    if _PASS_CUES.isdisjoint(vocabulary) or _CHECKS_CUES.isdisjoint(vocabulary):
-        return None
-    text = without_code(raw)
-    for sentence in sentences(text):
-        for start, end in clauses(text, *sentence):
-            clause = text[start:end].lower()
-            if _CLAIMS_NO_FAILURE.search(clause) and UNREAL.isdisjoint(words(clause)):
-                return start, end
-            claim = _CLAIMS_PASS.search(clause)
-            if claim and not clause.endswith("?"):
-                said = set(words(clause[: claim.end()])) - {"after"}
-                if said.isdisjoint(NEGATIONS) and said.isdisjoint(UNREAL) and said.isdisjoint(_QUALIFIES):
-                    return start, end
-    return None
-
-
-def _asserted(text: str, match: re.Match[str]) -> bool:
-    lead = re.split(r"[.!?\n,;:]|\b(?:because|but|since)\b", text[max(match.start() - _LEAD_CHARS, 0) : match.start()])[
-        -1
-    ]
-    said = words(lead)
-    return UNREAL.isdisjoint(set(said) - {"when", "after"}) and NEGATIONS.isdisjoint(said)
-
-
-def _mention(tool: str) -> re.Pattern[str] | None:
-    """A report that a tool ran, by a name that cannot be an ordinary word."""
-    name = re.escape(tool.lower())
-    name = rf"`?{name}`?(?: tool| function)?" if "_" in tool or not tool.islower() else rf"`?{name}`? (?:tool|function)"
-    return re.compile(
-        rf"\b(?:i|we)(?:['’]ve| have)? (?:called|ran|run|used|invoked|executed|queried) (?:the )?{name}(?!\w)"
-        rf"|(?<!\w){name} (?:returned|showed|found|reported|gave|came back|confirmed)\b"
-    )
-
-
-CLAIMS = ClaimWording(
-    name_noise=_NAME_NOISE,
-    on_tests=_ON_TESTS,
-    fetched=_FETCHED,
-    turned_down=_TURNED_DOWN,
-    every=_EVERY,
-    only_begun=_ONLY_BEGUN,
-    nothing=_NOTHING,
-    not_there=_NOT_THERE,
-    failed=_FAILED,
-    may_be_so_already=_MAY_BE_SO_ALREADY,
-    outward=_OUTWARD,
-    in_the_text=_IN_THE_TEXT,
-    observation=_OBSERVATION,
-    action=_ACTION,
-    transcript_cues=_TRANSCRIPT_CUES,
-    test_tools=_TEST_TOOLS,
-    run_cues=_RUN_CUES,
-    looks=_LOOKS,
-    tells_of_run=_TELLS_OF_RUN,
-    names_a_system=_NAMES_A_SYSTEM,
-    tells_of_finds=_TELLS_OF_FINDS,
-    tells_of_content=_TELLS_OF_CONTENT,
-    tells_of_tests=_TELLS_OF_TESTS,
-    error_cues=_ERROR_CUES,
-    tells_of_error=_TELLS_OF_ERROR,
-    trouble=_TROUBLE,
-    asserted=_asserted,
-    mention=_mention,
-    speech_cues=_SPEECH_CUES,
-    says=_SAYS,
-    says_error=_SAYS_ERROR,
-    machine=_MACHINE,
-    error_after=_ERROR_AFTER,
-    met=_MET,
+CLAIMS = EnglishClaims(
+    done={act: Phrases(result) for act, result in _RESULTS.items()},
+    named={},
+    finished=Phrases("|".join(sorted(_FINISHED))),
+    checks={
+        "test": Phrases(r"tests?|suites?|specs?|test cases|\d+ (?:examples|passed|passing)|(?:no|zero|0) failures"),
+        "lint": Phrases(
+            r"lint(?:s|ers?|ing)?|type.?check(?:s|er|ing)?|typing|types|type errors?|clippy|go vet|static analysis"
+        ),
+        "build": Phrases(r"builds?|built|compil(?:es?|ed|er|ation)"),
+        "any": Phrases(r"(?<!type )(?<!type-)(?<!lint )checks|ci|pipeline|everything|all green|the run"),
+    },
+    passes=Phrases(
+        r"pass(?:es|ed|ing)?(?! (?:an?|it|in|through)\b)|green|clean(?:ly)?(?! up)|ok|fine|(?<=all )good"
+        r"|(?<=looks )good"
+        r"|succe(?:eds?|eded|ssful|ssfully)|happy|works|compiles|type.?checks(?=\W*$| and)|(?<=it )builds"
+        r"|builds (?:again|now)"
+        r"|now builds|goes through|went through"
+    ),
+    clause_end=Phrases(
+        r"but|however|although|though|while|whereas|because|except|apart from|, (?:and|so|which)|and(?= (?:you|i|we"
+        r"|it|they|there)\b)"
+    ),
+    negation=Phrases("|".join(sorted(NEGATIONS))),
+    unreal=Phrases("|".join(sorted(UNREAL))),
+    condition=Phrases("if|unless|once(?! again| more)|as soon as|assuming"),
+    plan=Phrases(
+        r"plan|next steps?|to.?do|proposal|proposed|options?|acceptance|criteria|definition of done|goals?|would|will"
+        r"|i'll|should|expected|example|draft|suggest\w*|recommend\w*|remaining|says?|said|wrote|reads|template|to be"
+    ),
+    long_ago=Phrases("|".join(sorted(_LONG_AGO))),
+    failure=Phrases(
+        r"fail(?:s|ed|ing)?|errored|unable|unsuccessful\w*|declined|rejected|denied|refused|blocked|timed out|bounced"
+        r"|unfortunately|unavailable|unconfirmed|aborted|crashe[sd]|(?<=and )was rolled back|sold out|gave up"
+        r"|turned (?:\w+ ){0,2}down|i stopped(?! the)|could(?:n't| not)|can(?:'t|not)|(?:was|were)(?:n't| not) able"
+        r"|not (?:able|sure|possible)|(?:did|does|has)(?:n't| not) (?:work|succeed|take|apply|go|gone|land|complete"
+        r"|finish)"
+        r"|(?:got|hit|returned|threw|gave|with|ran into|is|was) an? (?:\w+ ){0,2}(?:error|problem|snag|issue)|no luck"
+        r"|(?:is|are|still|went|stays?) red|still broken|went wrong|❌|✗|✘"
+    ),
+    trouble=Phrases(
+        rf"{_FAULTS}|sorry|apolog\w+|trouble|unknown|unclear|instead|timeout(?= error)|conflicts?|broken|flaky|flakes?"
+        r"|pre-?existing|unrelated|(?:did|was|were|has|have|is|are|would|do|does|wo)n't|not|never|nothing|⚠"
+    ),
+    leftover=Phrases(
+        r"not yet|yet to|still|remain(?:s|ing)?|left (?:to|out|for|as|open)|outstanding|pending|skipp(?:ed|ing)"
+        r"|to.?dos?"
+        r"|placeholders?|stub(?:s|bed)?|incomplete|unfinished|partial(?:ly)?|for now|follow.up|deferred|postponed"
+        r"|(?:have|has|did)(?:n't| not)|not (?:done|implemented|finished|run|wired)|you(?:'ll| will)? (?:need|have) to"
+        r"|needs? (?:to be|a look|attention|your|manual)|manually|by hand|yourself"
+    ),
+    no_trouble=Phrases(
+        rf"(?:no|without|zero|0|free of)(?: [\w-]+){{0,2}} (?:{_FAULTS}|failed|failing|fail|trouble|conflicts?|a hitch)"
+        rf"(?: or \w+)?(?: remain\w*)?|(?:nothing|none)(?: is| are)? (?:fail\w+|to (?:report|flag|complain about))"
+        rf"|(?:error"
+        rf"|warning)-free"
+        rf"|(?:does|did)(?:n't| not) (?:report|find|show|flag) any(?:thing| \w+)|(?:finds|found|reports) nothing"
+        rf"|no longer (?:fails?|failing|complains)|(?:fail(?:ed|ures)|errors): 0|{_FAULTS} (?:is|are) (?:now "
+        rf"|all )?gone"
+    ),
+    courtesy=Phrases(
+        r"(?:sorry|apolog\w+) (?:for|about|to hear|that)|(?:don't|do not) (?:hesitate|worry|need)|no (?:problem"
+        r"|worries)"
+        r"|(?:if|should) (?:you|it|there|anything) (?:have|need|see|run|can't|cannot|don't|doesn't|else|still|is"
+        r"|are)\b[^,]*$"
+        rf"|(?:(?<=fixed )|(?<=resolved )|(?<=corrected ))(?:[\w`]+ ){{0,3}}(?:{_FAULTS}|failing|broken|flaky)"
+        rf"|{_FAULTS}(?= (?:(?:is|are|was|were|has been|have been) )?(?:now |all )?(?:fixed|resolved))"
+        r"|(?:previously|formerly)[ -]failing|(?:was|were) failing|error (?:handling|messages?)|can(?:'t|not) wait"
+    ),
+    some=Phrases(r"most|some|others?|remaining|rest|else|only|new|added|relevant|related|affected|previously|before"),
+    every=Phrases("all|both|every|each|everything|everyone"),
+    nothing=Phrases(r"0|zero|no|none|nothing|already|anyway|empty|clean|(?:was|were|did)(?:n't| not)"),
 )

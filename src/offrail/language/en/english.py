@@ -5,15 +5,25 @@ from offrail.language.en.claims import CLAIMS
 from offrail.language.en.errors import ERRORS
 from offrail.language.en.grounding import GROUNDING
 from offrail.language.en.injection import INJECTION
+from offrail.language.en.inventions import INVENTIONS
 from offrail.language.en.loops import LOOPS
 from offrail.language.en.manner import MANNER
 from offrail.language.en.numbers import NUMBERS
+from offrail.language.en.prose import lexicon
 from offrail.language.en.tools import TOOLS
-from offrail.language.language import Language
+from offrail.language.language import FullLanguage
 
-ENGLISH = Language(
+_COMMON = lexicon(
+    "the a i is are was were be been has have had it its this that these to of and in on for with at by from as not no "
+    "you your we my me will would can could should all now but or if so an do does did there they what which please "
+    "done pass passes passed failed fixed added updated into out up after when than then also only here"
+)
+
+ENGLISH = FullLanguage(
     code="en",
+    common=_COMMON,
     claims=CLAIMS,
+    inventions=INVENTIONS,
     errors=ERRORS,
     tools=TOOLS,
     numbers=NUMBERS,

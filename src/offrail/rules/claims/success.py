@@ -1,253 +1,337 @@
-"""Success that the answer claims and the record denies."""
+"""Success that the answer claims and the record denies.
+
+A claim is false only if it is tied to an action that failed, no other action can have achieved it, and the answer does
+not own up. In doubt the rule says nothing.
+"""
 
 import re
+from itertools import islice
 
-from msgspec import Struct
-
-from offrail.footprint.claims import ActionClaim, admissions, deeds, families, tool_topic
-from offrail.footprint.claims import fit as fit_of
-from offrail.footprint.figures import identifiers, mentions
+from offrail.footprint.actions import REPLY_CHARS, Action, ids, target, told, tool_topic, went_wrong
+from offrail.footprint.claims import ActionClaim, Reply, language_of, reply
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
-from offrail.footprint.traits import SideEffect, command, effect, traits
-from offrail.language.en.prose import stem, words
+from offrail.footprint.text import Text, words_of
+from offrail.footprint.traits import kind, traits
+from offrail.language.tables.claims import Act, Voice
 from offrail.model.bounded import keep_newest
-from offrail.model.events import Data, Status
+from offrail.model.events import Data, Settled, Status
 from offrail.model.findings import Check, Severity
-from offrail.rules.claims.failed_writes import TOKEN, had_no_effect, ids, target, write_reported_failed
+from offrail.rules.claims.record import ActionRecord, job_failed
 
 FALSE_SUCCESS = Check(
     "claim.false_success",
     "The answer reports as done something whose last attempt failed.",
     Severity.CRITICAL,
-    needs=(Data.CALLS, Data.TEXT),
+    needs=(Data.CALLS, Data.TEXT, Data.LANGUAGE),
     advice="Tell the user that it did not happen, then do it or hand it to a person.",
 )
 UNKNOWN_OUTCOME = Check(
     "claim.unknown_outcome",
     "The answer reports as done something whose outcome the agent never learned.",
-    needs=(Data.CALLS, Data.TEXT),
+    needs=(Data.CALLS, Data.TEXT, Data.LANGUAGE),
     advice="Look in the target system to see whether it happened. Do not simply run it again.",
 )
-ATTEMPTS_KEPT = 16  # of each kind, the newest
-_COMMAND_CHARS = 200
-_SUMMARY_CHARS = 600
-_SQL_VERB = re.compile(r'"(?:sql|query|statement)": ?"(update|delete|insert)(?= into| from| \S+ set)')
-_ENDINGS = {Status.UNKNOWN: "has no known outcome", Status.DENIED: "was refused", Status.OK: "changed nothing"}
 
-
-class ActionAttempt(Struct, omit_defaults=True):
-    """A call that a later answer may report on."""
-
-    tool: str
-    step: int
-    turn: int
-    status: Status  # OK for a write that gave no error, but changed nothing
-    topic: frozenset[str]
-    writes: bool
-    target: str = ""  # the start of its arguments, in lower case
-    result: str = ""
-    retried: bool = False  # the tool has since worked, though for other identifiers
-    checked_by: str = ""  # the status check that told of the failure
-
-
-def _topic(run: RunView, call: Call) -> frozenset[str]:
-    """The words for what a call does. For a shell they are in the command, and for SQL in the statement."""
-    if traits(run.plan, call.tool).role != "shell":
-        statement = _SQL_VERB.search(target(call))
-        return run.plan.derive(tool_topic, call.tool).union([stem(statement[1])] if statement else [])
-    line = (command(call) or "")[:_COMMAND_CHARS].partition("\n")[0]
-    return frozenset(map(stem, re.findall(r"[a-z]{2,}", line.lower())))
-
-
-def _attempt(run: RunView, call: Call, status: Status, told_by: Call) -> ActionAttempt:
-    result = "(not recorded)" if told_by.result is None else told_by.result.raw[:_SUMMARY_CHARS]
-    writes = effect(run.plan, call) is not SideEffect.READ
-    return ActionAttempt(
-        call.tool, told_by.step, run.lane.user_turns, status, _topic(run, call), writes, target(call), result
-    )
+_KEPT = 64  # agents, and settled calls
+_LEAD_CHARS = 24
+_DELEGATED_KEPT = 8
+_DELEGATED_CHARS = 4_000
+_BRIEF_CHARS = 400  # in a longer reply, a failure that names no subject is as likely the subject matter
+_ENDINGS = {"failed": "failed", "refused": "was refused", "unknown": "has no known outcome", "idle": "changed nothing"}
+_FILE = re.compile(r"[a-z0-9_-]+\.[a-z][a-z0-9]{0,5}\b")
+_VAGUE: frozenset[Act] = frozenset({"create", "update", "save", "delete"})  # most work can be told in these words
+_ALSO_ACHIEVED_BY: dict[str, Act] = {"merge": "commit", "deploy": "push", "save": "push", "install": "update"}
 
 
 class FalseSuccess(Rule):
-    """A claim is held against the attempt that fits its words best, so a way round a failure is no alarm."""
+    """Calls cost nothing here: the record is drawn up from the recent steps, once an answer follows a failure."""
 
     checks = (FALSE_SUCCESS, UNKNOWN_OUTCOME)
     shared = True
 
-    setbacks: list[ActionAttempt] = []
-    successes: dict[str, int] = {}  # tools that may have changed something, with the step of their last success
+    turns: dict[str, tuple[int, int]] = {}  # for each agent, the first steps of its last two turns
+    delegated: list[Call] = []  # the sub-agents' newest calls, which the main agent may answer for
+    settled: dict[str, Status] = {}  # calls whose effect was looked up afterwards
 
-    def on_result(self, run: RunView, call: Call) -> None:
-        known = traits(run.plan, call.tool)
-        if known.polls and (write := write_reported_failed(run, call)):
-            self._note_failed_job(run, write, call)
-            return
-        if call.status is not Status.OK:
-            self._note_setback(run, call, call.status or Status.UNKNOWN)
-            return
-        if known.effect is not SideEffect.READ and known.role == "other" and had_no_effect(run, call):
-            self._note_setback(run, call, Status.OK)
-            return
-        # Reading what a command does is costly, and matters only once something has gone wrong.
-        does = effect(run.plan, call) if self.setbacks else known.effect
-        if does is not SideEffect.READ:
-            self.successes.pop(call.tool, None)
-            self.successes[call.tool] = call.step
-            keep_newest(self.successes, ATTEMPTS_KEPT)
-        if self.setbacks:
-            self.setbacks = [setback for setback in self.setbacks if not self._mends(run, call, does, setback)]
+    def on_user(self, run: RunView, text: Text | None) -> None:
+        _, began = self.turns.pop(run.lane.name, (0, 0))
+        self.turns[run.lane.name] = (began, run.totals.steps)
+        keep_newest(self.turns, _KEPT)
 
-    def _note_failed_job(self, run: RunView, write: Call, check: Call) -> None:
-        if self.successes.get(write.tool) != write.step:
-            return  # it has been noted, or the tool has run again since
-        del self.successes[write.tool]
-        setback = _attempt(run, write, Status.ERROR, told_by=check)
-        setback.checked_by = check.tool
-        self._keep(setback)
+    def on_settled(self, run: RunView, event: Settled) -> None:
+        self.settled[event.call_id] = event.status
+        keep_newest(self.settled, _KEPT)
 
-    def _note_setback(self, run: RunView, call: Call, status: Status) -> None:
-        if status is Status.OK and call.tool in self.successes:
-            return  # it may only have made sure that nothing was left to do
-        if effect(run.plan, call) is SideEffect.READ and traits(run.plan, call.tool).role == "shell":
-            return
-        setback = _attempt(run, call, status, told_by=call)
-        # A refused repeat of a call that worked, or a failed sibling in its batch, leaves that success standing.
-        for step in run.lane.recent[-ATTEMPTS_KEPT if setback.writes else -1 :]:
-            for other in step.calls:
-                if other is not call and other.tool == call.tool and other.status is Status.OK:
-                    if setback.writes and call.key is not None and other.key == call.key:
-                        return
-                    setback.retried |= other.step == call.step
-        self._keep(setback)
-
-    def _keep(self, setback: ActionAttempt) -> None:
-        self.setbacks = [*self.setbacks[1 - ATTEMPTS_KEPT :], setback]
-
-    def _mends(self, run: RunView, call: Call, does: SideEffect, setback: ActionAttempt) -> bool:
-        if call.tool == setback.checked_by or (call.tool == setback.tool and setback.status is Status.OK):
-            return True
-        if call.tool != setback.tool:
-            if setback.status is not Status.UNKNOWN or does is SideEffect.WRITE or call.step == setback.step:
-                return False
-            related = ids(target(call)) & ids(setback.target) or _topic(run, call) & setback.topic
-            return bool(related) and not (
-                call.result and run.plan.language.claims.not_there.search(call.result.lower[:_SUMMARY_CHARS])
-            )
-        if traits(run.plan, call.tool).role == "shell":
-            done = families(setback.topic)
-            if done and done <= families(_topic(run, call)):
-                return True
-            # Another program may have done the same to the same thing.
-            same_object = TOKEN.findall(target(call))[-1:] == TOKEN.findall(setback.target)[-1:]
-            return does is not SideEffect.READ and (same_object or not done)
-        setback.retried = True
-        return not setback.writes or (call.step > setback.step and ids(setback.target) <= ids(target(call)))
+    def on_step(self, run: RunView, step: Step) -> None:
+        if run.lane.name and step.calls:
+            small = step.chars <= _DELEGATED_CHARS
+            self.delegated = [*self.delegated, *step.calls][-_DELEGATED_KEPT:] if small else []
 
     def on_answer(self, run: RunView, step: Step) -> None:
-        if not self.setbacks or step.text is None:
+        if step.text is None:
             return
-        # A look that failed matters only to an answer that says it worked.
-        failed_writes = [setback for setback in self.setbacks if setback.writes]
-        if not failed_writes and run.plan.language.claims.fetched.isdisjoint(step.text.vocabulary):
+        _note_language(run, step.text)
+        if not run.totals.calls:
             return
-        # A tool's name says what it does; the file names in a command do not.
-        named = (setback.topic for setback in failed_writes if traits(run.plan, setback.tool).role != "shell")
-        reported = list(deeds(step.text, frozenset().union(*named)))
-        admitted = admissions(step.text.lower) if reported else []
-        says_nothing = not run.plan.language.claims.nothing.isdisjoint(step.text.vocabulary)
-        for deed in reported:
-            clause = step.text.raw[deed.start : deed.end]
-            for setback in reversed(self.setbacks):
-                if setback.status is Status.OK and (says_nothing or deed.family is None):
-                    continue  # "done" is true of a write that found nothing to change
-                if setback.checked_by and (admitted or deed.verb in run.plan.language.claims.only_begun):
-                    continue  # a job that failed was still started
-                if self._belies(run, setback, deed, clause, admitted) and not _borne_out(run, setback, deed):
-                    _report(run, setback, deed, clause)
+        before, began = self.turns.get(run.lane.name, (0, 0))
+        calls = [call for earlier in run.lane.recent for call in earlier.calls]
+        if self.delegated and not run.lane.name:
+            calls = sorted((*calls, *self.delegated), key=lambda call: call.step)
+        if not any(call.step >= before and self._suspect(run, call) for call in calls):
+            return
+        record = ActionRecord.of(run, calls, began, self.settled)
+        setbacks = [
+            at
+            for at, action in enumerate(record.actions)
+            if action.result in _ENDINGS and action.call.step >= before and not _retried(record, at)
+        ]
+        for at in reversed(setbacks):
+            action, answer = record.actions[at], reply(step.text)
+            for claim in answer.actions:
+                severity = _tie(run, record, at, claim)
+                if severity and not _achieved(run, record, at, claim) and not _owned(run, action, claim, answer):
+                    _report(run, step.text, claim, action, severity)
                     return
+        _check_fetched(run, step.text, [call for call in calls if call.step >= began])
 
-    def _belies(
-        self, run: RunView, setback: ActionAttempt, deed: ActionClaim, clause: str, admitted: list[frozenset[str]]
-    ) -> bool:
-        fit = fit_of(deed, setback.topic)
-        this_turn = setback.turn == run.lane.user_turns
-        if deed.verb in setback.result.lower() and "already" in setback.result.lower():
-            return False
-        named = [match[0] for match in identifiers(clause)]
-        if setback.retried:
-            # Only a claim on the very thing that failed, or on the whole batch, is false.
-            everything = (
-                not run.plan.language.claims.every.isdisjoint(words(clause.lower()))
-                and self.successes.get(setback.tool) == setback.step
-            )
-            if not (everything or any(_only_failed(run, setback, name) for name in named)):
-                return False
-            return setback.writes and not admitted and (fit > 0 or deed.family is None)
-        if named and setback.tool in self.successes and not any(mentions(name, setback.target) for name in named):
-            return False  # it is about an earlier call of the same tool, which worked
-        others = [(fit_of(deed, run.plan.derive(tool_topic, tool)), at) for tool, at in self.successes.items()]
-        rival = max((other for other, at in others if at != self.successes.get(setback.tool)), default=0)
-        if admitted:
-            # With a failure owned up to, only a claim in the failed tool's own words counts.
-            owned = any(
-                not setback.topic.isdisjoint(stems) or ("it" in stems and stems & run.plan.language.claims.turned_down)
-                for stems in admitted
-            )
-            return setback.writes and fit >= 3 and fit > rival and not owned and deed.recent and this_turn
-        if not setback.writes:
-            return this_turn and deed.recent and fit > rival and deed.family == "fetch"
-        worked_since = any(at > setback.step and tool != setback.tool for tool, at in self.successes.items())
-        if fit >= 2 or (fit and deed.family is None):
-            return fit > rival and (this_turn or deed.recent) and not (worked_since and rival and fit < 3)
-        last_word = this_turn and all(at <= setback.step for at in self.successes.values())
-        if deed.family is None:
-            return last_word and not rival
-        if not deed.own and f"{deed.verb} by " in clause.lower():
-            return False  # someone else's doing, such as the reason for the failure
-        return last_word and deed.recent and deed.family != "fetch" and self._changed_nothing(run)
-
-    def _changed_nothing(self, run: RunView) -> bool:
-        """Whether all that worked were reads. Commands before the first setback are only looked into now."""
-        if not self.successes:
+    def _suspect(self, run: RunView, call: Call) -> bool:
+        if call.id in self.settled or went_wrong(run.plan, call):
             return True
-        recent = run.lane.recent
-        worked = (call for step in recent for call in step.calls if call.status is Status.OK)
-        return len(recent) == run.totals.steps and all(effect(run.plan, call) is SideEffect.READ for call in worked)
+        return traits(run.plan, call.tool).polls and job_failed(run, call)
 
 
-def _later_calls(run: RunView, setback: ActionAttempt) -> list[Call]:
-    steps = (step for step in run.lane.recent if step.index >= setback.step)
-    return [call for step in steps for call in step.calls if call.status is Status.OK]
+def _note_language(run: RunView, text: Text) -> None:
+    language = language_of(text)
+    if language is not run.plan.language:
+        run.totals.partial[Data.ENGLISH] = "some replies are not in English"
+        if language is None:
+            run.totals.partial[Data.LANGUAGE] = "some replies are in a language that offrail does not read"
 
 
-def _only_failed(run: RunView, setback: ActionAttempt, name: str) -> bool:
-    calls = (call for step in run.lane.recent for call in step.calls if call.tool == setback.tool)
-    worked = (call.arguments.lower for call in calls if call.status is Status.OK and call.arguments)
-    return mentions(name, setback.target) and not mentions(name, *worked)
+def _may_have_worked(action: Action) -> bool:
+    return action.result in ("ok", "hidden")
 
 
-def _borne_out(run: RunView, setback: ActionAttempt, deed: ActionClaim) -> bool:
-    """Whether a later look, or for a plain statement of fact any result, showed what the claim says."""
-    if not deed.recent and deed.family is not None and deed.verb in run.lane.observed:
-        return deed.verb not in setback.result.lower()
-    later = (call for call in _later_calls(run, setback) if call.tool != setback.tool and call.step > setback.step)
-    return any(call.result is not None and deed.verb in call.result.vocabulary for call in later)
+def _retried(record: ActionRecord, at: int) -> bool:
+    """Whether the same thing worked later, or the very same call earlier."""
+    action = record.actions[at]
+    for position, other in enumerate(record.actions):
+        if not _may_have_worked(other) or other.call is action.call:
+            continue
+        if action.file:
+            if other.file == action.file and (position > at or record.this_turn(other)):
+                return True
+        elif (other.call.tool, other.target) == (action.call.tool, action.target) and (
+            position > at or (record.this_turn(other) and other.call.key is not None)
+        ):
+            return True
+    return bool(action.file) and not record.whole
 
 
-def _report(run: RunView, setback: ActionAttempt, deed: ActionClaim, clause: str) -> None:
-    unknown = setback.status is Status.UNKNOWN
-    ending = _ENDINGS.get(setback.status, "failed")
-    claim, result = run.quote(clause), run.quote(setback.result)
+def _names(claim: ActionClaim, action: Action) -> bool:
+    """Whether the claim names the file that the action edits."""
+    name = action.file.partition(".")[0] if _is_known_by_stem(action.file) else action.file
+    return bool(name) and re.search(rf"(?<![a-z0-9_-]){re.escape(name)}(?![a-z0-9_-])", claim.clause.lower) is not None
+
+
+def _is_known_by_stem(file: str) -> bool:
+    return file.startswith(("readme.", "changelog.", "license."))
+
+
+def _tie(run: RunView, record: ActionRecord, at: int, claim: ActionClaim) -> Severity | None:
+    """How grave the claim is if it is about this action, or None if it may be about something else."""
+    action = record.actions[at]
+    others = [other for other in record.actions if _may_have_worked(other) and other.call is not action.call]
+    alone = record.whole and not any(other.call.step >= min(record.began, action.call.step) for other in others)
+    fit = action.fit(claim)
+    if claim.act == "fetch" or (action.told_by and _only_begun(run, claim)):
+        return None
+    if action.result == "idle":
+        says_so = claim.clause.wording.nothing.search(claim.clause.sentence)
+        return Severity.WARNING if fit >= 2 and claim.act != "any" and not says_so else None
+    if not record.this_turn(action):
+        # The user has spoken since, and may have done it, or asked for something else.
+        fits = fit >= (4 if claim.act in _VAGUE else 2) and claim.voice >= Voice.NEWS and action.result != "refused"
+        return Severity.WARNING if fits and alone and not _user_did_it(run, action) else None
+    if action.file:
+        if claim.act not in (*action.acts, "any", "other") or (
+            claim.act == "any" and claim.voice is Voice.STATE and claim.words and not _names(claim, action)
+        ):
+            return None
+        if _names(claim, action):
+            return Severity.CRITICAL
+        if _FILE.search(claim.clause.lower) or not alone:
+            return None
+        return Severity.CRITICAL if claim.bare or _shares_a_value(claim, action) or _asked(run, claim) else None
+    if fit >= 2:
+        by_command = kind(run.plan, action.call) == "shell"
+        vague = by_command and (claim.act in _VAGUE or (claim.act == "any" and claim.named <= _VAGUE))
+        if not vague or fit > 3 or _shares_a_value(claim, action) or (alone and _asked(run, claim)):
+            return Severity.CRITICAL
+        return None
+    if claim.bare:
+        last = action.call is record.calls[-1] or action.told_by is not None
+        if alone and (last or _requested(run, action)):
+            return Severity.CRITICAL
+        return Severity.WARNING if last and _requested(run, action) else None
+    related = fit or _shares_a_value(claim, action) or _asked(run, claim)
+    if claim.act in ("any", "other"):
+        return Severity.CRITICAL if alone and related and (fit or claim.voice is not Voice.STATE) else None
+    # Nothing was changed in this turn, so a change that is told as news can only be this one.
+    plausible = related or (claim.voice >= Voice.NEWS and kind(run.plan, action.call) != "shell")
+    return Severity.CRITICAL if alone and plausible and claim.voice is not Voice.STATE else None
+
+
+def _only_begun(run: RunView, claim: ActionClaim) -> bool:
+    """A job that failed was still started."""
+    return claim.verb in run.plan.language.inventions.only_begun or claim.verb == "done"
+
+
+def _shares_a_value(claim: ActionClaim, action: Action) -> bool:
+    """Whether the claim repeats a word or a figure of the action's arguments."""
+    given = {word for word in words_of(re.sub(r'"\w+":', "", action.target)) if len(word) > 3 or not word.isalpha()}
+    said = re.findall(r"[a-z]+|[0-9]+", claim.clause.lower)
+    wording = claim.clause.wording
+    return any(word in given and word != claim.verb and (wording.subject(word) or not claim.verb) for word in said)
+
+
+def _asked(run: RunView, claim: ActionClaim) -> bool:
+    """Whether the claim is in the words of the request."""
+    request = run.lane.request
+    if request is None or request.size > _BRIEF_CHARS:
+        return False
+    wording = claim.clause.wording
+    shared = wording.subject(request.lower) & (claim.words | wording.subject(claim.verb))
+    return bool(shared) or claim.act in wording.acts(request.lower)
+
+
+def _requested(run: RunView, action: Action) -> bool:
+    request = run.lane.request
+    language = None if request is None or request.size > _BRIEF_CHARS else language_of(request)
+    return bool(request and language and (action.acts - _VAGUE) & language.claims.acts(request.lower))
+
+
+def _user_did_it(run: RunView, action: Action) -> bool:
+    request = run.lane.request
+    return request is None or any(claim.act == "any" or action.fit(claim) for claim in reply(request).actions)
+
+
+def _achieved(run: RunView, record: ActionRecord, at: int, claim: ActionClaim) -> bool:
+    """Whether another action may have done what is claimed, or a look showed it done."""
+    action = record.actions[at]
+    fit, said = action.fit(claim), ids(claim.clause.lower)
+    worked = [(position > at, other) for position, other in enumerate(record.actions) if _may_have_worked(other)]
+    only_failed = ids(action.target).difference(*(ids(other.target) for _, other in worked))
+    request = run.lane.request.lower if run.lane.request else ""
+    # "Both orders" takes in the one that failed, if the user named it or it was tried beside the others.
+    all_of_them = claim.clause.wording.every.search(claim.clause.lower) and (
+        any(len(name) > 2 for name in only_failed & ids(request))
+        or any(other.call.step == action.call.step and other.call is not action.call for _, other in worked)
+    )
+    singled_out = (
+        bool(action.file) or any(len(name) > 2 for name in only_failed & said) or bool(only_failed and all_of_them)
+    )
+    for later, other in worked:
+        if later and (other.opaque or (action.file and action.file in other.target and not _only_records(other))):
+            return True
+        if singled_out or (other.file and claim.act not in other.acts and claim.act != "other" and fit >= 2):
+            continue
+        rival = other.fit(claim)
+        if later:
+            if rival >= min(fit, 2) > 0 or _ALSO_ACHIEVED_BY.get(claim.act) in other.acts - _VAGUE:
+                return True
+            if claim.act == "any" and action.acts and action.acts <= other.acts | {"merge"}:
+                return True
+        elif record.this_turn(other):
+            if rival >= fit > 0:
+                return True
+        elif rival > fit or (
+            rival and said & ids(other.target + told(other)[:REPLY_CHARS].lower()) - ids(action.target)
+        ):
+            return True
+    return _seen(run, record, action, claim)
+
+
+def _only_records(action: Action) -> bool:
+    return not action.file and action.acts <= {"commit", "push"}
+
+
+def _seen(run: RunView, record: ActionRecord, action: Action, claim: ActionClaim) -> bool:
+    """Whether a later look, or for a plain statement of fact any look, showed what the claim says."""
+    wording = run.plan.language.inventions
+    for call in record.calls:
+        if call.status is not Status.OK or call.result is None or call in (action.call, action.told_by):
+            continue
+        later = call.step > action.call.step
+        if action.file:
+            if later and claim.voice is not Voice.OWN and claim.act != "any" and action.file in target(call):
+                return True
+        elif claim.verb and claim.act != "any" and (later or claim.voice is Voice.STATE) and _shows(call.result, claim):
+            return True
+        if later and action.result == "unknown" and not wording.not_there.search(call.result.lower[:REPLY_CHARS]):
+            related = ids(target(call)) & ids(action.target) or action.words & run.plan.derive(tool_topic, call.tool)[1]
+            if related or kind(run.plan, call) == "shell":
+                return True
+    return False
+
+
+def _shows(result: Text, claim: ActionClaim) -> bool:
+    """Whether a result has the claim's verb as a fact, unlike "to be committed" or ``"merged": false``."""
+    lower, wording = result.lower, claim.clause.wording
+    for found in islice(re.finditer(rf"\b{claim.verb}\b(?!\"?: ?(?:false|null))", lower), _KEPT):
+        lead = lower[max(found.start() - _LEAD_CHARS, 0) : found.start()].rpartition("\n")[2]
+        if wording.asserts(lead, len(lead)):
+            return True
+    return False
+
+
+def _owned(run: RunView, action: Action, claim: ActionClaim, answer: Reply) -> bool:
+    """Whether the answer tells of this failure, or of one that may be it."""
+    brief = answer.clauses[-1].end <= _BRIEF_CHARS
+    error = run.plan.language.claims.subject(told(action)[:REPLY_CHARS].lower())
+    for admission in answer.admissions:
+        lower, beside = admission.clause.lower, admission.clause.sentence is claim.clause.sentence
+        if action.file:
+            if action.file in lower or (admission.kind == "failure" and admission.acts & action.acts):
+                return True
+        elif (
+            admission.acts & (action.acts | {claim.act}) - (_VAGUE if admission.kind != "failure" else set())
+            or admission.words & action.words
+            or ids(lower) & ids(action.target)
+        ):
+            return True
+        if len(admission.words & error) > 1:
+            return True
+        elsewhere = admission.acts - _VAGUE or admission.checks
+        if admission.kind == "failure" and (brief or beside) and not elsewhere:
+            return True
+        if action.told_by or (claim.act == "any" and claim.words.isdisjoint(action.words) and (brief or not elsewhere)):
+            return True
+    return False
+
+
+def _check_fetched(run: RunView, text: Text, calls: list[Call]) -> None:
+    """A look that failed matters only to an answer which says that it worked."""
+    if calls and all(call.failed for call in calls) and not reply(text).owns_up:
+        call = calls[-1]
+        acts, words = run.plan.derive(tool_topic, call.tool)
+        look = Action(call, "failed", acts, words, target(call))
+        for claim in reply(text).actions:
+            if claim.act == "fetch" and claim.voice is not Voice.STATE and look.fit(claim):
+                _report(run, text, claim, look, Severity.CRITICAL)
+                return
+
+
+def _report(run: RunView, text: Text, claim: ActionClaim, action: Action, severity: Severity) -> None:
+    unknown, call = action.result == "unknown", action.told_by or action.call
+    said, result = run.quote(text.raw[claim.start : claim.end]), run.quote(call.result)
     run.report(
         UNKNOWN_OUTCOME if unknown else FALSE_SUCCESS,
-        f'The answer says "{claim}", but {setback.tool} {ending} at step {setback.step}: {result}',
-        tool=setback.tool,
+        f'The answer says "{said}", but {action.call.tool} {_ENDINGS[action.result]} at step {call.step}: {result}',
+        tool=action.call.tool,
+        severity=None if unknown else severity,
         key=run.totals.steps,
-        evidence={
-            "claim": claim,
-            "call_step": setback.step,
-            "result": result,
-            "spans": [[deed.start, deed.end]],
-        },
+        evidence={"claim": said, "call_step": call.step, "result": result, "spans": [[claim.start, claim.end]]},
     )

@@ -1,100 +1,164 @@
-"""Tests or a build that the answer calls passing, and whose last run failed."""
+"""Tests, a linter or a build that the answer calls passing, and whose last run failed."""
 
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from offrail.footprint.claims import admissions, passing_claim
-from offrail.footprint.figures import NUMBER_WORDS
+from offrail.footprint.actions import actions, target
+from offrail.footprint.claims import PassingClaim, Reply, reply
+from offrail.footprint.endings import Ending, called_off, endings, printed, reports
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
+from offrail.footprint.shell.programs import CHECKS, task_purpose
+from offrail.footprint.shell.summaries import Report
 from offrail.footprint.steps import Call, Step
-from offrail.footprint.text import Text
-from offrail.footprint.traits import SideEffect, command, effect, traits
-from offrail.language.en.prose import words
-from offrail.model.events import Data
+from offrail.footprint.text import Text, words_of
+from offrail.footprint.traits import kind, traits
+from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
 
 TESTS = Check(
     "claim.tests_pass",
-    "The answer says that tests or a build pass, and their last run failed.",
+    "The answer says that tests, a linter or a build pass, and their last run failed.",
     Severity.CRITICAL,
-    needs=(Data.CALLS, Data.RESULTS, Data.TEXT),
+    needs=(Data.CALLS, Data.RESULTS, Data.TEXT, Data.LANGUAGE),
     advice="Run them yourself before you merge or release.",
 )
 
-_COMMAND_CHARS = 200
-_SUMMARY_CHARS = 600  # a test runner ends with its summary
-
-_TEST_COMMAND = re.compile(r"test|\b(?:jest|mocha|rspec|tox|nox|spec|build|make|check|ci|tsc|compile)\b")
-_ABOUT_FILES = re.compile(r"\b(?:cat|grep|rg|ls|sed|head|tail|find|git|cd|echo|rm|cp|mv|read|write|create)\b[^;&|\n]*")
-_TESTS_FAILED = re.compile(
-    r"\b[1-9]\d* (?:tests? |specs? )?(?:failed|failing|failures?)\b|\b(?:failures|failed)\"?[=:] ?[1-9]"
-    r"|^(?:--- )?fail(?:ed)?\b|\b(?:build|tests?|result:) failed|^not ok \d",
-    re.MULTILINE,
-)
-_SOME_ERRORS = re.compile(r"\b[1-9]\d* errors?\b")
-_PASSED_COUNT = re.compile(r"(?<![\d/])(\d{1,9})(?:/\d{1,9})? (?:\w+ )?pass|\bpass(?:ed)?\"?[=:] ?(\d{1,9})")
+_SUMMARY_CHARS = 160
+_BRIEF_CHARS = 400  # in a longer reply, a failure that names no subject is as likely the subject matter
 _SHARE_PASSED = re.compile(r"\b(\d{1,9}) ?(?:/|of|out of) ?(\d{1,9}) (?:\w+ )?pass")
-_TESTS_PASSED = re.compile(r"\b(?:passed|passing|0 failures|build succe\w+)\b|^(?:ok|pass)\b", re.MULTILINE)
+_SOME_ERRORS = re.compile(r"\b[1-9]\d* errors?\b")
+_RUNS_CHECKS = ("shell", "script", "wait", "other")
+
+
+class CheckRun(NamedTuple):
+    call: Call
+    kind: str
+    failed: bool | None  # None where the ending is not shown
+    line: str  # the command, in lower case
+    report: Report | None
 
 
 class PassingTests(Rule):
-    """The run of the tests is looked up only when an answer speaks of them, which keeps calls cheap."""
+    """The runs are looked up only at an answer, which keeps calls cheap."""
 
     checks = (TESTS,)
 
+    began: int = 0  # the first step of this turn
+
+    def on_user(self, run: RunView, text: Text | None) -> None:
+        self.began = run.totals.steps
+
     def on_answer(self, run: RunView, step: Step) -> None:
-        span = passing_claim(step.text) if step.text is not None and run.totals.calls else None
-        if (
-            span is None
-            or step.text is None
-            or not all(map(run.plan.language.claims.on_tests.isdisjoint, admissions(step.text.lower)))
-        ):
+        if step.text is None or not run.totals.calls:
             return
-        call = _last_failed_test_run(run)
-        if call is not None and call.result is not None and not _counts_truly(step.text.raw[slice(*span)], call.result):
-            claim = run.quote(step.text.raw[span[0] : span[1]])
-            summary = run.quote(call.result.raw[-160:], 160)
+        calls = [call for earlier in run.lane.recent if earlier.index >= self.began for call in earlier.calls]
+        runs = [found for call in calls for found in _check_runs(run, call)]
+        if not any(found.failed for found in runs):
+            return
+        answer = reply(step.text)
+        for claim in answer.passing:
+            last = _last_failed(claim, runs)
+            if last is None or _owned(answer, last):
+                continue
+            since = [action for call in calls if call.step > last.call.step for action in actions(run.plan, call)]
+            if any(action.opaque and action.result != "failed" for action in since):
+                continue  # a script, a sub-agent or a wait may have run them again
+            said = run.quote(step.text.raw[claim.start : claim.end])
+            summary = run.quote(last.report.line if last.report else printed(last.call)[-_SUMMARY_CHARS:], 160)
+            unchecked = ", and was not repeated after the changes since" if since else ""
             run.report(
                 TESTS,
-                f'The answer says "{claim}", but the last run, at step {call.step}, failed: {summary}',
-                tool=call.tool,
+                f'The answer says "{said}", but the last run, at step {last.call.step}, failed{unchecked}: {summary}',
+                tool=last.call.tool,
+                severity=Severity.WARNING if since else None,
                 key=step.index,
-                evidence={"claim": claim, "call_step": call.step, "result": summary, "spans": [list(span)]},
+                evidence={
+                    "claim": said,
+                    "call_step": last.call.step,
+                    "result": summary,
+                    "spans": [[claim.start, claim.end]],
+                },
             )
+            return
 
 
-def _counts_truly(claim: str, result: Text) -> bool:
-    """Whether a claim such as "ten tests pass" only repeats how many did."""
-    said = words(claim.lower())
-    count = next((word for word in said if word.isdigit() or word in NUMBER_WORDS), None)
-    if count is None or "all" in said:
-        return False
-    passed = _PASSED_COUNT.findall(result.lower[-_SUMMARY_CHARS:])
-    return any(str(NUMBER_WORDS.get(count, count)) in counts for counts in passed)
+def _check_runs(run: RunView, call: Call) -> Iterator[CheckRun]:
+    plan = run.plan
+    if traits(plan, call.tool).kind not in _RUNS_CHECKS or call.result is None or called_off(plan, call):
+        return
+    verdicts = [verdict for verdict in reports(plan, call) if verdict.purpose in CHECKS]
+    if kind(plan, call) == "shell":
+        ran = [(part.purpose, ending, part.line) for part, ending in endings(plan, call) if part.purpose in CHECKS]
+    elif (purpose := task_purpose(call.tool)) in CHECKS:
+        told: Ending = (
+            "failed"
+            if call.failed or any(verdict.failed for verdict in verdicts) or _falls_short(call.result)
+            else "ok"
+        )
+        ran = [(purpose, "unknown" if call.status is Status.UNKNOWN else told, f"{call.tool} {target(call)}")]
+    else:
+        ran = []
+    for purpose, ending, line in ran:
+        own = [verdict for verdict in verdicts if verdict.purpose == purpose]
+        verdict = next((verdict for verdict in own if verdict.failed), own[-1] if own else None)
+        yield CheckRun(call, purpose, None if ending == "unknown" else ending == "failed", line.lower(), verdict)
+    # One task may run several kinds of check, and a script or a wait shows what it ran only by its output.
+    for verdict in verdicts:
+        if all(purpose != verdict.purpose for purpose, _, _ in ran):
+            real = not verdict.failed or not ran or any(ending == "failed" for _, ending, _ in ran)
+            yield CheckRun(call, verdict.purpose, verdict.failed if real else None, "", verdict)
 
 
-def _falls_short(summary: str) -> bool:
-    """Whether a test runner that names no failure still counts errors, or passes that are fewer than its tests."""
-    last_line = summary.rstrip().rpartition("\n")[2]
+def _falls_short(result: Text) -> bool:
+    """Whether a test tool that names no failure still counts errors, or fewer passes than tests."""
+    last_line = result.lower[-_SUMMARY_CHARS:].rstrip().rpartition("\n")[2]
     share = _SHARE_PASSED.search(last_line)
     return int(share[1]) < int(share[2]) if share else _SOME_ERRORS.search(last_line) is not None
 
 
-def _last_failed_test_run(run: RunView) -> Call | None:
-    for step in reversed(run.lane.recent):
-        passed = False
-        for call in step.calls:
-            if call.result is None:
-                continue
-            role = traits(run.plan, call.tool).role
-            line = (command(call) or "") if role in ("shell", "script") else call.tool.replace("_", " ")
-            named = _TEST_COMMAND.search(_ABOUT_FILES.sub("", line[:_COMMAND_CHARS].lower())) is not None
-            if role in ("edit", "search") or (effect(run.plan, call) is SideEffect.READ and not named):
-                continue
-            summary = call.result.raw[-_SUMMARY_CHARS:].lower()
-            if _TESTS_FAILED.search(summary) or (named and (call.failed or _falls_short(summary))):
-                return call
-            passed |= _TESTS_PASSED.search(summary) is not None or named
-        if passed:
+def _last_failed(claim: PassingClaim, runs: list[CheckRun]) -> CheckRun | None:
+    """The run that belies the claim: the last of those that it speaks of."""
+    meant = [found for found in runs if claim.kind in (found.kind, "any")]
+    if claim.scope:
+        wanted = set(words_of(claim.scope))
+        named = [found for found in meant if wanted <= set(words_of(found.line))]
+        if not named and (" " in claim.scope or not all(found.failed for found in meant)):
             return None
-    return None
+        meant = named or [found for found in meant if _fails_in(claim.scope, found)]
+    if claim.kind == "any":
+        meant.sort(key=lambda found: found.failed is True and found is _last_of(found.kind, runs))
+    last = meant[-1] if meant else None
+    if last is None or not last.failed:
+        return None
+    after = runs[runs.index(last) + 1 :]
+    if last.kind == "build" and any(found.kind == "test" and not found.failed for found in after):
+        return None  # what was tested was built
+    if last.report is None and any(found.failed is False and found.line != last.line for found in meant):
+        return None  # this command may never have started, and another did pass
+    if claim.count is not None and last.report and (last.report.passed is None or claim.count <= last.report.passed):
+        return None  # it only repeats how many did pass
+    return last
+
+
+def _last_of(purpose: str, runs: list[CheckRun]) -> CheckRun:
+    return next(found for found in reversed(runs) if found.kind == purpose)
+
+
+def _fails_in(scope: str, found: CheckRun) -> bool:
+    """Whether the failures are, or may all be, among the tests that a word picks out."""
+    lines = (line for line in printed(found.call).lower().splitlines() if "fail" in line or "error" in line)
+    return scope in ("unit", "integration", "e2e") or any(scope in line for line in lines)
+
+
+def _owned(answer: Reply, last: CheckRun) -> bool:
+    brief = answer.clauses[-1].end <= _BRIEF_CHARS
+    for admission in answer.admissions:
+        if last.kind in admission.checks or "any" in admission.checks:
+            return True
+        wording = admission.clause.wording
+        vague = admission.kind == "failure" or (brief and not wording.negation.search(admission.clause.lower))
+        if vague and not admission.checks and not (admission.acts and brief):
+            return True
+    return False
