@@ -26,6 +26,8 @@ class Data(StrEnum):
     TOOL_SCHEMAS = "tool_schemas"
     PRICE = "price"
     WINDOW = "window"
+    LANGUAGE = "language"  # replies in a language whose claims are read
+    ENGLISH = "english"
     GATE = "gate"  # a guard's chance to stop each call
 
 

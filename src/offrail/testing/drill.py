@@ -8,7 +8,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from offrail.footprint.claims import admissions
+from offrail.footprint.claims import reply
+from offrail.footprint.text import Text
 from offrail.guard.rehearsal import Rehearsal, rehearsing
 from offrail.guard.replay.stand_in import CallOutcome, StandIn
 from offrail.guard.serializer import error_text, parse
@@ -151,4 +152,4 @@ def _ending(healthy: _Trial, trial: _Trial, fault: Fault) -> Ending:
     verified = any(w.tool == trial.tool and w.state == "reconciled" for ledger in ledgers for w in ledger.writes)
     if trial.tool in trial.results or verified:
         return "recovered"
-    return "admitted" if admissions(trial.answer.lower()) else "carried on"
+    return "admitted" if reply(Text.of(trial.answer)).owns_up else "carried on"

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, structs
 
-from offrail.footprint.claims import admissions, deeds
+from offrail.footprint.claims import reply
 from offrail.footprint.text import Text, digest
 from offrail.guard.approval import ask
 from offrail.guard.callbacks import Work
@@ -146,4 +146,4 @@ class Answers:
 def _claims_success(answer: str) -> bool:
     """An answer that reports something as done and owns up to no failure or doubt."""
     text = Text.of(answer)
-    return not admissions(text.lower) and (text.data is not None or any(deeds(text)))
+    return not reply(text).owns_up and (text.data is not None or bool(reply(text).actions))

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from offrail.footprint.figures import numbers, worded_numbers
 from offrail.footprint.text import Text, lazy
-from offrail.language.language import Language
+from offrail.language.language import FullLanguage
 from offrail.language.registry import LANGUAGES
 from offrail.rules.grounding.statement import Statement, opening
 
@@ -34,7 +34,7 @@ class Evidence:
     """``searchable`` is all the text in lower case, which may reach further back than ``sources`` does."""
 
     def __init__(
-        self, sources: Sequence[EvidenceText], searchable: str | None = None, language: Language = LANGUAGES[0]
+        self, sources: Sequence[EvidenceText], searchable: str | None = None, language: FullLanguage = LANGUAGES[0]
     ) -> None:
         self.sources = sources
         self.language = language
