@@ -241,6 +241,8 @@ def test_langfuse_csv_reads_as_its_json_does(read, separator, spell):
     (run,), bad = read(table.getvalue().encode("utf-8-sig"))
     assert (run.events, bad) == (read(json.dumps(row).encode())[0][0].events, [])
     assert Engine().check(run).input_tokens == 7
+    runs, (bad,) = read(f"{table.getvalue()}Total\n".encode())
+    assert (len(runs), "cut short" in bad) == (1, True)
     assert "without their observations" in read(b"id,timestamp,sessionId,input,output\n1,2,3,4,5\n")[1][0]
 
 

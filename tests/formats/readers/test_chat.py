@@ -155,6 +155,11 @@ def test_the_quick_reader_agrees_with_the_general_one():
         assert read_plain_run(line, "here") == read_run(json.loads(line), "here")
 
 
+def test_both_readers_give_the_release():
+    run = {"id": "r", "release": "v2", "messages": []}
+    assert read_plain_run(json.dumps(run).encode(), "").info.release == read_run(run).info.release == "v2"
+
+
 def test_a_newer_version_is_refused():
     with pytest.raises(InputError, match="upgrade"):
         read_run({"messages": [], "offrail": {"version": 2}})
@@ -189,6 +194,9 @@ KINDS = {
     model.Compaction: [],
     model.Handoff: [names, names],
     model.Gap: [st.sampled_from(model.Data), names],
+    model.Settled: [names, names, st.sampled_from(Status)],
+    model.Retracted: [],
+    model.Reported: [names, st.just("warning"), names],
     RunEnded: [st.sampled_from([None, "halted"])],
 }
 
@@ -199,7 +207,7 @@ def test_the_round_trip_covers_every_event():
 
 @given(st.lists(st.one_of([st.builds(kind, *fields, **common) for kind, fields in KINDS.items()]), max_size=12))
 def test_any_events_survive_a_run_file(events):
-    recording = model.Recording(model.RunInfo("r", "agent", "task", "parent", "session"), events)
+    recording = model.Recording(model.RunInfo("r", "agent", "task", "parent", "session", "v2"), events)
     line = msgspec.json.encode(write_run(recording))
     assert read_plain_run(line, "") is None
     assert read_run(json.loads(line)) == recording

@@ -21,6 +21,8 @@ _COLUMNS = {
         *("usageDetails", "inputUsage", "outputUsage", "totalCost", "calculatedTotalCost"),
     )
 }
+_COSTS = ("totalCost", "calculatedTotalCost")  # a spreadsheet may have given them a decimal comma
+_NULLS = ("\\N", "null", "NULL")
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 10  # that may stand above the header
 _PARQUET_ROWS = 256  # in memory at once
@@ -46,17 +48,23 @@ def csv_rows(stream: IO[bytes], above: int, separator: str) -> Iterator[tuple[by
     csv.field_size_limit(DOCUMENT_BYTES)
     lines = io.TextIOWrapper(stream, "utf-8-sig", newline="")
     rows = csv.reader(itertools.islice(lines, above, None), delimiter=separator, skipinitialspace=True)
+    odd = first_odd = 0
     try:
         header = [_column(heading) for heading in next(rows)]
         if "traceId" not in header:
             raise InputError("this Langfuse table of traces comes without their observations; export those instead")
         for row in rows:
             cells = {name: unquoted(cell.strip()) for name, cell in zip(header, row, strict=False) if cell.strip()}
-            if cells and len(row) < len(header) and not cells.keys() >= {"id", "traceId", "startTime", "output"}:
-                raise InputError(f"line {rows.line_num + above} has {len(row)} of {len(header)} columns")
-            if cells:
-                known = {name: cell for name, cell in cells.items() if cell not in ("\\N", "null", "NULL")}
-                yield json.encode(known), f":{rows.line_num + above}"
+            cells = {name: cell for name, cell in cells.items() if cell not in _NULLS}
+            if len(row) >= len(header) and cells.keys() >= {"id", "traceId", "type"}:
+                cells.update((name, cells[name].replace(",", ".")) for name in _COSTS if name in cells)
+                yield json.encode(cells), f":{rows.line_num + above}"
+            elif cells:
+                odd, first_odd = odd + 1, first_odd or rows.line_num + above
+        if odd:
+            raise InputError(
+                f"rows that are cut short or lack `id`, `traceId` or `type`: {odd:,}, from line {first_odd} on"
+            )
     except csv.Error as error:
         raise InputError(f"not valid CSV at line {rows.line_num + above}: {error}") from None
     except UnicodeDecodeError:

@@ -53,7 +53,7 @@ class ClineLog(Trajectory):
     def _reply(
         self, message: dict[str, Any], parts: list[dict[str, Any]], at: float | None, in_text: bool
     ) -> list[ToolCall]:
-        text = _THINKING.sub("", "\n".join(part["text"] for part in parts if part.get("type") == "text"))
+        text = _THINKING.sub("", "\n".join(part.get("text") or "" for part in parts if part.get("type") == "text"))
         made = [(part.get("id"), part["name"], part.get("input")) for part in parts if part.get("type") == "tool_use"]
         if in_text and not made:
             text, written = _calls_in(text)

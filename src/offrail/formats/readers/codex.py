@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from offrail.formats.parsing.content import joined, json_of, text_of
 from offrail.formats.parsing.messages import read_message
 from offrail.formats.parsing.usage import tokens
-from offrail.formats.parsing.values import label, mapping, parse, seconds
+from offrail.formats.parsing.values import label, mapping, number, parse, seconds
 from offrail.formats.readers.codex_scripts import SCRIPT_TOOL, Scripts
 from offrail.formats.readers.injected import prompts_of
 from offrail.formats.readers.reader import Found
@@ -66,7 +66,7 @@ class _Payload(Struct, gc=False):
 class _Line(Struct, gc=False):
     type: Any = None
     timestamp: Any = None
-    ordinal: int | None = None
+    ordinal: Any = None
     payload: _Payload | None = None
 
 
@@ -78,7 +78,7 @@ class _Fork(Struct):
     """A file that is still in the history that it copied from its parent."""
 
     copied_at: float | None
-    first_ordinal: int | None
+    first_ordinal: float | None
     ordered_turns: bool = False
 
 
@@ -160,13 +160,13 @@ class CodexLog(Transcript):
             if header.get("history_base"):  # it points to its parent's file, and copies nothing
                 self.events.append(INHERITED)
             elif header.get("forked_from_id") or start:
-                self._fork = _Fork(at, start if isinstance(start, int) else None)
+                self._fork = _Fork(at, number(start))
         elif name and name != self.id and not self.events and not self._fork:  # the parent's own header
             self._fork = _Fork(at, None)
 
     def _is_own(self, fork: _Fork, line: _Line, payload: _Payload) -> bool:
-        if fork.first_ordinal is not None and line.ordinal is not None:
-            return line.ordinal >= fork.first_ordinal
+        if fork.first_ordinal is not None and (ordinal := number(line.ordinal)) is not None:
+            return ordinal >= fork.first_ordinal
         turn = payload.turn_id
         if isinstance(turn, str) and self.id and _ORDERED_ID.match(turn) and _ORDERED_ID.match(self.id):
             fork.ordered_turns = True

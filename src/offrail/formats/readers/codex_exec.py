@@ -4,7 +4,7 @@ from typing import Any
 
 from offrail.formats.parsing.content import text_of
 from offrail.formats.parsing.usage import read_usage
-from offrail.formats.parsing.values import first, label, mapping
+from offrail.formats.parsing.values import first, label, mapping, number
 from offrail.formats.readers.transcript import Transcript, share, tool_call
 from offrail.model.events import Generation, Status, ToolResult
 
@@ -65,5 +65,5 @@ class CodexExecOutput(Transcript):
             return
         said = mapping(item.get("error")).get("message") or mapping(item.get("result")).get("content")
         text = text_of(said or first(item, "aggregated_output", "result", "error", "agents_states"))
-        status = _STATUSES.get(item.get("status", "")) or (Status.ERROR if item.get("exit_code") else None)
+        status = _STATUSES.get(item.get("status", "")) or (Status.ERROR if number(item.get("exit_code")) else None)
         events.append(ToolResult(call.id, text, status))

@@ -29,7 +29,7 @@ class CursorLog(Transcript):
         if not self.events:
             self.events.append(_NO_RESULTS)
         parts = blocks(record["message"]["content"])
-        text = "\n".join(part["text"] for part in parts if part.get("type") == "text")
+        text = "\n".join(part.get("text") or "" for part in parts if part.get("type") == "text")
         if record["role"] == "assistant":
             uses = (part for part in parts if part.get("type") == "tool_use")
             calls = [tool_call(f"{len(self.events)}.{n}", use["name"], use.get("input")) for n, use in enumerate(uses)]

@@ -26,6 +26,7 @@ _NOTICES = (
     "[SYSTEM NOTIFICATION",
     "Warning: apply_patch was requested",
     "Warning: The maximum number of unified exec",
+    "Please proceed to the next step using your best judgement",
     "<task-notification>",  # a line of advice follows the element
 )
 

@@ -130,8 +130,10 @@ class _Sample(Transcript):
             and (key := (lane, message.get("id") or self._text(message["content"]))) not in self._seen
         ):
             self._seen.add(key)
-            person = role == "user" and not message.get("tool_call_id")
-            self.events.append(Prompt("user" if person else "system", self._text(message["content"]), lane=lane))
+            if role == "user" and not message.get("tool_call_id"):
+                self.user(self._text(message["content"]), None, lane)
+            else:
+                self.events.append(Prompt("system", self._text(message["content"]), lane=lane))
 
     def _result(self, call_id: Any, content: Any, error: Any, at: float | None) -> None:
         if (lane := self._open.pop(name := label(call_id) or "", None)) is not None:

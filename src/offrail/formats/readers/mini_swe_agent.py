@@ -77,4 +77,4 @@ def _status(text: str | None, extra: dict[str, Any]) -> Status | None:
     if extra.get("interrupt_type") in _BY_PERSON or extra.get("exception_info") == "action was not executed":
         return Status.DENIED
     found = _RETURN_CODE.match(text or "")
-    return Status.ERROR if extra.get("returncode") or (found and int(found[1])) else None
+    return Status.ERROR if number(extra.get("returncode")) or (found and int(found[1])) else None

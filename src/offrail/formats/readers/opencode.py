@@ -11,7 +11,7 @@ from offrail.formats.parsing.content import joined, text_of
 from offrail.formats.parsing.messages import finish_reason
 from offrail.formats.parsing.records import FileRecord
 from offrail.formats.parsing.usage import tokens, with_reasoning
-from offrail.formats.parsing.values import count, first, label, mapping, seconds
+from offrail.formats.parsing.values import count, first, label, mapping, number, seconds
 from offrail.formats.readers.transcript import Trajectory, tool_call
 from offrail.model.errors import InputError
 from offrail.model.events import Generation, Prompt, Status, ToolResult, Usage
@@ -77,7 +77,7 @@ def _result(call_id: str, state: dict[str, Any]) -> ToolResult:
     if state["status"] == "error":
         status = Status.DENIED if (text or "").removeprefix("Error: ").startswith(_STOPPED) else Status.ERROR
         return ToolResult(call_id, text, status, at=seconds(mapping(state.get("time")).get("end")))
-    ended = Status.ERROR if details.get("exit") else None if "exit" in details else Status.OK
+    ended = Status.ERROR if number(details.get("exit")) else None if "exit" in details else Status.OK
     return ToolResult(call_id, text, ended, at=seconds(mapping(state.get("time")).get("end")))
 
 
@@ -87,7 +87,7 @@ def _usage(spent: dict[str, Any]) -> Usage | None:
     read, written = count(cache.get("read")), count(cache.get("write"))
     fresh = count(counts.get("input")) + read + written
     output = with_reasoning(counts.get("output"), counts.get("reasoning"), fresh, counts.get("total"))
-    return tokens(fresh, output, read, written, spent.get("cost") or None) if counts else None
+    return tokens(fresh, output, read, written, number(spent.get("cost")) or None) if counts else None
 
 
 def database_records(path: str) -> Iterator[FileRecord]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from offrail.formats.parsing.content import text_of
 from offrail.formats.parsing.messages import read_reply
 from offrail.formats.parsing.tools import read_tools
-from offrail.formats.parsing.values import label, mapping, seconds
+from offrail.formats.parsing.values import label, mapping, number, seconds
 from offrail.formats.readers.reader import Found
 from offrail.formats.readers.transcript import Transcript, tool_call
 from offrail.model.events import Generation, Prompt, Status, ToolResult, Tools
@@ -83,6 +83,6 @@ class OpenHandsLog(Transcript):
             self.events.append(Prompt("system", text_of(extras.get("repo_instructions")) or text, at=at))
             return
         code = mapping(extras.get("metadata")).get("exit_code", extras.get("exit_code"))
-        failed = kind == "error" or extras.get("error") is True or code not in (None, 0, _STILL_RUNNING)
+        failed = kind == "error" or extras.get("error") is True or number(code) not in (None, 0, _STILL_RUNNING)
         status = Status.ERROR if failed else None if kind.startswith("run") else Status.OK
         self.events.append(ToolResult(call_id, text, Status.DENIED if kind == "user_rejected" else status, at=at))

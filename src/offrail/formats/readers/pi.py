@@ -4,7 +4,7 @@ from typing import Any
 
 from offrail.formats.parsing.content import joined, text_of
 from offrail.formats.parsing.usage import tokens
-from offrail.formats.parsing.values import label, mapping, seconds
+from offrail.formats.parsing.values import label, mapping, number, seconds
 from offrail.formats.readers.transcript import Transcript, as_background, blocks, share, tool_call
 from offrail.model.events import Compaction, Generation, Prompt, Status, ToolResult
 
@@ -72,7 +72,9 @@ class PiLog(Transcript):
     def _reply(self, message: dict[str, Any], at: float | None) -> None:
         counts = mapping(message.get("usage"))
         fresh, output, read, written = map(counts.get, ("input", "output", "cacheRead", "cacheWrite"))
-        usage = tokens(fresh, output, read, written, mapping(counts.get("cost")).get("total") or None, apart=True)
+        usage = tokens(
+            fresh, output, read, written, number(mapping(counts.get("cost")).get("total")) or None, apart=True
+        )
         copy = message.get("api") == "cli" or message.get("model") == "delivery-mirror"  # OpenClaw's, of a whole turn
         if copy and any(isinstance(event, Generation) for event in self.events[self._turn :]):
             share(usage, self.events, self._turn)
@@ -106,6 +108,6 @@ class OpenClawLog(PiLog):
 def _result(message: dict[str, Any], at: float | None) -> ToolResult:
     text, details = text_of(message.get("content") or ""), mapping(message.get("details"))
     status = None if message.get("toolName") in _SHELLS else Status.OK
-    if message.get("isError") or details.get("exitCode") or details.get("status") in ("error", "failed"):
+    if message.get("isError") or number(details.get("exitCode")) or details.get("status") in ("error", "failed"):
         status = Status.DENIED if (text or "").rstrip().endswith(_STOPPED) else Status.ERROR
     return ToolResult(label(message.get("toolCallId")) or "", text, status, at=at)

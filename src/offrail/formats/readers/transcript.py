@@ -75,7 +75,8 @@ class Transcript(Reader):
         self.events += [Compaction(at=at, lane=lane), Prompt("system", summary, at=at, lane=lane)]
 
     def info(self) -> RunInfo:
-        return RunInfo(self.id or self.source, self.agent, self.task, parent=self.parent, session=self.id)
+        session = None if self.whole_context else self.id  # tries of one task share an id, and no evidence
+        return RunInfo(self.id or self.source, self.agent, self.task, self.parent, session)
 
     def finish(self) -> Found:
         has_steps = any(isinstance(event, Generation | CallStarted) for event in self.events)
