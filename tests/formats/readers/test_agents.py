@@ -104,7 +104,8 @@ def test_cursor_is_not_judged_on_results(tmp_path):
 
 def test_gemini_failures_compare_equal(tmp_path):
     def message(n):
-        response = {"output": f"Output: Exit Code: 0\nExit Code: 2\nProcess Group PGID: {n}"}
+        output = f"Exit Code: 0\nExit Code: 2\nProcess Group PGID: {n}"
+        response = {"output": f"<untrusted_context>\n{output}\n</untrusted_context>"}
         call = {
             "id": n,
             "name": "run_shell_command",

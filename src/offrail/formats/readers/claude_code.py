@@ -7,6 +7,7 @@ from msgspec import Struct, field, json
 from msgspec.structs import replace
 
 from offrail.formats.parsing.content import joined, json_of, text_of
+from offrail.formats.parsing.hosted import paired
 from offrail.formats.parsing.messages import finish_reason, read_message
 from offrail.formats.parsing.usage import read_usage, tokens
 from offrail.formats.parsing.values import count, first, label, mapping, seconds
@@ -16,6 +17,7 @@ from offrail.formats.readers.transcript import INHERITED, Transcript, blocks, sh
 from offrail.model.events import (
     Compaction,
     Generation,
+    HostedCall,
     Prompt,
     RunInfo,
     Status,
@@ -97,6 +99,7 @@ class _Reply(Struct, gc=False):
     lane: str
     texts: list[str | None] = []
     calls: dict[object, ToolCall] = {}
+    hosted: tuple[HostedCall, ...] = ()
     counts: _Counts | None = None
     model: Any = None
     reason: Any = None
@@ -109,7 +112,11 @@ class _Reply(Struct, gc=False):
         if not (text or self.calls or reason):  # only thinking: it was interrupted, which is no empty answer
             text = None
         calls = tuple(self.calls.values())
-        return Generation(text, calls, usage, None, label(self.model), reason, at=self.at, lane=self.lane)
+        # One whose result is hidden, such as a web search, only adds to a context that is not recorded anyway.
+        hosted = tuple(call for call in paired(self.hosted) if call.result is not None) if self.hosted else ()
+        return Generation(
+            text, calls, usage, None, label(self.model), reason, hosted=hosted, at=self.at, lane=self.lane
+        )
 
 
 _decode = json.Decoder(_Line).decode
@@ -252,7 +259,8 @@ class ClaudeCodeLog(Transcript):
             if isinstance(event, Generation):
                 reply.texts.append(event.text)
                 reply.calls.update((call.id, call) for call in event.calls)
-                if "input" in block and not event.calls and block.get("type") != "server_tool_use":
+                reply.hosted += event.hosted
+                if "input" in block and not event.calls and not event.hosted:
                     self.unknown(block.get("type"))
             else:
                 self.events.append(event)

@@ -55,6 +55,7 @@ class ClineLog(Trajectory):
     ) -> list[ToolCall]:
         text = _THINKING.sub("", "\n".join(part.get("text") or "" for part in parts if part.get("type") == "text"))
         made = [(part.get("id"), part["name"], part.get("input")) for part in parts if part.get("type") == "tool_use"]
+        self.note_unread(parts, "tool_use")
         if in_text and not made:
             text, written = _calls_in(text)
             made = [(None, tool, arguments) for tool, arguments in written]

@@ -19,8 +19,16 @@ from offrail.model.events import Generation, Prompt, Status, ToolCall, ToolResul
 AGENT = "codex"
 _LINES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _ENDINGS = ("item_completed", "exec_command_end", "patch_apply_end")
-_NO_WORK = ("reasoning", "additional_tools", "ghost_snapshot", "compaction", "context_compaction")
-_HOSTED = ("web_search_call", "tool_search_call", "image_generation_call")
+_NO_WORK = (
+    "tool_search_call",
+    "tool_search_output",
+    "reasoning",
+    "additional_tools",
+    "ghost_snapshot",
+    "compaction",
+    "context_compaction",
+)
+_HOSTED = ("web_search_call", "image_generation_call")  # they only add to the context
 # What Codex puts before a command's output. Some of it differs each time, and would hide a repeat.
 _HEADER = re.compile(
     r"(?:Command: (?s:.*?)\n(?=Chunk ID: ))?(?P<exit>Exit code: (?P<code>-?\d+)\n)?(?:(?:Chunk ID|Wall time): .*\n)*"
@@ -220,14 +228,17 @@ class CodexLog(Transcript):
         events = read_message(item, at)
         for event in events:
             if isinstance(event, Generation):
-                self._reply(event.text, event.calls, at)
+                if event.calls or not event.hosted:
+                    self._reply(event.text, event.calls, at)
+                elif item["type"] not in _HOSTED:
+                    self.unknown(item["type"])
             elif isinstance(event, ToolResult):
                 self.events.append(_result(event.call_id, event.text, event.status, at))
             elif event.role == "user":
                 self.user(event.text, at)
             else:
                 self.events.append(event)
-        if not events and (kind := str(item.get("type"))).endswith("_call") and kind not in _HOSTED:
+        if not events and (kind := str(item.get("type"))).endswith("_call"):
             self.unknown(kind)
 
     def _reply(self, text: str | None, calls: tuple[ToolCall, ...], at: float | None) -> int:

@@ -60,6 +60,8 @@ class CopilotCliLog(Transcript):
             self.compacted(text_of(data.get("summaryContent")), at, lane)
         elif kind == "session.error" and data.get("errorType") == "rate_limit":
             self.events.append(Wait("rate_limit", at=at, lane=lane))
+        elif data.get("toolRequests"):
+            self.unknown(kind)
         elif kind == "session.shutdown":
             self._totals([mapping(model.get("usage")) for model in mapping(data.get("modelMetrics")).values()])
 

@@ -31,6 +31,7 @@ class CursorLog(Transcript):
         parts = blocks(record["message"]["content"])
         text = "\n".join(part.get("text") or "" for part in parts if part.get("type") == "text")
         if record["role"] == "assistant":
+            self.note_unread(parts, "tool_use")
             uses = (part for part in parts if part.get("type") == "tool_use")
             calls = [tool_call(f"{len(self.events)}.{n}", use["name"], use.get("input")) for n, use in enumerate(uses)]
             self.events.append(Generation(text_of(text.replace(_HIDDEN, "").strip()) or None, tuple(calls)))

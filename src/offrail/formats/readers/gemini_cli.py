@@ -12,10 +12,9 @@ from offrail.formats.readers.transcript import Transcript, tool_call
 from offrail.model.events import Generation, Prompt, Status, ToolResult
 
 _SHELL = "run_shell_command"
-_EXIT_CODE = re.compile(
-    r"^Exit Code: (-?\d+)\n(?:(?:Signal|Background PIDs|Process Group PGID): .*\n)*(?:</\w+>\n)?\Z", re.M
-)
+_EXIT_CODE = re.compile(r"^Exit Code: (-?\d+)\n(?:(?:Signal|Background PIDs|Process Group PGID): .*\n)*\Z", re.M)
 _PROCESS_GROUP = re.compile(r"\nProcess Group PGID: \d+")  # it differs each time, and would hide a repeat
+_WRAPPER = ("<untrusted_context>\n", "\n</untrusted_context>")
 _STATUSES = {"error": Status.ERROR, "cancelled": Status.DENIED}
 _NOTICES = ("info", "warning", "error")
 
@@ -95,6 +94,8 @@ class GeminiCliLog(Transcript):
             said = first(response, "error", "output", "content")
             texts.append(text_of(response or part.get("text", "") if said is None else said))
         text = joined(texts) if texts else None
+        if text and text.startswith(_WRAPPER[0]):
+            text = text.removeprefix(_WRAPPER[0]).removesuffix(_WRAPPER[1])
         if tool == _SHELL and text:
             ending = _EXIT_CODE.search(text.rstrip() + "\n")
             status = status or (Status.ERROR if ending and int(ending[1]) else None)

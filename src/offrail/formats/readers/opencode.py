@@ -67,9 +67,7 @@ class OpencodeExport(Trajectory):
         for call, part in zip(calls, tools, strict=True):
             if (state := part["state"]).get("status") in ("completed", "error"):
                 self.events.append(_result(call.id, state))
-        for part in parts:
-            if part.get("type") != "tool" and "callID" in part:
-                self.unknown(part.get("type"))
+        self.note_unread(parts, "tool")
 
 
 def _result(call_id: str, state: dict[str, Any]) -> ToolResult:

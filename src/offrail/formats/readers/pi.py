@@ -92,9 +92,7 @@ class PiLog(Transcript):
             self.events += [
                 ToolResult(call.id, text_of(message.get("errorMessage")), Status.DENIED, at=at) for call in calls
             ]
-        for part in parts:
-            if part.get("type") != "toolCall" and "name" in part:
-                self.unknown(part.get("type"))
+        self.note_unread(parts, "toolCall")
 
 
 class OpenClawLog(PiLog):

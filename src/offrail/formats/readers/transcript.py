@@ -60,6 +60,12 @@ class Transcript(Reader):
         """For a record that holds some of the agent's work, in a shape that a later version of the agent brought."""
         self.lose(f"the log has entries of a kind that offrail does not read: {(label(kind) or 'no type')[:40]}")
 
+    def note_unread(self, parts: list[dict[str, Any]], call_type: str) -> None:
+        """Look among a reply's parts for a call of another type than the one that is read."""
+        for part in parts:
+            if part.get("type") != call_type and ("name" in part or "callID" in part):
+                self.unknown(part.get("type"))
+
     def user(self, text: str | None, at: float | None = None, lane: str = "") -> None:
         self.events += prompts(text, at, lane)
 
