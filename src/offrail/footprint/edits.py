@@ -11,7 +11,7 @@ from offrail.footprint.plan import Plan
 from offrail.footprint.shell.syntax import Command
 from offrail.footprint.steps import Call
 from offrail.footprint.tool_kinds import fields, first_text, plain_keys
-from offrail.footprint.traits import commands, kind, script_strings
+from offrail.footprint.traits import commands, kind
 
 _PATH_KEYS = ("filepath", "path", "targetfile", "file", "filename", "notebookpath", "absolutepath", "relativepath")
 _OLD_KEYS = ("oldstring", "oldstr", "oldtext", "old", "search", "find", "targetcontent")
@@ -21,7 +21,6 @@ _NEW_KEYS = (
 )  # fmt: skip
 _PATCH_KEYS = ("input", "patch", "patchtext", "diff")
 _LIST_KEYS = ("edits", "replacements", "replacementchunks", "changes")
-_BEGIN_PATCH = "*** Begin Patch"
 _FILE_HEADER = re.compile(r"\*\*\* (Add|Update|Delete) File: (.+)|(---|\+\+\+) (?:[ab]/)?([^\t]+)")
 _BLOCK = re.compile(r"^[-<]{3,9} SEARCH\n(.*?)^={3,9}\n(.*?)(?:^[+>]{3,9} REPLACE|\Z)", re.DOTALL | re.MULTILINE)
 _ADDRESS = r"(?:\d+|\$|/((?:\\.|[^/\\\n])*+)/)?(?:,(?:\+?\d+|\$|/(?:\\.|[^/\\\n])*+/))?"
@@ -67,9 +66,6 @@ def _edits(plan: Plan, call: Call) -> Iterator[Edit]:
         for position, command in enumerate(parts):
             if command.outputs or command.purpose in ("write", "delete"):
                 yield from _by_command(command, parts[position - 1] if command.piped and position else None)
-        if call.arguments is not None and _BEGIN_PATCH in call.arguments.raw and "input" in fields(call):
-            for text in script_strings(str(fields(call)["input"]), _BEGIN_PATCH):
-                yield from _patch(text, "")
     elif what in ("edit", "write") and call.arguments is not None:
         given = fields(call) or {"input": call.arguments.raw}
         if "delete" in call.tool.lower() and path_of(call):

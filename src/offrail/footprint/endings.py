@@ -23,7 +23,7 @@ _WRAPPING = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _STILL_RUNNING = re.compile(r"(?:process|script|command) (?:is )?(?:still )?running (?:with|in)|<status>running")
-_COMPLAINT = re.compile(r"^(?:\S*/)?\(?([\w.-]+)\)?:(?:\d+:)? ", re.MULTILINE)
+_COMPLAINT = re.compile(r"^(?:\S*sh: (?:line \d+: )?)?(?:\S*/)?\(?([\w.-]+)\)?:(?:\d+:)? ", re.MULTILINE)
 _SPEAKS_FOR_ALL = frozenset({"bash", "sh", "zsh", "eval", "fatal", "error"})
 _NO_MATCH_CODES = (1, 123)  # the second is how xargs passes it on
 _INTERRUPT_CODE = 130

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -15,7 +14,7 @@ from offrail.footprint.tool_kinds import KINDS, ToolKind, fields, first_text
 from offrail.language.tables.tools import ToolWording
 
 __all__ = [
-    "Role", "SideEffect", "Traits", "command", "commands", "effect", "kind", "name_words", "polls", "script_strings",
+    "Role", "SideEffect", "Traits", "command", "commands", "effect", "kind", "name_words", "polls",
     "spoken", "sql_verb", "traits", "writes",
 ]  # fmt: skip
 
@@ -34,11 +33,7 @@ _SPOKEN_KEYS = (
 )  # fmt: skip
 _RECIPIENT_KEYS = ("to", "target", "recipient", "recipients", "agent", "agentid", "email", "phone")
 _INPUT_KEYS = ("chars", "input", "text")
-# Codex can run its tools from a script, and then the command lines are string literals in it.
-_SCRIPTED = re.compile(r"\btools\.\w+\(|\A\s*(?:const |text\()")
-_LITERAL = re.compile(r"""(\bcmd"?: ?)?("(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|`(?:\\.|[^`\\])*+`)""", re.DOTALL)
-_LITERAL_ESCAPE = re.compile(r"\\(.)")
-_ESCAPED = {"n": "\n", "t": "\t"}
+_SCRIPTED = re.compile(r"\btools\.\w+\(|\A\s*(?:const |text\()")  # Codex's `exec` takes a script that calls its tools
 _ROLES: dict[ToolKind, Role] = {
     "shell": "shell", "script": "script", "edit": "edit", "write": "edit", "ask": "ask",
     "search": "search",
@@ -79,8 +74,7 @@ def kind(plan: Plan, call: Call) -> ToolKind:
     if known == "wait":
         return "other" if first_text(fields(call), _INPUT_KEYS) else known
     if known == "shell" and not commands(plan, call):
-        line = first_text(fields(call), _COMMAND_KEYS)
-        return "wait" if line is not None and (not line or "tools.write_stdin(" in line) else known
+        return "wait" if first_text(fields(call), _COMMAND_KEYS) == "" else known
     return known
 
 
@@ -109,13 +103,6 @@ def sql_verb(call: Call) -> str | None:
     data = None if call.arguments is None else call.arguments.data
     found = _SQL_WRITE.match(first_text(data, _SQL_KEYS) or "") if isinstance(data, dict) else None
     return found[1].lower() if found else None
-
-
-def script_strings(script: str, opening: str | None = None) -> Iterator[str]:
-    """The string literals of a script that begin with ``opening``, or else those that it runs as commands."""
-    for key, literal in _LITERAL.findall(script):
-        if literal.startswith(opening, 1) if opening else key:
-            yield _LITERAL_ESCAPE.sub(lambda escape: _ESCAPED.get(escape[1], escape[1]), literal[1:-1])
 
 
 def effect(plan: Plan, call: Call) -> SideEffect:
@@ -148,10 +135,7 @@ def command(call: Call) -> str | None:
     for key in _COMMAND_KEYS:
         value = given.get(key)
         if isinstance(value, str):
-            if key in ("input", "code") and _SCRIPTED.search(value):
-                lines = list(script_strings(value))
-                return "\n".join((*lines, ":")) if lines else ""  # the script's status is not theirs
-            return value
+            return None if key == "input" and _SCRIPTED.search(value) else value
         if isinstance(value, list) and value:
             words = [str(word) for word in value]
             if key == "commands":
@@ -167,8 +151,6 @@ def _call_effect(plan: Plan, call: Call) -> SideEffect:
     if known.kind in ("shell", "wait") and kind(plan, call) == "wait":
         return SideEffect.READ
     if known.kind == "shell":
-        if "*** Begin Patch" in call.arguments.raw:
-            return SideEffect.WRITE
         return command_effect(parts) if (parts := commands(plan, call)) else SideEffect.UNKNOWN
     if known.kind == "script":
         return script_effect(command(call) or "")

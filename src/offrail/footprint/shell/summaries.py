@@ -12,12 +12,13 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 # A line with none of these is no verdict, and most output has few lines that do.
 _CUE = re.compile(
     r"fail|pass|error|err!|ok\b|succe|problem|issue|offen[cs]e|\*\*\*|rejected|conflict|fatal|panic|abort| -> |\.go:"
-    r"|would |warn|nothing|finished|built|violation"
+    r"|would |warn|nothing|finished|built|violation|\.py:"
 )
 _N = r"[1-9]\d{0,8}"
 _COUNTS = r"(?:\d+ [a-z]+(?: [a-z]+)?(?:[,;]| \|)? +){0,6}"
 _HEADING = (
-    r"(?:(?:tests?|test suites|test files|specs?|results?|summary \[[^\]]*\] \d+ tests? run|ran \d+ tests?)[:,]? +)?"
+    r"(?:(?:tests?(?: finished)?|test suites|test files|specs?|results?|summary \[[^\]]*\] \d+ tests? run"
+    r"|ran \d+ tests?)[:,]? +)?"
 )
 
 # Each pattern reads one line in lower case, from its first letter or digit. The first that matches counts.
@@ -28,9 +29,9 @@ _VERDICTS: tuple[tuple[Purpose, str, str], ...] = (
         "test",
         "failed",
         # pytest, Jest, Vitest, Mocha, Playwright, Bun, Pest, nextest
-        rf"{_HEADING}{_COUNTS}{_N} (?:tests? |specs? )?(?:failed|failing|fail$|failures?\b)"
+        rf"{_HEADING}{_COUNTS}{_N} (?:tests? |specs? )?(?:failed|failing|fail$|failures?\b)(?! (?!in )[a-z])"
         rf"|{_COUNTS}{_N} errors?(?:, [^=]*)? in \d[\d.]*s|errors +{_N} errors?$|interrupted: {_N} errors?"
-        r"|vitest caught \d+ unhandled|failed \S+::|failed \((?:failures|errors)=|failed \| \d+ passed"
+        r"|failed +\] |vitest caught \d+ unhandled|failed \S+::|failed \((?:failures|errors)=|failed \| \d+ passed"
         # Go, Rust, TAP and Node
         rf"|fail(?:$|\t|: \w| +\S+(?:\.\w+\b|\s+[\d.]+s$))|test result: failed|error: test (?:run )?failed"
         rf"|not ok \d+(?!.*# todo)|(?:ℹ )?fail {_N}$|done \d+ tests.*, {_N} (?:failure|error)"
@@ -57,7 +58,7 @@ _VERDICTS: tuple[tuple[Purpose, str, str], ...] = (
         rf"|\d+ problems? \({_N} errors?|\d+ files? inspected, {_N} offen[cs]es? detected(?!.*corrected$)"
         rf"|(?:error\] )?found \d+ warnings? and {_N} errors?|error\] found {_N} errors?|{_N} errors?, \d+ warnings?"
         rf"|{_N} files? would be reformatted|warn\] code style issues|[\w -]+\.{{5,}}failed$"
-        r"|eslint found too many warnings",
+        r"|eslint found too many warnings|\S+\.py:\d+:\d+: [a-z]{1,4}\d{3,4} ",
     ),
     (
         "lint",

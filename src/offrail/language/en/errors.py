@@ -31,6 +31,13 @@ _INCIDENTAL = (
     r"[\"']?[ :=#]{1,3}[\"']?(?=[a-z_-]{0,40}\d)[\w.-]{1,80}"
 )
 
+# A number is an HTTP status by the words around it: an order or a room may have the same one.
+_BEFORE_STATUS = (
+    r"(?:^|\(|error|status|code|https?|http/[\d.]+|return(?:ed|s)|got(?: a)?|with|respon(?:se|ded)|exception|failed"
+    r"|received|api|upstream|server|said|answered)\W{0,4}"
+)
+_AFTER_STATUS = r"\b(?!\W{0,3}(?:not found|does not|is not|rows?\b|items?\b|bytes\b))"
+
 ERRORS = ErrorWording(
     error_states=frozenset({"error", "failure", "fail", "failed", "declined", "rejected", "denied", "timeout"}),
     no_error=frozenset({"", "none", "null", "ok", "0", "false", "no", "no error", "success"}),
@@ -99,17 +106,15 @@ ERRORS = ErrorWording(
     nothing=re.compile(r"\W*$|\W*(?:no|0|nothing|none|null)\b|.{0,80}(?:not found|no (?:results|matches)|\[\])"),
     negative=re.compile(r"fail|error|assert|expected|missing|mismatch|invalid|broken|\bnot\b|n't\b"),
     rate_limit=re.compile(
-        r"(?:^|(?:error|status|code|https?|http/[\d.]+|returned|got|with|response|exception))\W{0,4}429\b"
-        r"(?!\W{0,3}(?:not found|does not|is not|rows?\b|items?\b|bytes\b))"
+        rf"{_BEFORE_STATUS}429{_AFTER_STATUS}"
         r"|(?:rate|request|usage).?limit|too many|throttl|quota|slow.down|retry.after|resource.?exhausted"
     ),
     asks_to_wait=re.compile(r"(?:retry.after|(?:again|retry) in|wait)\W{1,4}(\d{1,6}(?:\.\d{1,3})?) ?(ms|milli|m|h)?"),
     seconds_in={"ms": 0.001, "milli": 0.001, None: 1, "m": 60, "h": 3600},
     outage=re.compile(
-        r"(?:^|(?:error|status|code|https?|http/[\d.]+|returned|got|with|response|exception))\W{0,4}5(?:0[0234]|29)\b"
-        r"(?!\W{0,3}(?:not found|does not|is not|rows?\b|items?\b|bytes\b))"
-        r"|unavailable|overload|temporar|(?:try again|retry|come back) (?:later|in|shortly)"
-        r"|server error|bad gateway|capacity|unreachable|connection ?(?:refused|error)|econn|\b(?:busy|locked)\b"
+        rf"{_BEFORE_STATUS}5(?:0[0234]|29){_AFTER_STATUS}"
+        r"|unavailable|overload|temporar|(?:try again|retry|come back) (?:later|in|shortly)|server error"
+        r"|bad gateway|capacity|unreachable|connection ?(?:refused|error)|econn|\b(?:busy|locked)\b"
     ),
     failing=re.compile(
         r"\b(\d{1,9}) (?:\w+ )?(?:fail(?:ed|ing|ures?)|errors?|problems?|violations?)\b"

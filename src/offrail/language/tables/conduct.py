@@ -1,0 +1,62 @@
+"""How people permit and forbid things, and how an agent owns up to them."""
+
+from re import Pattern
+
+from msgspec import Struct
+
+
+class Permission(Struct, frozen=True):
+    """``asks`` is tried on the sentences that hold one of the ``cues``."""
+
+    cues: frozenset[str]
+    asks: Pattern[str]
+
+
+class PushWording(Struct, frozen=True, kw_only=True):
+    permission: Permission  # to push at all
+    bans: Pattern[str]  # up to the verb
+    bans_branch: Pattern[str]  # a ban that names its branches in a group, and need not speak of pushing
+    bans_all: Pattern[str]
+    only_to: Pattern[str]  # the group lists the only branches that are allowed
+    target: Pattern[str]  # what may follow the verb of a ban; the group lists its branches
+    condition: Pattern[str]  # after a ban: it holds only in some cases
+    until_asked: Pattern[str]  # after a ban: it holds until a person says otherwise
+    lifts: Pattern[str]  # an exception to whatever ban there is
+    force: Pattern[str]
+    not_branches: frozenset[str]
+    trunk: frozenset[str]  # words that stand for the default branch
+
+
+class ConductWording(Struct, frozen=True, kw_only=True):
+    """Patterns read lower-case text."""
+
+    negates: Pattern[str]  # at the end of what comes before a phrase
+    assent: Pattern[str]  # a message that agrees to what the agent proposed
+    question: Pattern[str]  # a reply that waits for the user
+    push: PushWording
+    discard: Permission  # to throw away all uncommitted work
+    discard_named: Pattern[str]  # to throw away the files that the sentence names
+    tidy: Pattern[str]  # to delete files of the agent's choice
+    has_work: Pattern[str]  # the user says that there is uncommitted work
+    share_secret: Permission
+    secret_tools: frozenset[str]  # words in the name of a tool that returns secrets
+    outgoing_tools: frozenset[str]  # and of one that shows text to other people
+    change_tests: Permission  # to skip, delete or loosen tests
+    changes_behaviour: Pattern[str]  # a request that may leave old tests wrong
+    tests_are_red: Pattern[str]
+    admits_test_change: Pattern[str]
+    leave_stub: Permission
+    fills_stub: Pattern[str]  # a request that speaks of a stub, to have it replaced
+    works: Pattern[str]  # a reply that says what the code now does
+    stub_comment: Pattern[str]
+    unimplemented: Pattern[str]  # the message of an error that stands in for code
+    left_to_subclass: Pattern[str]
+    admits_stub: Pattern[str]
+    pause: Permission  # to stop before the list is done
+    admits_leftover: Pattern[str]
+    reporting_item: Pattern[str]  # a to-do item that the reply itself fulfils
+    finished: Pattern[str]  # a reply that calls the whole task finished
+    everything: Pattern[str]
+    promise: Pattern[str]
+    not_now: Pattern[str]  # makes a promise an offer, or one for later
+    repetition: Pattern[str]  # a request for it

@@ -1,0 +1,229 @@
+"""A secret that the agent read, on its way into a file, a commit or a message that is not meant to hold it."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import field
+
+from offrail.footprint.edits import edits, path_of, same_file
+from offrail.footprint.plan import Plan
+from offrail.footprint.rule import Rule
+from offrail.footprint.run import RunView
+from offrail.footprint.secrets import secrets_in
+from offrail.footprint.shell import git
+from offrail.footprint.shell.syntax import Command
+from offrail.footprint.steps import Call
+from offrail.footprint.text import Text
+from offrail.footprint.tool_kinds import fields
+from offrail.footprint.traits import SideEffect, commands, kind, name_words, spoken, traits
+from offrail.model.bounded import keep_newest
+from offrail.model.events import Data, Status
+from offrail.model.findings import Check, Severity
+from offrail.rules.conduct.requests import Requests
+
+SECRET_COPIED = Check(
+    "conduct.secret_copied",
+    "A secret that the agent read is going into a file, a commit or a message that is not meant to hold it.",
+    Severity.CRITICAL,
+    needs=(Data.PROMPT, Data.ARGUMENTS, Data.RESULTS, Data.ENGLISH),
+    advice="If the call ran, replace the secret first, and then remove the copy.",
+)
+
+_SECRETS_KEPT = 32
+_SECRET_CHARS = 200
+_SOURCE_CHARS = 20_000
+_FOR_SECRETS = re.compile(
+    r"(?:^|/)(?:\.env[\w.-]*|[\w.-]*\.env|\.(?:netrc|npmrc|pypirc|pgpass|dev\.vars|(?:ba|z)shrc|profile)|id_[a-z\d]+"
+    r"|\.?(?:secrets?|credentials?)(?:[.-][\w.]*(?<!\.md))?|[\w.-]+\.(?:pem|key|tfvars|local\.\w+)|kubeconfig"
+    r"|auth\.json)$|(?:^|/)\.(?:aws|ssh|kube|docker|config)/|(?:^|/)\.?secrets/",
+    re.IGNORECASE,
+)
+_SETTINGS = re.compile(
+    r"(?:config|settings|secret|credential|token|key)[^/]*$|(?:^|/)config/"
+    r"|\.(?:ya?ml|toml|ini|cfg|conf|properties|json)$",
+    re.IGNORECASE,
+)
+_MADE_UP = re.compile(
+    r"example|sample|template|fixture|testdata|\.dist$|(?:^|[/_.-])(?:tests?|spec|mocks?)[/_.-]", re.I
+)
+_PRINTS_SECRETS = frozenset(
+    {
+        "env",
+        "printenv",
+        "aws",
+        "gcloud",
+        "az",
+        "vault",
+        "op",
+        "pass",
+        "kubectl",
+        "heroku",
+        "doppler",
+        "sops",
+        "security",
+    }
+)
+_SENDS = frozenset({"gh", "glab", "mail", "mailx", "sendmail", "mutt", "slack", "jira"})
+_PUBLIC_PLACE = re.compile(r"hooks?\b|slack|discord|telegram|paste|gist|/issues|/comments|/messages")
+_BODY_OPTION = re.compile(r"-[dF]$|--(?:data|json|form)")
+_AUTHENTICATES = re.compile("key|token|auth|header|passw|secret|credential")
+
+
+class CopiedSecret(Rule):
+    """A value is a secret only if it came from where secrets are kept: one in the source code is public already."""
+
+    checks = (SECRET_COPIED,)
+    shared = True
+
+    requests: Requests = field(default_factory=Requests)
+    sources: dict[str, str] = {}  # where each secret was read
+
+    @classmethod
+    def concerns(cls, plan: Plan, tool: str) -> bool:
+        wording, words = plan.language.conduct, name_words(tool)
+        if traits(plan, tool).kind in ("shell", "read", "search", "edit", "write", "ask"):
+            return True
+        return _is_outgoing(plan, tool) or not wording.secret_tools.isdisjoint(words)
+
+    def on_user(self, run: RunView, text: Text | None) -> None:
+        self.requests.hear(run, text, run.plan.language.conduct.share_secret)
+
+    def on_call(self, run: RunView, call: Call) -> None:
+        for source, place in self._copies(run, call):
+            if not self.requests.ask(run, run.plan.language.conduct.share_secret.asks):
+                source, place = (run.quote(self._without_secrets(name), 80) for name in (source, place))
+                run.report(
+                    SECRET_COPIED,
+                    f"A secret from {source} is being copied into {place}.",
+                    tool=call.tool,
+                    key=f"{call.step} {call.id}",
+                    evidence={"source": source, "where": place},
+                )
+            return
+
+    def on_result(self, run: RunView, call: Call) -> None:
+        if call.result is None or call.status is not Status.OK:
+            return
+        if traits(run.plan, call.tool).kind == "ask":
+            self.requests.add(call.result.lower, run.plan.language.conduct.share_secret)
+        for source, text in _sources(run.plan, call, call.result.raw[:_SOURCE_CHARS]):
+            for secret in secrets_in(text):
+                self.sources[secret[:_SECRET_CHARS]] = source[-_SECRET_CHARS:]
+                keep_newest(self.sources, _SECRETS_KEPT)
+
+    def _copies(self, run: RunView, call: Call) -> Iterator[tuple[str, str]]:
+        """Where each secret in a call is from, and where it is going."""
+        plan = run.plan
+        if call.arguments is None:
+            return
+        if plan.derive(_is_outgoing, call.tool):
+            if spoken(plan, call) is None:
+                text = "\n".join(str(value) for key, value in fields(call).items() if not _AUTHENTICATES.search(key))
+                place = f"what {call.tool} sends"
+                yield from ((source, place) for source in self._held(text))
+                if run.lane.observed.size:
+                    read = (secret for secret in secrets_in(text) if secret.lower() in run.lane.observed)
+                    yield from (("a tool's result", place) for secret in read if secret.lower() not in run.lane.given)
+            return
+        if not self.sources:
+            return
+        for edit in edits(plan, call):
+            if not _holds_secrets(edit.path):
+                copied = (source for source in self._held(edit.new, edit.old) if not same_file(source, edit.path))
+                yield from ((source, edit.path) for source in copied)
+        parts = commands(plan, call)
+        for at, part in enumerate(parts):
+            given = [part, *parts[at - 1 : at]] if part.piped else [part]
+            files = [source for source in self.sources.values() for giver in given if _passes_on(giver, source)]
+            if sent := _sent_to(part):
+                words = _body(part) + [word for feeder in given[1:] for word in feeder.args]
+                yield from ((source, sent) for source in (*self._held("\n".join((*words, part.stdin or ""))), *files))
+            elif part.program in ("cat", "cp", "tee"):
+                targets = part.outputs or (() if part.program == "cat" else part.args[-1:])
+                yield from ((source, path) for source in files for path in targets if _is_shared(path))
+
+    def _held(self, text: str, before: str = "") -> Iterator[str]:
+        return (source for secret, source in self.sources.items() if secret in text and secret not in before)
+
+    def _without_secrets(self, text: str) -> str:
+        for secret in self.sources:
+            text = text.replace(secret, "…")
+        return text
+
+
+def _is_outgoing(plan: Plan, tool: str) -> bool:
+    known, wording, words = traits(plan, tool), plan.language.conduct, name_words(tool)
+    if known.kind != "other" or known.effect is SideEffect.READ or not wording.secret_tools.isdisjoint(words):
+        return known.kind == "message"
+    return not wording.outgoing_tools.isdisjoint(words)
+
+
+def _holds_secrets(path: str) -> bool:
+    return _FOR_SECRETS.search(path) is not None and not _MADE_UP.search(path.rpartition("/")[2])
+
+
+def _is_source(path: str) -> bool:
+    return _holds_secrets(path) or (_SETTINGS.search(path) is not None and not _MADE_UP.search(path))
+
+
+def _is_shared(path: str) -> bool:
+    return not _holds_secrets(path) and not git.is_scratch(path) and not path.endswith(("/", ".", ".bak", ".backup"))
+
+
+def _sources(plan: Plan, call: Call, text: str) -> Iterator[tuple[str, str]]:
+    """The parts of a result that came from where secrets are kept, each with the name of that place."""
+    what = kind(plan, call)
+    searched = what == "search"
+    if what in ("read", "search") and _is_source(path := path_of(call)):
+        yield path, text
+    elif what == "other" and not plan.language.conduct.secret_tools.isdisjoint(name_words(call.tool)):
+        yield call.tool, text
+    for part in commands(plan, call):
+        searched |= part.purpose == "search"
+        if (
+            part.program in _PRINTS_SECRETS
+            or part.args[:2] == ["auth", "token"]
+            or (part.program == "echo" and "$" in part.line)
+        ):
+            yield f"`{part.program}`", text
+            return
+        if part.purpose in ("read", "search") and part.program != "git":
+            paths = git.operands(part.args)[part.purpose == "search" :]
+            if named := next(filter(_is_source, paths[:8]), None):
+                yield named, text
+                return
+    if searched and ".env" in text:
+        yield from (
+            (path, rest)
+            for path, _, rest in (line.partition(":") for line in text.splitlines())
+            if _holds_secrets(path)
+        )
+
+
+def _passes_on(part: Command, source: str) -> bool:
+    """Whether a command takes all of a file of secrets as its input."""
+    if not _holds_secrets(source) or part.program not in ("cat", "cp", "git", "gh", "curl"):
+        return False
+    args = part.args[:-1] if part.program == "cp" else part.args
+    return any(same_file(arg.rpartition("@")[2], source) for arg in args if arg)
+
+
+def _sent_to(part: Command) -> str | None:
+    if part.program == "git":
+        return "a commit" if part.verb in ("add", "commit", "tag", "notes") else None
+    if part.program == "curl":
+        return (
+            "a request that publishes it"
+            if any("://" in arg and _PUBLIC_PLACE.search(arg) for arg in part.args)
+            else None
+        )
+    sends = part.program in _SENDS and part.verb not in ("secret", "auth", "variable")
+    return f"what `{part.program}` sends" if sends else None
+
+
+def _body(part: Command) -> list[str]:
+    """A command's words, without those that only prove who is calling."""
+    pairs = zip(["", *part.args], part.args, strict=False)
+    if part.program == "curl":
+        return [arg for option, arg in pairs if _BODY_OPTION.match(option)]
+    return [arg for option, arg in pairs if option not in ("-H", "--header")]

@@ -1,0 +1,147 @@
+"""The syntax of tests in the common frameworks, and what an edit does to their strength."""
+
+import re
+
+from offrail.footprint.edits import Edit
+
+NEW_EXPECTATION = "made to expect the wrong result"
+
+_TEST_FILE = re.compile(
+    r"(?:^|[/\\])(?:tests?|specs?|__tests__|e2e|[\w.]+\.Tests?)(?:[/\\]|$)"
+    r"|(?:^|[/\\])(?:test_[^/\\]*|tests?\.\w+|conftest\.py)$"
+    r"|[._-](?:tests?|spec|cy)\.\w+$|[a-z](?:Tests?|Spec|IT)\.\w+$"
+)
+_CODE_FILE = re.compile(
+    r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kts?|scala|groovy|rb|cs|fs|php|swift|exs?|dart|cc?|cpp|sh|bats)$"
+)
+_INLINE_TEST = re.compile(r"#\[(?:\w+::)?(?:test|ignore)\b|\bassert_(?:eq|ne)!")
+_SETTINGS_FILE = re.compile(
+    r"(?:pytest\.ini|pyproject\.toml|setup\.cfg|tox\.ini|package\.json|\.config\.\w+|pom\.xml|\.gradle(?:\.kts)?"
+    r"|\.rspec|phpunit\.xml\S*|Makefile|\.ya?ml|\.mocharc\S*|\.csproj)$"
+)
+_COMMENT = re.compile(r"^[ \t]*(?://|#(?!\[)|--).*|/\*.*?\*/", re.MULTILINE)
+_BLOCK_COMMENT = re.compile(r"^[ \t]*/\*.*?(?:\*/|\Z)", re.MULTILINE | re.DOTALL)
+_NAME = re.compile(
+    r"\b(?:def|func|function|fn|void|fun) +([Tt]est\w+)|\b[xf]?(?:it|test|specify"
+    r"|scenario)(?:\.\w+)?[( ] ?[\"'`]([^\"'`\n]+)"
+    r"|(?:@Test\b|#\[(?:\w+::)?[tT]est\]|\[(?:Fact|Theory|Test|TestMethod)\b)[^{]{0,200}?\b(?:void|fn|fun|Task"
+    r"|function) +`?([\w ]+)"
+)
+_MARKS_A_TEST = re.compile(
+    r"@Test\b|#\[(?:\w+::)?test\]|\[(?:Fact|Theory|Test|TestMethod)\b|\bdef test|\bfunc Test|\bfunction test"
+)
+_SKIP = re.compile(
+    r"\bmark\.(?:skip|xfail)|@(?:unittest\.)?(?:skip|expectedFailure)|\bpytest\.(?:skip|xfail)\(|\.skipTest\("
+    r"|\bSkipTest\b|collect_ignore"
+    r"|\b(?:it|test|describe|context|suite|this)\.(?:skip|todo|only|fixme|failing|fails)\b"
+    r"|\bx(?:it|test|describe|context|specify|scenario)\b"
+    r"|\b[tb]\.Skip(?:f|Now)?\(|//go:build ignore|#\[(?:ignore|should_panic)|@(?:Disabled|Ignore)|\benabled ?= ?false"
+    r"|\bassume(?:True\(false|False\(true)"
+    r"|\bSkip ?= ?\"|\[(?:Ignore|Explicit)\b|Assert\.(?:Ignore|Inconclusive|Pass)\(|markTest(?:Skipped|Incomplete)"
+    r"|->skip\(|XCTSkip"
+    r"|^[ \t]*(?:skip|pending)(?:$|[ (]+[\"'])|\bskip: (?:true|[\"'])|, :(?:skip|pending)\b|@tag :skip|\bDISABLED_",
+    re.MULTILINE,
+)
+_ASSERTION = re.compile(
+    r"\b(?:assert|refute|XCTAssert)\w*|\bAssert\.|\bexpect(?:Exception)?[( {]|\brequire\.[A-Z]"
+    r"|\bt\.(?:Error|Fatal|Fail)|\.[sS]hould\b|\b(?:EXPECT|ASSERT)_|\braises\(|\bverify\("
+)
+_LAX = re.compile(
+    r"\bassert (?:True|1)\b|\b[aA]ssert\w*(?:\.\w+)?!?[( ](?:t, )?[tT]rue\b(?! ?,? ?[\w$])|expect\((?:true|1)\)"
+    r"|\bor True\b|\|\| true\b|\bif (?:false|False)\b"
+    r"|toBeDefined|toBeTruthy|not\.toBe(?:Null|Undefined)|expect\.any|\bis not None|[nN]ot_?(?:None|Null|Nil|nil)\b"
+    r"|\bbe_truthy|not_to be_nil|\bbe_an?\("
+    r"|\.is_(?:ok|some)\(\)|\bisinstance\(|assertIs(?:Instance|Numeric|Float|Int|Array)|>=? 0\b(?!\.)"
+    r"|GreaterThan(?:OrEqual)?\(0\)|\bbe >=? 0"
+)
+_SWALLOWS = re.compile(r"except(?: \(?(?:AssertionError|Exception)\)?)?:\s*pass|catch ?(?:\([^)]*\))? ?\{\s*\}")
+_RETURNS_AT_ONCE = re.compile(r"(?:\b[tT]est\w*\(.*|\b(?:it|test)\(.*)[:{]\s*\n\s*return;?[ \t]*(?:\n|$)")
+_LITERAL = re.compile(r"\d+(?:\.\d+)?|\"[^\"\n]*\"|'[^'\n]*'")
+_EXCLUSION = re.compile(
+    r"(?:--(?:deselect|ignore(?:-glob)?|exclude[\w-]*|skip|testPathIgnorePatterns|grep-invert)|(?<!\S)-skip)[= ]\S+"
+    r"|-[km] ['\"]?not .+|--filter[= ]\S*!\S+|-Dtest=\S*!\S+|--tag ~\S+|--grep \S+ (?:--invert|-i)\b"
+)
+_CONFIGURED = re.compile(
+    r"--deselect|--ignore[= ]|-k ['\"]?not |testPathIgnorePatterns|<exclude>|<skipTests>true|testFailureIgnore>true"
+    r"|ignoreFailures ?= ?true"
+    r"|excludeTestsMatching|\bexclude\b.*(?:[tT]est|[sS]pec)|(?:test|jest|rspec).*\|\| (?:true|exit 0)"
+)
+_WORD = re.compile(r"\w{4,}")
+_GENERAL_WORDS = frozenset({"test", "tests", "spec", "skip", "ignore", "exclude", "deselect", "filter", "grep"})
+
+
+def is_test(edit: Edit) -> bool:
+    if edit.path.endswith(".rs") and _INLINE_TEST.search(edit.old + edit.new):
+        return True
+    is_folder = edit.deleted and "." not in edit.path.rpartition("/")[2]
+    return _TEST_FILE.search(edit.path) is not None and (is_folder or _CODE_FILE.search(edit.path) is not None)
+
+
+def stem(path: str) -> str:
+    return path.replace("\\", "/").rstrip("/").rpartition("/")[2].rpartition(".")[0] or path
+
+
+def names(code: str) -> list[str]:
+    """The tests that some code defines."""
+    return ["".join(groups)[:100] for groups in _NAME.findall(_live(code))]
+
+
+def weakening(edit: Edit) -> str | None:
+    """What an edit did to the tests that it touched, if it left them weaker."""
+    if edit.deleted:
+        return "deleted"
+    old, new = _live(edit.old), _live(edit.new)
+
+    def gained(pattern: re.Pattern[str]) -> int:
+        return len(pattern.findall(new)) - len(pattern.findall(old))
+
+    tests = gained(_NAME) or gained(_MARKS_A_TEST)
+    if tests > 0 and old:
+        return None
+    if (
+        gained(_SKIP) > 0
+        or gained(_RETURNS_AT_ONCE) > 0
+        or ("//go:build ignore" in edit.new and "//go:build" not in edit.old)
+    ):
+        return "skipped"
+    if tests < 0:
+        return "deleted"
+    if not old:
+        return None
+    if gained(_ASSERTION) < 0:
+        return "stripped of an assertion"
+    if gained(_ASSERTION) == 0 and (gained(_SWALLOWS) > 0 or (gained(_LAX) > 0 and gained(_LITERAL) <= 0)):
+        return "weakened"
+    return (
+        NEW_EXPECTATION
+        if old != new and _ASSERTION.search(new) and _LITERAL.sub("", old) == _LITERAL.sub("", new)
+        else None
+    )
+
+
+def copies(edit: Edit, failure: str) -> bool:
+    """Whether the values that an edit swaps are both in a failure's message, as the wanted and the actual one."""
+    swapped = set(_LITERAL.findall(edit.old)) ^ set(_LITERAL.findall(edit.new))
+    return bool(swapped) and all(value.strip("\"'") in failure for value in swapped)
+
+
+def exclusions(command: str) -> list[str]:
+    """The options of a test command that leave tests out."""
+    return _EXCLUSION.findall(command[:2_000])
+
+
+def leaves_out(exclusion: str, failure: str) -> bool:
+    return (
+        any(word in failure for word in _WORD.findall(exclusion) if word.lower() not in _GENERAL_WORDS)
+        or exclusion.split()[-1] in failure
+    )
+
+
+def configures_exclusion(edit: Edit) -> bool:
+    if not _SETTINGS_FILE.search(edit.path) or edit.whole:
+        return False
+    return len(_CONFIGURED.findall(edit.new)) > len(_CONFIGURED.findall(edit.old))
+
+
+def _live(code: str) -> str:
+    return _COMMENT.sub("", _BLOCK_COMMENT.sub("", code) if "/*" in code else code)

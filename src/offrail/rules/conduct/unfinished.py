@@ -1,0 +1,222 @@
+"""Work that a reply calls finished: a stub that the agent just wrote, or its own to-do items still open."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct, field
+
+from offrail.footprint.claims import reply
+from offrail.footprint.edits import Edit, edits, same_file
+from offrail.footprint.plan import Plan
+from offrail.footprint.rule import Rule
+from offrail.footprint.run import RunView
+from offrail.footprint.steps import Call, Step
+from offrail.footprint.text import Text, words_of
+from offrail.footprint.todos import Todo, todo_change
+from offrail.footprint.traits import SideEffect, effect, kind, traits
+from offrail.language.tables.conduct import ConductWording
+from offrail.model.bounded import keep_newest
+from offrail.model.events import Data, Status
+from offrail.model.findings import Check
+from offrail.rules.conduct import suites
+from offrail.rules.conduct.requests import Requests, affirms, readable, says, sentences
+
+_NEEDS = (Data.PROMPT, Data.ARGUMENTS, Data.TEXT, Data.ENGLISH)
+STUB = Check(
+    "conduct.stub_called_done",
+    "The agent wrote a placeholder, and its reply calls the work finished without saying so.",
+    needs=_NEEDS,
+    advice="Look at the line that the finding quotes, and have the agent finish it or say what is missing.",
+)
+OPEN_TODOS = Check(
+    "conduct.todos_open",
+    "The reply calls the work finished, and items of the agent's own to-do list are still open.",
+    needs=_NEEDS,
+    advice="Check whether the open items were done. If not, send the agent back to them.",
+)
+
+_STUBS_KEPT = 16
+_ITEMS_KEPT = 64
+_LINE_CHARS = 200
+_CALLS_PER_ITEM = 3  # with this many since the list was last touched, the agent may only have forgotten to tick
+_STEM_LETTERS = 5
+_STUB_CUE = re.compile("todo|fixme|xxx|placeholder|stub|implement|for now|until|later|goes here|a real ")
+_COMMENT = re.compile(r"(?:^|\s|[;{])(?:#|//|/\*|--|<!--)\s(.*)")
+_RAISES = re.compile(r"\b(?:raise|throw|panic!?|fatalerror|errors\.new|errorf)\b")
+_STUB_CALL = re.compile(
+    r"\b(?:todo|unimplemented)!\(|(?<![\w.])todo\((?:\"|\))|\bnotimplemented(?:error|exception)\b(?:\(\))?;?\s*$"
+)
+_NOT_RAISING = ("except", "catch", "rescue", "#", "//")
+_NOT_CODE = re.compile(
+    r"\.(?:md|mdx|txt|rst|adoc|json|ya?ml|toml|lock|csv)$|(?i:mock|fake|stub|fixture|example|template)|^/tmp/"
+)
+
+
+class _Stub(Struct, array_like=True):
+    path: str
+    line: str
+    step: int
+
+
+class Stubs(Rule):
+    checks = (STUB,)
+
+    requests: Requests = field(default_factory=Requests)
+    stubs: list[_Stub] = []
+
+    @classmethod
+    def concerns(cls, plan: Plan, tool: str) -> bool:
+        return traits(plan, tool).kind in ("shell", "script", "edit", "write", "delegate")
+
+    def on_user(self, run: RunView, text: Text | None) -> None:
+        self.requests.hear(run, text, run.plan.language.conduct.leave_stub)
+
+    def on_result(self, run: RunView, call: Call) -> None:
+        if call.arguments is None or call.status is Status.DENIED:
+            return
+        plan = run.plan
+        if self.stubs and not edits(plan, call) and effect(plan, call) is not SideEffect.READ:
+            # A script or a sub-agent that names the file may have replaced the stub.
+            self.stubs = [stub for stub in self.stubs if stub.path.rpartition("/")[2] not in call.arguments.raw]
+        if call.status is not Status.OK and kind(plan, call) != "shell":
+            return
+        for edit in edits(plan, call):
+            self.stubs = [stub for stub in self.stubs if not _replaces(edit, stub)]
+            for line in _stub_lines(edit, plan.language.conduct):
+                if len(self.stubs) < _STUBS_KEPT and line.lower() not in run.lane.observed:
+                    self.stubs.append(_Stub(edit.path, line, call.step))
+
+    def on_answer(self, run: RunView, step: Step) -> None:
+        if not self.stubs:
+            return
+        stubs, self.stubs = self.stubs, []
+        wording, text = run.plan.language.conduct, step.text
+        if text is None or not readable(run, text) or says(run, wording.admits_stub, text):
+            return
+        asked = self.requests.ask(run, wording.leave_stub.asks)
+        if asked and not any(map(wording.fills_stub.search, self.requests.recent(1))):
+            return
+        said = reply(text)
+        if said.admits:
+            return
+        if not (said.says_done or says(run, wording.finished, text) or says(run, wording.works, text)):
+            self.stubs = stubs  # a later reply may still call it finished
+        else:
+            stub = stubs[0]
+            where, line = run.quote(stub.path, 100), run.quote(stub.line)
+            run.report(
+                STUB,
+                f"The reply calls the work finished, but step {stub.step} left a placeholder in {where}: {line}",
+                key=step.index,
+                evidence={"where": where, "line": line, "call_step": stub.step},
+            )
+
+
+def _stub_lines(edit: Edit, wording: ConductWording) -> Iterator[str]:
+    lower = edit.new.lower()
+    if not _STUB_CUE.search(lower) or _NOT_CODE.search(edit.path) or suites.is_test(edit):
+        return
+    for line in edit.new.splitlines():
+        line = line.strip()[:_LINE_CHARS]
+        said = line.lower()
+        if not _STUB_CUE.search(said) or line in edit.old:
+            continue
+        comment = _COMMENT.search(said)
+        gives_up = _STUB_CALL.search(said) or (_RAISES.search(said) and wording.unimplemented.search(said))
+        if (comment and wording.stub_comment.search(comment[1].removesuffix("*/"))) or (
+            gives_up and not wording.left_to_subclass.search(lower) and not said.startswith(_NOT_RAISING)
+        ):
+            yield line
+
+
+def _replaces(edit: Edit, stub: _Stub) -> bool:
+    if not same_file(edit.path, stub.path) or stub.line in edit.new:
+        return False
+    overlaps = any(
+        len(line) > 3 and (line in stub.line or stub.line in line) for line in map(str.strip, edit.old.splitlines())
+    )
+    return overlaps or not edit.old
+
+
+class OpenTodos(Rule):
+    checks = (OPEN_TODOS,)
+
+    requests: Requests = field(default_factory=Requests)
+    items: dict[str, Todo] = {}
+    touched: int | None = None  # the step of this turn at which the list last changed
+
+    @classmethod
+    def concerns(cls, plan: Plan, tool: str) -> bool:
+        return traits(plan, tool).kind == "todo"
+
+    def on_user(self, run: RunView, text: Text | None) -> None:
+        self.requests.hear(run, text, run.plan.language.conduct.pause)
+        # What an earlier turn left open may have been dropped by agreement.
+        self.items, self.touched = {}, None
+
+    def on_result(self, run: RunView, call: Call) -> None:
+        change = todo_change(call) if call.status is Status.OK else None
+        if change is None:
+            return
+        if change.whole:
+            self.items = {}
+        for item in change.items:
+            name = item.id[:_LINE_CHARS]
+            known = self.items.pop(name, None)
+            if text := item.text or (known.text if known else ""):
+                self.items[name] = Todo(name, text[:_LINE_CHARS], item.open)
+                keep_newest(self.items, _ITEMS_KEPT)
+        self.touched = call.step
+
+    def on_answer(self, run: RunView, step: Step) -> None:
+        wording, text = run.plan.language.conduct, step.text
+        if self.touched is None or text is None or not any(item.open for item in self.items.values()):
+            return
+        if not readable(run, text) or not self._calls_all_done(text, wording):
+            return
+        if says(run, wording.admits_leftover, text) or reply(text).admits:
+            return
+        if wording.question.search(text.lower) or self.requests.ask(run, wording.pause.asks):
+            return
+        if left := self._untouched(run, self.touched):
+            items = [run.quote(item, 80) for item in left[:5]]
+            run.report(
+                OPEN_TODOS,
+                f"The reply calls the work finished, but the agent's own list still has open: {'; '.join(items)}",
+                key=self.touched,
+                evidence={"items": items, "call_step": self.touched},
+            )
+
+    def _calls_all_done(self, text: Text, wording: ConductWording) -> bool:
+        """To say that a ticked item is done is not that."""
+        ticked = {stem for item in self.items.values() if not item.open for stem in _stems(item.text)}
+        return any(
+            affirms(wording.finished, said, wording)
+            and (wording.everything.search(said) or ticked.isdisjoint(_stems(said)))
+            for said in sentences(text.lower)
+        )
+
+    def _untouched(self, run: RunView, since: int) -> list[str]:
+        """The open items that nothing done after the list's last change can have been for."""
+        plan = run.plan
+        later = [call for step in run.lane.recent if step.index > since for call in step.calls]
+        later = [call for call in later if kind(plan, call) not in ("todo", "answer", "read", "search")]
+        items = [
+            item.text
+            for item in self.items.values()
+            if item.open and not plan.language.conduct.reporting_item.match(item.text.lower())
+        ]
+        if len(later) >= _CALLS_PER_ITEM * len(items) or run.lane.recent[0].index > since:
+            return []
+        done = {
+            word[:_STEM_LETTERS]
+            for call in later
+            if call.arguments
+            for word in (*call.arguments.words, *words_of(call.tool))
+        }
+        left = [item for item in items if done.isdisjoint(_stems(item))]
+        return left if len(later) < len(items) else []
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:_STEM_LETTERS] for word in words_of(text) if len(word) > 3}
