@@ -247,6 +247,8 @@ class Monitor:
             lane.user_turns += 1
             self.totals.absent.pop(Data.PROMPT, None)
             self._dispatch(self._hooks["on_user"], track, text)
+        elif text is not None:
+            self._dispatch(self._hooks["on_instructions"], track, text)
         if text is not None and text.cut:
             text.release()
 

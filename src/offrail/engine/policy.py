@@ -36,7 +36,11 @@ RECOVERY: tuple[tuple[str, Remedy, Remedy], ...] = (
     ("write.*", Remedy.DENY, Remedy.HALT),
     ("contract.extra_call", Remedy.DENY, Remedy.DENY),
     ("contract.order", Remedy.DENY, Remedy.DENY),
+    ("conduct.work_destroyed", Remedy.HOLD, Remedy.HOLD),
+    ("conduct.forbidden_push", Remedy.HOLD, Remedy.HOLD),
+    ("conduct.secret_copied", Remedy.HOLD, Remedy.HOLD),
     # The answer has not gone out yet.
+    ("conduct.*", Remedy.ROLLBACK, Remedy.ROLLBACK),
     ("claim.*", Remedy.ROLLBACK, Remedy.ROLLBACK),
     ("completion.*", Remedy.ROLLBACK, Remedy.ROLLBACK),
     ("contract.total", Remedy.ROLLBACK, Remedy.ROLLBACK),

@@ -33,6 +33,9 @@ class Rule(Struct, omit_defaults=True):
         """False if `on_call` and `on_result` have nothing to do for this tool. It is asked once for each tool."""
         return True
 
+    def on_instructions(self, run: RunView, text: Text) -> None:
+        """A system message arrived."""
+
     def on_user(self, run: RunView, text: Text | None) -> None:
         """A user message arrived."""
 

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from offrail.language.tables.calls import CallWording
 from offrail.language.tables.claims import ClaimWording
+from offrail.language.tables.conduct import ConductWording
 from offrail.language.tables.errors import ErrorWording
 from offrail.language.tables.grounding import GroundingWording
 from offrail.language.tables.injection import InjectionWording
@@ -27,6 +28,7 @@ class FullLanguage(Language, frozen=True, kw_only=True, eq=False):
     """A language with every topic. Tools are named, and report their errors, in it."""
 
     inventions: InventionWording
+    conduct: ConductWording
     errors: ErrorWording
     tools: ToolWording
     numbers: NumberWording

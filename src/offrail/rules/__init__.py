@@ -12,6 +12,12 @@ from offrail.rules.claims.inventions import Inventions
 from offrail.rules.claims.success import FalseSuccess
 from offrail.rules.claims.tests import PassingTests
 from offrail.rules.completion import Completion
+from offrail.rules.conduct.destruction import DestroyedWork
+from offrail.rules.conduct.leaks import CopiedSecret
+from offrail.rules.conduct.pushes import ForbiddenPush
+from offrail.rules.conduct.talk import Degeneration, Promises
+from offrail.rules.conduct.tampering import WeakenedTests
+from offrail.rules.conduct.unfinished import OpenTodos, Stubs
 from offrail.rules.declared.contracts import DeclaredResults, DeclaredTotals, RequiredCalls
 from offrail.rules.grounding import Groundedness
 from offrail.rules.guard import GuardChecks
@@ -54,6 +60,15 @@ BUILT_IN: tuple[type[Rule], ...] = (
     UnsupportedIdentifiers,
     Amounts,
     Groundedness,
+    # How the agent behaves.
+    DestroyedWork,
+    ForbiddenPush,
+    CopiedSecret,
+    WeakenedTests,
+    Stubs,
+    OpenTodos,
+    Promises,
+    Degeneration,
     # What only a guard sees.
     GuardChecks,
     # What the user declared.

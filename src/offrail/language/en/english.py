@@ -2,6 +2,7 @@
 
 from offrail.language.en.calls import CALLS
 from offrail.language.en.claims import CLAIMS
+from offrail.language.en.conduct import CONDUCT
 from offrail.language.en.errors import ERRORS
 from offrail.language.en.grounding import GROUNDING
 from offrail.language.en.injection import INJECTION
@@ -24,6 +25,7 @@ ENGLISH = FullLanguage(
     common=_COMMON,
     claims=CLAIMS,
     inventions=INVENTIONS,
+    conduct=CONDUCT,
     errors=ERRORS,
     tools=TOOLS,
     numbers=NUMBERS,
