@@ -144,6 +144,12 @@ def test_the_format_can_be_forced(read):
         read(PLAIN, "csv")
 
 
+@pytest.mark.parametrize("name", sorted(set(FORMATS) - {"runs", "cline", "mini-swe-agent"}))  # those hold chat messages
+def test_a_wrongly_forced_format_is_no_pass(read, name):
+    runs, bad = read(PLAIN, name)
+    assert (runs, bool(bad)) == ([], True)
+
+
 def test_the_collectors_files(read):
     lines = [request([tool(2, 1, 0, "get")]), {"resourceMetrics": []}, request([agent(1, 0, 0, 1)])]
     (run,), bad = read("\n".join(map(json.dumps, lines)).encode())

@@ -65,6 +65,7 @@ class FileReader:
         self._unknown: list[BadInput] = []  # what came before the format was settled
         self._broken = False  # some of that began like JSON
         self._accounted = False  # it says that it holds nothing, or it was reported
+        self._gave = False
         self._bad = 0
 
     def read(
@@ -93,7 +94,10 @@ class FileReader:
         try:
             yield from self._runs(self._reader.finish(), self._name) if self._reader else ()
         except MISSHAPEN as error:
+            self._accounted = True
             yield BadInput(self._name, explain(error))
+        if self._forced and self._reader and insist and not (self._gave or self._bad or self._accounted):
+            yield BadInput(self._name, f"read as {self._forced}, it gives no run")
         if self._unknown and insist:  # a file that is merely broken may well be in a known format
             first = self._unknown[0]
             yield first if self._broken and first.cause != UNRECOGNISED else BadInput(self._name, UNRECOGNISED)
@@ -147,6 +151,7 @@ class FileReader:
 
     def _runs(self, found: Found, source: str) -> Iterator[Item]:
         for item in found:
+            self._gave = True
             if isinstance(item, Span):
                 self._traces.add(item, source)
             else:

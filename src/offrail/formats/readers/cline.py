@@ -118,7 +118,7 @@ def _calls_in(text: str) -> tuple[str, list[tuple[str, dict[str, str]]]]:
     prose, calls, place = [], [], 0
     while opening := _CALL_OPENING.search(text, place):
         end = text.find(f"</{opening[1]}>", opening.end())
-        if end < 0:
+        if end < 0:  # the reply was cut off
             break
         arguments, inner = {}, opening.end()
         while (name := _ARGUMENT.match(text, inner, end)) and (close := text.rfind(f"</{name[1]}>", inner, end)) >= 0:

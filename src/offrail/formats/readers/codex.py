@@ -14,6 +14,7 @@ from offrail.formats.readers.codex_scripts import SCRIPT_TOOL, Scripts
 from offrail.formats.readers.injected import prompts_of
 from offrail.formats.readers.reader import Found
 from offrail.formats.readers.transcript import INHERITED, Transcript, after_last_step, as_background
+from offrail.model.errors import InputError
 from offrail.model.events import Generation, Prompt, Status, ToolCall, ToolResult
 
 AGENT = "codex"
@@ -112,6 +113,8 @@ class CodexLog(Transcript):
 
     def read(self, record: dict[str, Any]) -> None:
         if "payload" not in record:  # the first version wrote its header and its items bare
+            if "message" in record:
+                raise InputError("not a line of a Codex log")
             kind = "response_item" if "type" in record else "session_meta"
             record = {"type": kind, "timestamp": record.get("timestamp"), "payload": record}
         content = json.encode(record)

@@ -1,6 +1,5 @@
 """Cursor's agent transcripts, which record no results, tokens or times."""
 
-import re
 from typing import Any
 
 from offrail.formats.parsing.content import text_of
@@ -8,7 +7,6 @@ from offrail.formats.parsing.values import mapping
 from offrail.formats.readers.transcript import Transcript, blocks, tool_call
 from offrail.model.events import Data, Gap, Generation, Prompt, ToolResult
 
-_QUERY = re.compile(r"(.*?)<user_query>(.*)</user_query>(.*)", re.DOTALL)
 _NO_RESULTS = Gap(Data.RESULTS, "Cursor does not record what tools return")
 _HIDDEN = "[REDACTED]"  # in place of the model's reasoning, or of all its text
 
@@ -38,9 +36,11 @@ class CursorLog(Transcript):
             self.events += [ToolResult(call.id, None) for call in calls]
         elif record["role"] != "user":
             self.unknown(record["role"])
-        elif "</user_query>" in text and (query := _QUERY.match(text)):
-            if context := (query[1] + query[3]).strip():
+        elif "<user_query>" in text:
+            before, _, rest = text.partition("<user_query>")
+            query, _, after = rest.partition("</user_query>")
+            if context := (before + after).strip():
                 self.events.append(Prompt("system", text_of(context)))
-            self.user(text_of(query[2].strip()))
+            self.user(text_of(query.strip()))
         elif text:
             self.user(text_of(text))

@@ -59,6 +59,7 @@ class _Sample(Transcript):
         self._lanes: dict[Any, str | None] = {}  # by span; None for a scorer's, which is no part of the run
         self._open: dict[str, str] = {}  # the lane of each call with no result yet
         self._seen: set[tuple[str, object]] = set()
+        self._taken: dict[tuple[str, int], int] = {}  # how far each lane has read a stretch of the pool
         self._offers: dict[str, Any] = {}
         messages = record["messages"]
         for message in messages:
@@ -97,8 +98,11 @@ class _Sample(Transcript):
                 self.events.append(Compaction(at=at, lane=lane))
 
     def _model(self, event: dict[str, Any], at: float | None, lane: str) -> None:
-        pooled = (message for start, end in event.get("input_refs") or () for message in self._pool[start:end])
-        for message in event.get("input") or pooled:
+        messages = list(event.get("input") or ())
+        for start, end in event.get("input_refs") or ():
+            messages += self._pool[self._taken.get((lane, start), start) : end]
+            self._taken[lane, start] = end
+        for message in messages:
             self._message(message, lane)
         if (offer := event.get("tools")) and offer != self._offers.get(lane):
             self._offers[lane] = offer
