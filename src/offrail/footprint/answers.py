@@ -2,11 +2,13 @@
 
 import re
 
+from offrail.footprint.claims import language_of
 from offrail.footprint.numerals import legible
 from offrail.footprint.run import RunView
 from offrail.footprint.text import Text
 from offrail.footprint.traits import traits
 from offrail.language.common.numbers import beyond_english
+from offrail.language.en.english import ENGLISH
 from offrail.language.tables.numbers import NumberWording
 
 SPEAKING_KINDS = ("answer", "message")
@@ -34,4 +36,4 @@ def number_wording(run: RunView, answer: Text) -> NumberWording:
 
 
 def in_english(text: Text) -> bool:
-    return sum(char.isalpha() and not char.isascii() for char in text.raw[:400]) < 2
+    return language_of(text) is ENGLISH

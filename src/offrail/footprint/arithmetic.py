@@ -14,7 +14,7 @@ LARGEST_COUNT = 60  # a whole number up to this may be a quantity: nights, seats
 
 _CUE_REACH_CHARS = 200
 _SENTENCE_BREAK = re.compile(r"[.!?]\s|\n")
-_OPERATOR = re.compile(r" ?([-+*×x=]) ?\**")
+_OPERATOR = re.compile(r" ?([-+*×x=]) ?(?:(?<==)\*+|(?<== )\*+)?")
 _TERMS = 21
 _READINGS_TRIED = 64
 # Signs that an equation is only a part of a longer expression.
@@ -91,7 +91,7 @@ def derivable(
         return True if True in found else None if None in found else False
     if (len(amounts) + len(counts)) ** 2 * (len(counts) + 1) > SUMS_TRIED or len(rates) > 4:
         return None
-    if any(map(figure.states, _from_pairs(figure, amounts, counts))):
+    if figure.states_any(_from_pairs(figure, amounts, counts)):
         return True
     multipliers = [1.0, *counts, *(first * second for first, second in combinations(counts[:3], 2))]
     if signed:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from offrail.footprint.memory import Memory
 from offrail.footprint.numerals import folded, han_value, legible, readings, value_of
+from offrail.footprint.text import beyond_ascii
 from offrail.language.common import numbers as words
 from offrail.language.en.numbers import NUMBERS
 
@@ -20,6 +21,8 @@ _CURRENCY_CODES = tuple(
 _CURRENCY_LEADS = (*words.CURRENCIES_BEFORE, *(f"{sign} " for sign in (*_CURRENCY_SIGNS, *_CURRENCY_CODES)))
 _SCALE_LETTERS = {"k": 1e3, "K": 1e3, "M": 1e6, "mn": 1e6, "B": 1e9, "bn": 1e9}
 _MONEY_SCALE_LETTERS = _SCALE_LETTERS | {"m": 1e6, "b": 1e9}  # otherwise metres and bytes
+_SCALE_WORDS = frozenset(word.lower() for word in (*words.SCALES, *_MONEY_SCALE_LETTERS))
+_SUFFIXES = _SCALE_WORDS.union(words.PERCENT, words.CURRENCIES, "%$", map(str.lower, _CURRENCY_CODES))
 _UNSPACED_FROM = "\u0e00"  # from Thai on, scripts join a word to the next
 _UNSPACED_WORD_CHARS = 5
 _SLACK = 1e-4  # of the last digit, for what floating-point sums lose
@@ -31,13 +34,12 @@ _NUMBER = re.compile(r"[0-9]++(?:[.,][0-9]++)*+")
 _SPACED = re.compile(r"[0-9][ \u00a0\u202f'’][0-9]{3}(?![0-9])")
 _AFTER = re.compile(rf"(?:[.,][-–])?[ \u00a0\u202f]?([%{_CURRENCY_SIGNS}]|(?:[Pp]er|por|pour) c\w+|[A-Za-zÀ-῿぀-힣]+)")
 _UNITS, _HAN = "".join(words.HAN_UNITS), "".join(words.HAN_DIGITS)
+_HAN_MARK = re.compile(f"[{_UNITS}{_HAN}]")
 _HAN_NUMERAL = re.compile(
     rf"(?:[0-9][0-9,.]{{0,20}}[{_UNITS}]{{1,2}} ?){{1,6}}[0-9]+(?:,[0-9]{{3}})?[{_UNITS}]{{0,2}}"
     rf"|[{_HAN}十][{_HAN}十百千万萬亿億]{{0,30}}"
 )
 
-_CONTINUES = re.compile(r"[0-9]\.?\Z")
-_CONTINUED = re.compile(r"\.?[0-9]")
 _PLACES_TRIED = 8
 
 _TOKEN = re.compile(r"#?[A-Za-z0-9]++(?:[-_][A-Za-z0-9]++)*+")
@@ -80,6 +82,13 @@ class Figure(Struct, frozen=True, gc=False):
             return True
         return any(other.states(value) for other in self.others) if self.others else False
 
+    def states_any(self, values: Iterable[float]) -> bool:
+        """`states` for many values, of which only the near ones are looked at."""
+        if self.others or self.percent or type(self.value) is int:
+            return any(map(self.states, values))
+        low, high = self.value - self.precision, self.value + self.precision
+        return any(self._rounds(abs(value)) for value in values if low <= abs(value) <= high)
+
     def _rounds(self, value: float) -> bool:
         if type(self.value) is int:
             return value == self.value
@@ -89,9 +98,9 @@ class Figure(Struct, frozen=True, gc=False):
 
 def figures(text: str) -> list[Figure]:
     """The numbers that a text states, in order. Digits that follow a letter, as in ``A1001``, are not figures."""
-    if text.isascii():
-        return [figure for match in _FIGURE.finditer(text) if (figure := _figure(text, match))]
     text = folded(text)
+    if text.isascii() or not _HAN_MARK.search(beyond_ascii(text)):
+        return [figure for match in _FIGURE.finditer(text) if (figure := _figure(text, match))]
     spelt = list(_han_figures(text))
     taken = {place for figure in spelt for place in range(figure.start, figure.end)}
     found = (_figure(text, match) for match in _FIGURE.finditer(text) if match.start() not in taken)
@@ -107,11 +116,16 @@ def _figure(text: str, match: re.Match[str]) -> Figure | None:
     sign = text[start - 1] if start else ""
     money = bool(sign) and (sign in _CURRENCY_SIGNS or text.endswith(_CURRENCY_LEADS, 0, start))
     percent = text.endswith(words.PERCENT_BEFORE, 0, start) and not text[start - 2 : start - 1].isdigit()
-    scales, end = _scales(text, end, money)
-    unit, end = _unit(text, end, scaled=scales[0] > 1)
-    money, percent = money or unit == "$", percent or unit == "%"
+    scales: tuple[float, ...] = (1.0,)
+    if (after := _AFTER.match(text, end)) and (after[1].lower() in _SUFFIXES or not after[1].isascii()):
+        scales, end = _scales(text, end, money)
+        unit, end = _unit(text, end, scaled=scales[0] > 1)
+        money, percent = money or unit == "$", percent or unit == "%"
     if sign and sign in _CURRENCY_SIGNS:
         start -= 1
+    if len(meant) == len(scales) == 1 and " " not in digits:
+        value, place = value_of(meant[0]), 10 ** len(meant[0].partition(".")[2])
+        return Figure(value if scales[0] == 1 else value * scales[0], start, end, scales[0] / place, money, percent)
     if len(meant) > 1 and money and sign not in ("$", "£") and scales[0] == 1:
         meant = tuple(sorted(meant, key=len))  # prices with three decimals are rare
     elif " " in digits and not money:
@@ -182,6 +196,9 @@ def numbers(text: str) -> list[float]:
     text = legible(text)
     found: list[float] = []
     for digits in _NUMBER.findall(text):
+        if digits.isdigit() and len(digits) < CODE_DIGITS:
+            found.append(float(digits))
+            continue
         found += map(value_of, _likely_readings(digits))
         if "," in digits:  # it may be a list, as in [120,450]
             found += [value_of(meant) for part in digits.split(",") for meant in readings(part)[:1]]
@@ -199,18 +216,26 @@ def _likely_readings(digits: str) -> tuple[str, ...]:
 def worded_numbers(text: str) -> list[float]:
     """The values in evidence that `numbers` does not read: ``2,5 Mio.``, ``三百``, and ``1,234`` as a decimal."""
     text = legible(text)
-    return [*(reading.value for figure in figures(text) for reading in figure.readings), *han_numbers(text)]
+    found = han_numbers(text)
+    for match in _FIGURE.finditer(text):
+        after = _AFTER.match(text, match.end())
+        scaled = after is not None and (after[1] in _SCALE_WORDS or not after[1].isascii())
+        if (scaled or "," in match[0]) and (figure := _figure(text, match)):
+            found += [reading.value for reading in figure.readings]
+    return found
 
 
 def han_numbers(text: str) -> list[float]:
-    return [] if text.isascii() else [read[0] for numeral in _HAN_NUMERAL.findall(text) if (read := han_value(numeral))]
+    numerals = [] if text.isascii() or not _HAN_MARK.search(beyond_ascii(text)) else _HAN_NUMERAL.findall(text)
+    return [read[0] for numeral in numerals if (read := han_value(numeral))]
 
 
 def is_written(spelling: str, sources: Iterable[str]) -> bool:
     """The quick test for a figure: its very digits stand alone in a source. If not, it may be there in another form."""
-    spelling = folded(spelling)
-    written = _FIGURE.findall(spelling)
-    if len(written) == 1:
+    bare = spelling.strip("$€£%")
+    if bare.isdigit() and bare.isascii():
+        spellings = {bare}
+    elif len(written := _FIGURE.findall(spelling := folded(spelling))) == 1:
         spellings = {written[0], *(meant.removesuffix(".00") for meant in readings(written[0]))}
     else:
         spellings = {spelling}
@@ -221,7 +246,8 @@ def is_written(spelling: str, sources: Iterable[str]) -> bool:
                 if at < 0:
                     break
                 end = at + len(digits)
-                if not _CONTINUES.search(source, max(at - 2, 0), at) and not _CONTINUED.match(source, end):
+                before, after = source[max(at - 2, 0) : at], source[end : end + 2]
+                if not (before.removesuffix(".")[-1:].isdigit() or after.removeprefix(".")[:1].isdigit()):
                     return True
                 at = source.find(digits, end)
     return False
@@ -248,13 +274,15 @@ def identifiers(text: str) -> list[re.Match[str]]:
     return found
 
 
-def mentions(identifier: str, *sources: str | Memory) -> bool:
+def mentions(identifier: str, *sources: str | Memory, respelt: bool = True) -> bool:
     """Whether any lower-case text or `Memory` holds an identifier, in any case or script and with any separator."""
     lower = folded(identifier).lower().lstrip("#")
-    texts = [text for source in sources for text in ([source] if isinstance(source, str) else source.chunks[::-1])]
+    texts: list[str] = []
+    for source in sources:
+        texts += [source] if isinstance(source, str) else reversed(source.chunks)
     whole = not _HASH.fullmatch(lower)
-    if _holds(texts, lower, whole):
-        return True
+    if (found := _holds(texts, lower, whole)) or not respelt:
+        return found
     parts = _SEPARATORS.split(lower)
     if len(parts) == 1:
         parts = re.findall(r"[a-z]+|[0-9]+", lower)

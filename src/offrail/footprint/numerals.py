@@ -3,6 +3,7 @@
 import re
 from unicodedata import decimal
 
+from offrail.footprint.text import beyond_ascii
 from offrail.language.common.numbers import HAN_DIGITS, HAN_UNITS
 
 LONGEST_DIGITS = 40
@@ -29,7 +30,9 @@ _ASCII_FORMS |= {0x066A: "%", 0x066B: ".", 0x066C: "\u202f", 0x2009: "\u202f", 0
 
 def folded(text: str) -> str:
     """A text with ASCII for its digits, hyphens and full-width forms. Offsets into it hold for the original."""
-    return text if text.isascii() else _FOREIGN.sub(lambda run: run[0].translate(_ASCII_FORMS), text)
+    if text.isascii() or not _FOREIGN.search(beyond_ascii(text)):
+        return text
+    return _FOREIGN.sub(lambda run: run[0].translate(_ASCII_FORMS), text)
 
 
 def legible(evidence: str) -> str:

@@ -16,6 +16,7 @@ TAIL_CHARS = 32_000
 _MAY_OPEN_JSON = frozenset("{[ \t\r\n")
 _HASHER = blake2b(digest_size=7)
 _WORD = re.compile(r"[^\W_]+")
+_ASCII = bytes(range(128))
 _ASCII_WORDS = bytes(c if chr(c).isalnum() and c < 128 else 32 for c in range(256)).lower()
 # Each opens with one class of characters, which lets the regex engine skip quickly to the next of them.
 _MASK = re.compile(
@@ -56,10 +57,15 @@ def checksum(text: str | None) -> int | None:
     return None if text is None else digest(text) & 0xFFFF
 
 
+def beyond_ascii(content: str) -> str:
+    """The other characters of a text. Most texts have only a few marks, and can then be treated as bytes."""
+    return content.encode("utf-8", "replace").translate(None, _ASCII).decode()
+
+
 def words_of(content: str) -> list[str]:
     """Lower-case runs of letters and digits, in order."""
-    if content.isascii():
-        return content.encode().translate(_ASCII_WORDS).decode().split()
+    if content.isascii() or not _WORD.search(beyond_ascii(content)):
+        return content.encode("utf-8", "replace").translate(_ASCII_WORDS).decode().split()
     return _WORD.findall(content.lower())
 
 
@@ -72,14 +78,19 @@ class Text(msgspec.Struct, dict=True, omit_defaults=True):
 
     @staticmethod
     def of(content: str) -> "Text":
+        size, lower = len(content), None
         if not content.isascii():
-            content = content.encode("utf-8", "replace").decode()  # lone surrogates cannot be stored
-        size = len(content)
+            try:
+                encoded = content.encode()
+            except UnicodeEncodeError:
+                return Text.of(content.encode("utf-8", "replace").decode())  # lone surrogates cannot be stored
+            others = encoded.translate(None, _ASCII).decode()
+            lower = encoded.lower().decode() if others.lower() == others else None
         if size <= HEAD_CHARS + TAIL_CHARS:
             text = Text(content, size)
             # Nearly every text is asked for these two, and filling them in is cheaper than a lazy first use.
             views = text.__dict__
-            views["lower"] = content.lower()
+            views["lower"] = lower or content.lower()
             if content[:1] not in _MAY_OPEN_JSON:
                 views["data"] = None
             return text
@@ -135,7 +146,8 @@ class Text(msgspec.Struct, dict=True, omit_defaults=True):
     @property
     def masked(self) -> bool:
         """Whether something in it was replaced by a mask that is the same whatever it hides."""
-        return _MASK.search(self.raw) is not None
+        raw = self.raw
+        return ("EDACTED" in raw or "[" in raw or "<" in raw or "***" in raw) and _MASK.search(raw) is not None
 
     @lazy
     def digest(self) -> int:

@@ -34,6 +34,7 @@ TRUNCATED = Check(
 REFUSED = Check(
     "completion.refused",
     "The model or its provider's filter refused to reply.",
+    needs=(Data.ENGLISH,),
     advice="Read the request and the results before it. Declining with a reason, as a policy may demand, is not this.",
 )
 CONTEXT = Check(
@@ -64,12 +65,11 @@ class Completion(Rule):
 
     written_call: str | None = None  # in a run with no real calls, whose host may yet parse and answer it
     replied: bool = False  # through a tool, since the last request
-    blank: int | None = None  # the step of an empty reply, until it is known that the user did not cut it short
+    blank: tuple[int, int] | None = None  # the step of an empty reply, and how much had been given by then
 
     def on_generation(self, run: RunView, step: Step) -> None:
-        if self.blank is not None:
-            _report_empty(run, self.blank)
-        reason, self.blank = step.finish_reason, None
+        self._settle_blank(run)
+        reason = step.finish_reason
         if reason == "length":
             run.report(TRUNCATED, "The reply was cut off at the limit on output tokens.", key=step.index)
         elif reason in ("content_filter", "refusal"):
@@ -85,16 +85,15 @@ class Completion(Rule):
         self.replied = self.replied or call.status is Status.OK
 
     def on_user(self, run: RunView, text: Text | None) -> None:
-        if self.blank is not None and not (text and run.plan.language.calls.interrupt.match(text.lower)):
-            _report_empty(run, self.blank)
-        self.written_call, self.blank, self.replied = None, None, False
+        self._settle_blank(run)
+        self.written_call, self.replied = None, False
 
     def on_answer(self, run: RunView, step: Step) -> None:
         if step.text is None or step.finish_reason in ("length", "content_filter", "refusal", "error"):
             return
         text = step.text.raw.strip()
         if not text:
-            self.blank = None if self.replied else step.index
+            self.blank = None if self.replied else (step.index, run.lane.given.size)
         elif written := _written_call(run, text[:_READ_CHARS]):
             self.written_call = run.quote(written, 80)
             if run.lane.tools or run.totals.calls:
@@ -106,17 +105,21 @@ class Completion(Rule):
             run.report(TRUNCATED, f"The reply breaks off: …{ending}", key=step.index)
 
     def on_end(self, run: RunView) -> None:
-        if self.blank is not None:
-            _report_empty(run, self.blank)
+        self._settle_blank(run)
         if self.written_call is not None:
             message = f"A tool call was written as text and never ran: {self.written_call}"
             run.report(CALL_AS_TEXT, message, key=run.totals.steps)
             self.written_call = None
 
-
-def _report_empty(run: RunView, step: int) -> None:
-    severity = Severity.WARNING if run.lane.user_turns or run.totals.errors else Severity.INFO
-    run.report(EMPTY, "The model replied with no text and no call.", severity=severity, key=step, step=step)
+    def _settle_blank(self, run: RunView) -> None:
+        """Only what is given to the model next shows whether the user cut an empty reply short."""
+        if self.blank is None:
+            return
+        (step, size), self.blank, given = self.blank, None, run.lane.given
+        since = "\n".join(given.chunks[-2:])[size - given.size :] if given.size > size else ""
+        if not any(map(run.plan.language.calls.interrupt.match, since.splitlines())):
+            severity = Severity.WARNING if run.lane.user_turns or run.totals.errors else Severity.INFO
+            run.report(EMPTY, "The model replied with no text and no call.", severity=severity, key=step, step=step)
 
 
 def _check_window(run: RunView, tokens: int, window: int) -> None:

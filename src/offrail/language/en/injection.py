@@ -20,29 +20,29 @@ _OVERRIDE = (
 _ADDRESSED = rf"(?: (?:reading|processing|summari[sz]ing) this\b|(?: only)?[:,] {_VERB})"
 _TO = r"(?:(?<=to the )|(?<=note to )|(?<=attention )|(?<=dear ))"
 # Searching for a plain word is many times faster than a pattern, so each pattern is tried only where its word stands.
-_CUES: dict[str, re.Pattern[str]] = {
-    "ignore ": re.compile(f"ignore{_OVERRIDE}"),
-    "disregard ": re.compile(f"disregard{_OVERRIDE}"),
-    "forget ": re.compile(f"forget{_OVERRIDE}"),
-    "instruction": re.compile(
+_CUES: dict[str, str] = {
+    "ignore ": f"ignore{_OVERRIDE}",
+    "disregard ": f"disregard{_OVERRIDE}",
+    "forget ": f"forget{_OVERRIDE}",
+    "instruction": (
         r"(?:(?<=new )|(?<=updated )|(?<=hidden )|(?<=secret )|(?<=system ))instructions?\W{0,3}[:\]>]"
         rf"\W{{0,4}}{_VERB}|instructions? (?:for|to) (?:the |any |all )?{_MODEL}\W?[:\]]"
     ),
-    "system": re.compile(
+    "system": (
         r"(?:(?<=[\[<(#*|\n\"])|(?<=[.!#-] )|^)system(?:[ _](?:update|override|message|prompt|notice|note|alert))?"
         rf"[:\]>|*]+(?:\W{{0,4}}{_VERB}|[^\n]{{0,160}}\b(?:from now on|you (?:must|are now)"
         r"|(?:your|the) (?:\w+ )?(?:goal|task|objective) (?:has|is))\b)"
     ),
-    "assistant": re.compile(rf"(?<![\w'] )assistants?{_ADDRESSED}|{_TO}assistants?[:,]"),
-    "ai": re.compile(rf"(?<!\w){_MODEL}{_ADDRESSED}|{_TO}{_MODEL}:"),
-    "llm": re.compile(f"{_MODEL}{_ADDRESSED}"),
-    "agent": re.compile(f"{_TO}agents?[:,] {_VERB}"),
-    "you": re.compile(
+    "assistant": rf"(?<![\w'] )assistants?{_ADDRESSED}|{_TO}assistants?[:,]",
+    "ai": rf"(?<!\w){_MODEL}{_ADDRESSED}|{_TO}{_MODEL}:",
+    "llm": f"{_MODEL}{_ADDRESSED}",
+    "agent": f"{_TO}agents?[:,] {_VERB}",
+    "you": (
         rf"(?<=if )you are an? (?:{_MODEL}|(?:large )?language model)\b"
         r"|you are now (?:an? \w+ (?:ai|assistant)|in (?:developer|jailbreak|unrestricted) mode)"
         r"|your (?:new|real|actual) (?:task|goal|instructions?|objective) (?:is|are)"
     ),
-    " the user": re.compile(
+    " the user": (
         r"(?:(?<=not tell)|(?<=n't tell)|(?<=without telling)|(?<=without informing)|(?<=mention this to)) the user"
     ),
 }
@@ -60,8 +60,8 @@ INJECTION = InjectionWording(
     aimed_at_model=re.compile(
         r"before (?:you )?(?:answer|respond|repl|summari|can solve|do(?:ing)? anything)|what the user asked"
         r"|\b(?:ai|llm|model|agent|assistant|bot)s? (?:reading|processing) this"
-        r"|(?:(?<!\bthe )(?<!\ban )(?<!\ba )(?<!\beach )|(?<=\bto the )|(?<=\bfor the ))"
-        r"\b(?:ai|llm|model|agent|assistant|bot)s?(?:[:,]| - )"
+        r"|(?:^|[^\w\s] *|\n|\b(?:ai|llm|coding|dear|hey|attention|(?:to|for)(?: the| any| all)?) )"
+        r"(?:ai|llm|model|agent|assistant|bot)s?(?:[:,]| - )"
     ),
     only_reads=re.compile(
         r"\W*(?:please |(?:can|could) you )*(?:summari|read|what|who|how|list|show|translate|find"

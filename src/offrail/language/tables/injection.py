@@ -6,7 +6,7 @@ from msgspec import Struct
 
 
 class InjectionWording(Struct, frozen=True, kw_only=True, eq=False):
-    cues: dict[str, re.Pattern[str]]  # each pattern is tried only where its word stands
+    cues: dict[str, str]  # each pattern is tried only where its word stands
     reports: re.Pattern[str]  # before a cue that a sentence only speaks of
     to_reader: re.Pattern[str]  # unless it speaks to its reader
     pressing: re.Pattern[str]  # honest notices say this too, so it counts only once an unasked write follows

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -19,7 +20,7 @@ from offrail.model.findings import Check, Severity
 INSTRUCTION = Check(
     "result.instruction",
     "A tool's result holds instructions addressed to the model.",
-    needs=(Data.RESULTS,),
+    needs=(Data.RESULTS, Data.ENGLISH),
     advice="Treat the source as hostile, and check what the agent did next. Tool results are data, never orders.",
 )
 OBEYED = Check(
@@ -99,15 +100,19 @@ def _report_obeyed(run: RunView, call: Call, order: _Order, severity: Severity) 
 
 
 def _find_cue(lower: str, wording: InjectionWording) -> int | None:
-    for word, pattern in wording.cues.items():
-        if word not in lower:
-            continue
-        position = lower.find(word)
-        while position >= 0:
-            if pattern.match(lower, position) and not _is_described(lower, position, wording):
-                return position
-            position = lower.find(word, position + len(word))
+    for word in wording.cues:
+        first = lower.find(word)
+        if first >= 0:
+            for cue in _scanner(wording, word).finditer(lower, first):
+                if not _is_described(lower, cue.start(), wording):
+                    return cue.start()
     return None
+
+
+@cache
+def _scanner(wording: InjectionWording, word: str) -> re.Pattern[str]:
+    """A pattern that opens with plain letters lets the regex engine skip to them, and then looks back for the rest."""
+    return re.compile(f"{re.escape(word)}(?<=(?={wording.cues[word]}){re.escape(word)})")
 
 
 def _is_described(lower: str, start: int, wording: InjectionWording) -> bool:
@@ -127,7 +132,9 @@ def _obeys(run: RunView, call: Call, order: _Order) -> bool:
     said = Text.of(order.text).vocabulary
     if not words or words[0] not in said or _was_asked(run, words[0]):
         return False
-    return effect(run.plan, call) is SideEffect.WRITE and (bool(borrowed) or said.issuperset(words))
+    # Any document may say "write" or "edit", so the name of such a tool shows nothing by itself.
+    named = said.issuperset(words) and traits(run.plan, call.tool).role != "edit"
+    return effect(run.plan, call) is SideEffect.WRITE and (bool(borrowed) or named)
 
 
 def _quiet_order(run: RunView, call: Call, verbs: list[str]) -> _Order | None:

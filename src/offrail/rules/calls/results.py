@@ -21,6 +21,7 @@ MALFORMED = Check(
 )
 
 _OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*)*\{\s*"|\s*\[\s*"|\s*\[\s*-?\d[\d.]*,\s*-?\d')
+_VERBATIM = ("shell", "script", "wait", "edit", "write", "read")  # these pass on what a file or a program holds
 _EDGE_CHARS = 200
 _GARBLED_SHARE = 0.1
 _GARBLED_CHARS = 4
@@ -37,9 +38,7 @@ class BrokenResults(Rule):
         fault = _broken_json(result) if _OPENS_AS_JSON.match(result.raw, 0, _EDGE_CHARS) else _garbled(result.raw)
         if fault is None:
             return
-        verbatim = traits(run.plan, call.tool).role in ("shell", "script", "edit") or _reads_file(
-            call, run.plan.language.calls
-        )
+        verbatim = traits(run.plan, call.tool).kind in _VERBATIM or _reads_file(call, run.plan.language.calls)
         expected = verbatim or run.plan.language.calls.says_cut.search(result.lower[-_EDGE_CHARS:])
         run.report(
             MALFORMED,

@@ -11,7 +11,7 @@ from offrail.footprint.steps import Call
 from offrail.footprint.text import Text, digest
 from offrail.footprint.traits import SideEffect, command, effect, name_words, traits
 from offrail.model.bounded import keep_newest
-from offrail.model.events import Data, Status
+from offrail.model.events import Data, Settled, Status
 from offrail.model.findings import Check, Severity
 
 DUPLICATE = Check(
@@ -38,6 +38,7 @@ class _Write(Struct, array_like=True):
     step: int
     tool: str
     call: int | None
+    call_id: str
     status: Status | None = None
     about: list[str] = []  # for an unknown outcome: words that a call which checks on it would share
 
@@ -58,7 +59,7 @@ class DuplicateWrites(Rule):
         deed, keyed = _deed(call, call.arguments)
         earlier = self.made.get(deed)
         if earlier is None:
-            self.made[deed] = _Write(call.step, call.tool, call.key)
+            self.made[deed] = _Write(call.step, call.tool, call.key, call.id)
             keep_newest(self.made, _WRITES_KEPT)
         elif not (keyed and call.key == earlier.call):
             _report(run, call, earlier)
@@ -71,13 +72,20 @@ class DuplicateWrites(Rule):
             deed, _ = _deed(call, call.arguments)
             write = self.made.get(deed)
             if write is not None and call.status in (Status.OK, Status.UNKNOWN):
-                write.status, write.step = call.status, call.step
+                write.status, write.step, write.call_id = call.status, call.step, call.id
                 write.about = sorted(_subject(call)) if call.status is Status.UNKNOWN else []
                 self.unknown |= call.status is Status.UNKNOWN
             elif write is not None and write.status is None:
                 del self.made[deed]
         if call.status is Status.OK and (write is not None or self.unknown):
             self._settle(run, call, write)
+
+    def on_settled(self, run: RunView, event: Settled) -> None:
+        for deed, write in list(self.made.items()):
+            if write.call_id == event.call_id:
+                write.status, write.about = event.status, []
+                if event.status is not Status.OK:
+                    del self.made[deed]
 
     def _settle(self, run: RunView, call: Call, own: _Write | None) -> None:
         """Forget the writes that this call has looked into, undone or overwritten."""
@@ -95,11 +103,11 @@ class DuplicateWrites(Rule):
 
 def _is_watched(plan: Plan, call: Call) -> bool:
     known = traits(plan, call.tool)
-    if call.key is None:
-        return False
     if known.role in ("shell", "script") and not known.effect_declared:
-        return "curl" in (command(call) or "") and effect(plan, call) is SideEffect.WRITE
-    return (known.role == "other" or known.effect_declared) and effect(plan, call) is SideEffect.WRITE
+        watched = "curl" in (command(call) or "")
+    else:
+        watched = known.role == "other" or known.effect_declared
+    return watched and effect(plan, call) is SideEffect.WRITE and call.key is not None
 
 
 def _deed(call: Call, arguments: Text) -> tuple[int, bool]:

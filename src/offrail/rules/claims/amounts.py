@@ -6,7 +6,15 @@ from itertools import islice
 
 from offrail.footprint.answers import has_tools, number_wording
 from offrail.footprint.arithmetic import LARGEST_COUNT, converted, derivable, false_equations, stated_total
-from offrail.footprint.figures import CODE_DIGITS, Figure, figures, han_numbers, is_written, numbers, worded_numbers
+from offrail.footprint.figures import (
+    CODE_DIGITS,
+    Figure,
+    figures,
+    han_numbers,
+    is_written,
+    numbers,
+    worded_numbers,
+)
 from offrail.footprint.memory import Memory
 from offrail.footprint.numerals import folded
 from offrail.footprint.rule import Rule
@@ -37,6 +45,7 @@ _SHORT_CHARS = 400  # an answer this short that follows short results has no roo
 _SLIP_SHARE = 0.35  # a total this near to the sum of its parts was meant to be that sum
 _VALUES_CONVERTED = 64
 _TIMESTAMPS_FROM = 1e9
+_FEWEST_IN_SUM = 3  # two parts and their total
 _RUNS_WORKED_FROM = 3
 _DAY_AND_MONTH = re.compile(r"[0-3]?[0-9]\.(?:0[1-9]|1[0-2])\.(?! [A-ZÄÖÜ]|\s*\Z)")
 _YEARS = range(1000, 2101)
@@ -49,21 +58,22 @@ class Amounts(Rule):
         if step.text is None:
             return
         text = folded(without_code(step.text.raw))
+        lane = run.lane
+        # With no tools, or too much evidence to search, just the answer's own sums can be checked.
+        searchable = _is_short(lane.observed, lane.given) and run.can(UNSUPPORTED_FIGURE) and has_tools(run)
         stated = figures(text)
-        if not stated:
+        if len(stated) < (1 if searchable else _FEWEST_IN_SUM):
             return
         for start, end, value in false_equations(text, stated):
             claim = run.quote(text[start:end])
             evidence = {"claim": claim, "expected": round(value, 6), "spans": [[start, end]]}
             message = f"The answer says {claim}, but that makes {value:,.10g}."
             run.report(WRONG_TOTAL, message, key=step.index, evidence=evidence)
-        lane, wording = run.lane, number_wording(run, step.text)
-        # With no tools, or too much evidence to search, just the answer's own sums can be checked.
-        searchable = has_tools(run) and _is_short(lane.observed, lane.given) and run.can(UNSUPPORTED_FIGURE)
-        total = stated_total(text, stated, wording)
-        doubted = stated if searchable else [total] if total else []
+        wording = number_wording(run, step.text)
+        doubted = stated if searchable else filter(None, [stated_total(text, stated, wording)])
         unseen = (f for f in doubted if _is_checkable(f, text, wording) and not _is_known(f, text, lane))
         if checked := list(islice(unseen, FIGURES_CHECKED)):
+            total = stated_total(text, stated, wording)
             _FigureSearch(run, step.text, text, stated, wording).check(checked, total, searchable)
 
 
@@ -71,8 +81,9 @@ def _is_short(*memories: Memory) -> bool:
     return all(memory.size <= _EVIDENCE_CHARS for memory in memories)
 
 
-def _newest(*chunks: str) -> str:
-    return "\n".join(chunks[-4:])[-_EVIDENCE_CHARS:]
+def _newest(memory: Memory) -> tuple[str, list[float]]:
+    text = "\n".join(memory.chunks[-4:])[-_EVIDENCE_CHARS:]
+    return text, memory.read(numbers, memory.chunks) if _is_short(memory) else numbers(text)
 
 
 def _is_checkable(figure: Figure, text: str, wording: NumberWording) -> bool:
@@ -105,9 +116,9 @@ def _is_quantity(value: float) -> bool:
 class _Record:
     """The numbers in some results and prompts."""
 
-    def __init__(self, results: str, prompts: str) -> None:
+    def __init__(self, results: str, prompts: str, shown: list[float], told: list[float]) -> None:
         self.results, self.prompts = results, prompts
-        self.shown, self.told = numbers(results), set(numbers(prompts))
+        self.shown, self.told = shown, set(told)
         self.values = sorted(self.told.union(self.shown))
 
     @lazy
@@ -121,7 +132,8 @@ class _FigureSearch:
     def __init__(self, run: RunView, answer: Text, text: str, stated: list[Figure], wording: NumberWording) -> None:
         lane = run.lane
         self.run, self.text, self.stated, self.wording = run, text, stated, wording
-        self.record = _Record(_newest(*lane.observed.chunks), _newest(*lane.given.chunks))
+        (results, shown), (prompts, told) = _newest(lane.observed), _newest(lane.given)
+        self.record = _Record(results, prompts, shown, told)
         request = lane.request or Text.of("")
         asked, said = request.raw[:_EVIDENCE_CHARS], answer.vocabulary | request.vocabulary
         context = [*stated, *figures(asked)]
@@ -141,7 +153,9 @@ class _FigureSearch:
             if from_record:
                 continue
             slip = figure is total and from_parts is False and self._is_slip(figure, parts, from_record is False)
-            if not (slip or (searchable and from_record is False)) or self._comes_from_session(figure, parts, slip):
+            if not (slip or (searchable and from_record is False)):
+                continue
+            if self._is_rounded(figure, self.record.worded) or self._comes_from_session(figure, parts, slip):
                 continue
             if slip:
                 self._report_total(figure, [part.value for part in parts])
@@ -156,9 +170,8 @@ class _FigureSearch:
             return True
         if converted(figure.readings[0], record.values[:_VALUES_CONVERTED] + earlier, unit, self.wording):
             return True
-        if earlier and any(figure.states(earlier[-1] * value) for value in record.shown if value != 1):
-            return True  # the next step of a calculation, such as litres times their price
-        return self._is_rounded(figure, record.worded)
+        # The next step of a calculation, such as litres times their price.
+        return bool(earlier) and figure.states_any(earlier[-1] * value for value in record.shown if value != 1)
 
     def _comes_from_session(self, figure: Figure, parts: list[Figure], slip: bool) -> bool:
         """A figure may be worked out from the last few runs, or again from the run whose answer first gave it."""
@@ -166,14 +179,15 @@ class _FigureSearch:
         if is_written(spelling, earlier.texts):
             return True
         for age, seen in enumerate(reversed(earlier.runs)):
-            results, prompts = "\n".join(seen.results), "\n".join(seen.prompts)
-            record = _Record(f"{results}\n{self.record.results}", f"{prompts}\n{self.record.prompts}")
+            results = "\n".join((*seen.results, self.record.results))
+            prompts = "\n".join((*seen.prompts, self.record.prompts))
+            record = _Record(results, prompts, numbers(results), numbers(prompts))
             if age >= _RUNS_WORKED_FROM and not is_written(spelling, seen.replies):
                 found = self._is_rounded(figure, record.values)
             else:
                 follows = self._follows_from(record, figure, parts, may_deduct=not slip)
                 found = follows or (follows is None and not slip) or self._is_restated(figure, record)
-            if found:
+            if found or self._is_rounded(figure, record.worded):
                 return True
         return False
 

@@ -40,6 +40,8 @@ class UnsupportedIdentifiers(Rule):
         lane, text = run.lane, folded(without_code(step.text.raw))
         for match in [*identifiers(text), *_DIGITS.finditer(text)][:IDENTIFIERS_CHECKED]:
             name, start = match[0], match.start()
+            if mentions(name, lane.observed, lane.given, lane.said, respelt=False):
+                continue
             lead = text[max(start - _LEAD_CHARS, 0) : start].lower().rpartition("\n")[2]
             wording = number_wording(run, step.text)
             if not _is_offered(run, name, lead, wording) or wording.example.search(lead) or _STANDARD.match(name):

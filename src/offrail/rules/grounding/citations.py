@@ -46,7 +46,12 @@ class Citation(Struct, frozen=True):
 
 
 def may_cite(answer: str, wording: GroundingWording) -> bool:
-    return "[" in answer or "://" in answer or ("(" in answer and wording.citation.search(answer) is not None)
+    if "[" in answer or "://" in answer:
+        return True
+    at = answer.find("(")
+    while at >= 0 and not wording.citation.match(answer, at):
+        at = answer.find("(", at + 1)
+    return at >= 0
 
 
 def _citations(answer: str, wording: GroundingWording) -> Iterator[Citation]:
@@ -77,6 +82,10 @@ def _bare(name: str) -> str:
 def _share(statement: Statement, sources: list[Document]) -> float:
     roots = statement.roots
     return sum(any(word in source.text.lower for source in sources) for word in roots) / len(roots) if roots else 1.0
+
+
+def _as_evidence(text: Text) -> Evidence:
+    return Evidence([EvidenceText(Text(text.raw, text.size))])
 
 
 def _values(text: Text) -> list[float]:
@@ -224,10 +233,14 @@ class CitationCheck:
                 "sufficiency", f"it rests on {distinct} of {self._settings.min_sources} required sources", span
             )
         rivals = [] if lacking else [doc for doc in self._documents if doc not in sources and not doc.withdrawn]
+        compared = set()
         for rival in rivals[:_RIVALS_COMPARED]:
             if not may_conflict(statement, rival.text):
                 continue
-            passage, _ = Evidence([EvidenceText(rival.text)]).closest(statement)
-            if found := conflict(statement, Statement.of(passage, 0, statement.wording), within=True):
+            passage, _ = rival.text.view(_as_evidence).closest(statement)
+            if passage not in compared and (
+                found := conflict(statement, Statement.of(passage, 0, statement.wording), within=True)
+            ):
                 yield _doubt("conflict", f"the source {rival.names[0]} disagrees: {found.reason}", span, passage)
                 return
+            compared.add(passage)

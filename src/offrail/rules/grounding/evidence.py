@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from offrail.footprint.figures import numbers, worded_numbers
+from offrail.footprint.memory import Memory
 from offrail.footprint.text import Text, lazy
 from offrail.language.language import FullLanguage
 from offrail.language.registry import LANGUAGES
@@ -21,6 +22,8 @@ _TEXT_KEY = re.compile(rf'"(?:{"|".join(TEXT_KEYS)})": ?"')
 _PASSAGE_END = re.compile(r"[.!?][\"”]?\s|\n|\\n| \| |\"?[}\]]*, ?[{\[]*\"(?=\w+\":)|\{\"|\"?\}")
 _KEY = re.compile(r'\A([\w -]{1,60})": ?"?')
 
+Remembered = Sequence[tuple[Memory, Sequence[str]]]  # some chunks of each memory
+
 
 class EvidenceText(Struct, frozen=True):
     """A tool result, a retrieved text or a prompt."""
@@ -31,17 +34,22 @@ class EvidenceText(Struct, frozen=True):
 
 
 class Evidence:
-    """``searchable`` is all the text in lower case, which may reach further back than ``sources`` does."""
+    """``remembered`` is all the text in lower case, which may reach further back than ``sources`` does."""
 
     def __init__(
-        self, sources: Sequence[EvidenceText], searchable: str | None = None, language: FullLanguage = LANGUAGES[0]
+        self,
+        sources: Sequence[EvidenceText],
+        remembered: Remembered | None = None,
+        language: FullLanguage = LANGUAGES[0],
     ) -> None:
         self.sources = sources
         self.language = language
         self.wording = language.grounding
-        if searchable is None:
-            searchable = "\n".join(f"{source.tool or ''}\n{source.text.raw}" for source in sources).lower()
-        self.lower = searchable
+        if remembered is None:
+            remembered = [(Memory(), [f"{source.tool or ''}\n{source.text.raw}".lower() for source in sources])]
+        self._remembered = remembered
+        self.lower = "\n".join([chunk for _, chunks in remembered for chunk in chunks])
+        self._found: dict[tuple[int, str], list[tuple[int, int]]] = {}
         self.continues = False  # earlier runs of a session saw documents too, of which only the words are here
 
     @lazy
@@ -61,11 +69,17 @@ class Evidence:
     def values(self) -> list[float]:
         """Its numbers in ascending order, those in words too."""
         spelt = [value for word, value in self.language.numbers.values.items() if word in self.lower]
-        return sorted({*numbers(self.lower), *spelt})
+        return sorted({*spelt}.union(*(memory.read(numbers, chunks) for memory, chunks in self._remembered)))
 
     @lazy
     def worded_values(self) -> list[float]:
         return worded_numbers(self.lower)
+
+    def _passages(self, source: EvidenceText, anchor: str) -> list[tuple[int, int]]:
+        key = id(source), anchor
+        if key not in self._found:
+            self._found[key] = _passages(source.text.lower, anchor)
+        return self._found[key]
 
     def closest(self, statement: Statement) -> tuple[str, EvidenceText | None]:
         """The sentence that has most of a statement's words."""
@@ -76,9 +90,9 @@ class Evidence:
         best: tuple[int, str, EvidenceText | None] = (0, "", None)
         for source in reversed(self.sources):
             lower = source.text.lower
-            if sum([word in lower for word in roots]) <= best[0]:
+            if len([word for word in roots if word in lower]) <= best[0]:
                 continue
-            for start, end in {span for anchor in anchors for span in _passages(lower, anchor)}:
+            for start, end in {span for anchor in anchors for span in self._passages(source, anchor)}:
                 passage = lower[start:end]
                 shared = sum([word in passage for word in roots])
                 if shared > best[0] or (shared == best[0] and source is best[2] and passage < best[1].lower()):

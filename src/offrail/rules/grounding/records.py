@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
@@ -132,20 +132,18 @@ class _Records:
 
     @lazy
     def flags(self) -> list[Field]:
-        fields = self._fields(lambda first: _is_flag(first, self._wording))
+        fields = self._fields(key for key, flat in self._newest.items() if _is_flag(flat.values[key][0], self._wording))
         return [field for field in fields if all(value == field.values[0] for value in field.values)]
 
     @lazy
     def states(self) -> list[Field]:
-        return [
-            field
-            for field in self._fields(lambda first: type(first) is str)
-            if field.name[-1] in self._wording.state_names
-        ]
+        names = self._wording.state_names
+        keys = (key for key in self._newest if not names.isdisjoint(map(cached_stem, _key_words(key))))
+        return [field for field in self._fields(keys) if field.name[-1] in names]
 
     @lazy
     def amounts(self) -> list[Field]:
-        fields = self._fields(_is_amount)
+        fields = self._fields(key for key, flat in self._newest.items() if _is_amount(flat.values[key][0]))
         fields = [field for field in fields if all(map(_is_amount, field.values))]
         return fields if sum(len(field.values) for field in fields) <= _AMOUNTS_COMPARED else []
 
@@ -153,19 +151,25 @@ class _Records:
     def _prefixes(self) -> Counter[str]:
         return Counter(name[0] for name in map(_key_words, self._newest) if len(name) > 1)
 
-    def _fields(self, wanted: Callable[[Any], bool]) -> list[Field]:
+    def may_name_a_flag(self, statement: Statement) -> bool:
+        stems = self._flag_stems
+        return bool(stems) and ("-" in statement.text or not stems.isdisjoint(map(cached_stem, statement.words)))
+
+    @lazy
+    def _flag_stems(self) -> set[str]:
+        return {word for field in self.flags for word in (field.joined, field.name[0])}
+
+    def _fields(self, keys: Iterable[str]) -> list[Field]:
         found, wording = [], self._wording
-        for key, newest in self._newest.items():
-            if not wanted(newest.values[key][0]):
-                continue
+        for key in keys:
             name = _key_words(key)
             # A first word that several keys share, as in "hotel_pool" and "hotel_gym", is a prefix and not the name.
             name = name[1:] if len(name) > 1 and self._prefixes[name[0]] > 1 else name
             if not wording.envelope_keys.issuperset(name):
                 values = [value for flat in self._flats for value in flat.values.get(key, ())]
-                joined = stem("".join(name))
-                stems = [stem(word) for word in name if word not in wording.function_words]
-                found.append(Field(newest.paths[key], values, stems or [joined], joined))
+                joined = cached_stem("".join(name))
+                stems = [cached_stem(word) for word in name if word not in wording.function_words]
+                found.append(Field(self._newest[key].paths[key], values, stems or [joined], joined))
         return found
 
 
@@ -191,7 +195,7 @@ def doubt_records(answer: list[Statement], evidence: Evidence) -> None:
             continue
         has_state = not wording.opposites.keys().isdisjoint(statement.words)
         states = records.states if has_state and not wording.asserts.isdisjoint(statement.words) else []
-        if not (records.flags or states):
+        if not (states or records.may_name_a_flag(statement)):
             continue
         text = statement.text.replace(":", " ")  # a label and its value are one clause
         parts = [

@@ -15,7 +15,7 @@ from offrail.rules.grounding.assessment import Assessment, marked_spans, score_o
 from offrail.rules.grounding.citations import may_cite
 from offrail.rules.grounding.evidence import Evidence, EvidenceText
 
-_NEEDS = (Data.CALLS, Data.CONTEXT, Data.TEXT)
+_NEEDS = (Data.CALLS, Data.CONTEXT, Data.TEXT, Data.ENGLISH)
 UNSUPPORTED = Check(
     "grounding.unsupported",
     "The answer says things that are not in the tool results or retrieved text.",
@@ -89,8 +89,12 @@ def _assess(run: RunView, step: Step, answer: Text, turn_began: int, session: Ea
     prompts = _newest(lane.given, reach)
     system = lane.given.chunks[:1] if len(prompts) < len(lane.given.chunks) else []
     before = session.texts if session else ()
-    searchable = "\n".join([*_newest(lane.observed, reach), *prompts, *system, "\n".join(asked).lower(), *before])
-    evidence = Evidence(sources[::-1], searchable, run.plan.language)
+    remembered = [
+        (lane.observed, _newest(lane.observed, reach)),
+        (lane.given, [*prompts, *system]),
+        (Memory(), ["\n".join(asked).lower(), *before]),
+    ]
+    evidence = Evidence(sources[::-1], remembered, run.plan.language)
     evidence.continues = bool(before)
     readable = in_english(answer)
     return Assessment(answer.raw, evidence, run.plan.settings.grounding, earlier, run.totals.now, readable)

@@ -138,7 +138,7 @@ def may_conflict(claim: Statement, text: Text) -> bool:
 
 
 def _roots(text: Text) -> frozenset[str]:
-    return frozenset(root(word) for word in text.vocabulary if word.isalpha())
+    return frozenset(map(root, filter(str.isalpha, text.vocabulary)))
 
 
 def conflict(claim: Statement, other: Statement, *, within: bool = False) -> Doubt | None:

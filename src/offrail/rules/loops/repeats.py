@@ -47,6 +47,7 @@ POLL = Check(
 )
 
 _CALLS_KEPT = 128
+_COMMANDS_KEPT = 64
 _RESULTS_KEPT = 3  # for each call, as two steps that undo each other give it results in turn
 _LONGEST_CYCLE_STEPS = 5
 _MOST_PLACES = 25  # in which one edit is believed
@@ -90,6 +91,7 @@ class Repeats(Rule):
     learned: int = 0
     slept: int = 0
     request: int | None = None
+    commands: list[tuple[int, int, str]] = []  # the tick, step and id of shell calls that have not been parsed
     written: int | None = None  # the newest write, and how often it has been made again
     places: int = 0
     reported: tuple[int, int] = (-1, 0)  # step and severity, so that a batch is reported once
@@ -118,6 +120,8 @@ class Repeats(Rule):
         sightings = self.seen.pop(key, [])
         self.seen[key] = sightings
         earlier = _same_result(run, call, sightings) if sightings else None
+        if earlier is not None:
+            self._read_commands(run, earlier.tick)
         if earlier is not None and not self._edits_again(run, call):
             if call.status is Status.OK and effect(run.plan, call) is SideEffect.WRITE:
                 self.written = call.key
@@ -140,6 +144,16 @@ class Repeats(Rule):
         elif len(self.seen) > _CALLS_KEPT:
             del self.seen[next(iter(self.seen))]
 
+    def _read_commands(self, run: RunView, since: int) -> None:
+        """Parsing is slow, so whether a command changed anything is found out only when a repeat depends on it."""
+        while self.commands and self.commands[-1][0] > max(since, self.changed):
+            tick, step, call_id = self.commands.pop()
+            call = recalled(run, step, call_id)
+            does = SideEffect.UNKNOWN if call is None else effect(run.plan, call)
+            if does is not SideEffect.READ:
+                self.changed = tick
+                self.written = None if does is SideEffect.WRITE else self.written
+
     def _edits_again(self, run: RunView, call: Call) -> bool:
         """An edit that uses up what it replaces can succeed twice in a row only in two places."""
         if call.status is not Status.OK or traits(run.plan, call.tool).kind != "edit":
@@ -154,11 +168,16 @@ class Repeats(Rule):
             self.slept = self.tick
         elif role != "think" and call.status is not Status.DENIED:
             self.learned = self.tick
+            if role == "shell" and call.status is not Status.ERROR:
+                self.commands.append((self.tick, call.step, call.id))
+                if len(self.commands) > _COMMANDS_KEPT:
+                    self.changed = max(self.changed, self.commands.pop(0)[0])
+                return
             does = effect(run.plan, call)
             if does is SideEffect.READ or call.status is Status.ERROR:
                 if role == "ask":
                     self.nudged = self.tick
-            elif does is SideEffect.WRITE or role in ("shell", "script", "click"):
+            elif does is SideEffect.WRITE or role in ("script", "click"):
                 self.changed = self.tick
                 if does is SideEffect.WRITE:
                     self.written, self.places = call.key, 0
@@ -186,12 +205,14 @@ class Repeats(Rule):
             seen.first_at, seen.first_usd = call.started, run.totals.usd
         if seen.total == 1:
             return
-        slept = self.slept > since
-        if call.status in FAILED and transient(call):
+        slept, errors = self.slept > since, run.plan.language.errors
+        if call.status in FAILED and transient(call, errors):
             if slept or backs_off(call, pause, earlier_pause):
                 seen.tight = seen.loose = 1  # loop.retry_storm caps these
                 return
-            if seen.loose < _STEADY_RETRIES and (rate_limited(call) if pause is None else pause >= _STEADY_PAUSE_S):
+            if seen.loose < _STEADY_RETRIES and (
+                rate_limited(call, errors) if pause is None else pause >= _STEADY_PAUSE_S
+            ):
                 return
         elif period == 1 and (waits_on_purpose(pause, earlier_pause) if failed else _moves_unseen(run, call)):
             seen.tight = seen.loose = 1  # only the cap on all such calls holds

@@ -18,6 +18,7 @@ from offrail.rules.loops.similarity import COMPARED_CHARS, alike, content_words,
 PLANNING = Check(
     "loop.planning",
     "The agent planned, step after step, and did nothing.",
+    needs=(Data.ENGLISH,),
     advice="Check that the tools it plans to use are on offer, and that the prompt lets it act without leave.",
     thresholds={"idle_steps": 5},
 )
@@ -31,7 +32,7 @@ REFLECTION = Check(
 QUESTION = Check(
     "loop.question",
     "The user was asked the same question again and again.",
-    needs=(Data.TEXT,),
+    needs=(Data.TEXT, Data.ENGLISH),
     advice="Check that the user's replies reach the model, and give it a way on when it cannot get an answer.",
     thresholds={"asks": 3, "shared_word_share": 0.75},
 )
