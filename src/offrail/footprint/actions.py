@@ -49,6 +49,7 @@ _COMMANDS: dict[Act, str] = {
     "send": "sendmail mail",
 }
 _ACT_OF_COMMAND = {name: act for act, names in _COMMANDS.items() for name in names.split()}
+_NOUN_WORDS = 2
 _NAMING_ARGUMENTS = 3
 
 
@@ -64,7 +65,9 @@ class Topic(NamedTuple):
         shared = len((claim.words - verb) & self.words)
         if claim.act != "any" and not verb.isdisjoint(self.words):
             return 3 + shared
-        if claim.act in self.acts or (claim.act in ("any", "other") and not claim.named.isdisjoint(self.acts)):
+        # In "payment sent" and "commit created", it is the noun that says what was done.
+        by_noun = claim.act == "any" or (claim.act in ("send", "create") and len(claim.words) <= _NOUN_WORDS)
+        if claim.act in self.acts or (by_noun and not claim.named.isdisjoint(self.acts)):
             return 2 + shared
         return shared or int(not claim.named.isdisjoint(self.acts))
 
@@ -97,7 +100,10 @@ def target(call: Call) -> str:
 def tool_topic(plan: Plan, tool: str) -> Topic:
     """The acts and the stems in a tool's name. For `Plan.derive`."""
     name, wording = " ".join(name_words(tool)), plan.language.claims
-    return Topic(wording.acts(name), frozenset(map(stem, set(name.split()) - plan.language.inventions.name_noise)))
+    acts = wording.acts(name)
+    if not acts <= {"book", "create", "update"}:
+        acts -= {"book"}  # `cancel_order` orders nothing
+    return Topic(acts, frozenset(map(stem, set(name.split()) - plan.language.inventions.name_noise)))
 
 
 def went_wrong(plan: Plan, call: Call) -> bool:
@@ -180,8 +186,9 @@ def _command(plan: Plan, call: Call, part: Command, result: Result) -> Action:
     naming = leading[:1] if part.program == "git" else [] if act else leading
     name = " ".join(word for given in (part.program, *naming) for word in name_words(given.rpartition("/")[2]))
     acts = frozenset((act,)) if act else wording.acts(name) - {"fetch"}
-    if part.program == "git" and part.verb == "add":
-        acts, name = frozenset(), ""
+    if part.program == "git" and part.verb in ("add", "pull"):
+        acts, name = frozenset(), "pull" if part.verb == "pull" else "stage"
+    name = " ".join((name, *(plan.language.inventions.known_as.get(word, "") for word in naming)))
     opaque = part.purpose in ("other", "format") and part.program not in ("git", "gh")
     opaque |= part.program == "git" and part.verb in ("checkout", "restore", "apply", "stash", "reset", "revert", "am")
     return Action(call, result, acts, wording.subject(name), part.line[:_TARGET_CHARS].lower(), opaque=opaque)

@@ -22,10 +22,11 @@ _FULL_STOP = re.compile(r"[^。！？]+[。！？]?")
 _PAUSE = re.compile(r"[;；—]|[:：](?:\s|(?=[^\x00-\x7f]))| [-–] ")
 _QUOTATION = re.compile(r"\"[^\"\n]* [^\"\n]*\"|“[^”\n]*”|„[^“\n]*“|«[^»\n]*»|「[^」\n]*」")
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
-_FILE_OR_LINK = re.compile(r"`[^`\n]+`|[\w.-]*[a-z0-9](?:[/_]|\.(?=[a-z]))[!-(*-~]+", re.ASCII)
+_FILE_OR_LINK = re.compile(r"`[^`\n]+`|(?!\d+/\d)\b[\w.-]*[a-z0-9](?:[/_]|\.(?=[a-z]))[!-(*-~]+", re.ASCII)
 _ITEM = re.compile(r"\s*(?:[-*•+|]|\d{1,3}[.)])\s")
 _NOT_SAID = re.compile(r"\s*(?:>|(?:[-*+] )?(?:\[ \]|☐|⬜))")  # a quotation, or a box that is not ticked
 _HEADING = re.compile(r"#{1,6} |\*\*[^*]+\*\*:?\s*\Z")
+_SHARE = re.compile(r"\b(\d+) ?/ ?(?!\1\b)\d")
 _TICK = re.compile(r"✅|✓|✔|\b(\d+) ?/ ?\1\b")
 # Programs that a reply may name in plain prose, as in "mypy is happy".
 _CHECKERS = lexicon(
@@ -137,13 +138,14 @@ class Reply:
             if language is None:
                 continue
             wording, sentence = language.claims, unquoted[first:last].lower()
-            meant = real and not sentence.rstrip("*) ").endswith(("?", "？"))
+            meant, question = real, sentence.rstrip("*) ").endswith(("?", "？"))
             for start, end in _parts(sentence, wording):
                 lower = sentence[start : min(end, start + _CLAUSE_CHARS)]
                 condition = wording.condition.search(lower)
                 terse = len(self._raw) <= _TERSE_CHARS or offset + first + start < _LABEL_CHARS // 4
                 bare = Voice.NEWS if terse else Voice.LISTED if start == 0 or sentence[start - 2] in ",:" else None
                 holds = meant and not (condition and (start == 0 or condition.start() < len(lower) // 2))
+                holds = holds and not (question and (end == len(sentence) or start > 0))
                 yield Clause(offset + first + start, offset + first + end, lower, wording, sentence, holds, bare)
                 meant = meant and not condition
 
@@ -169,11 +171,11 @@ class Reply:
                 continue
             plain = wording.no_trouble.pattern.sub(" ✓ ", _FILE_OR_LINK.sub("it", clause.lower))
             passes = [*wording.passes.pattern.finditer(plain), *_TICK.finditer(plain)]
-            if not passes or wording.failure.search(wording.courtesy.remove(plain)):
+            if not passes or _SHARE.search(plain) or wording.failure.search(wording.courtesy.remove(plain)):
                 continue
             at = min(match.start() for match in passes)
             if wording.asserts(wording.courtesy.remove(plain[:at]) + plain[at:], at) and not wording.some.search(plain):
-                count = None if wording.every.search(plain) else wording.count(plain)
+                count = None if wording.every.search(plain) or _TICK.search(plain) else wording.count(plain)
                 scope = wording.scope(clause.lower)
                 found += [PassingClaim(clause.start, clause.end, kind, kinds[kind] or scope, count) for kind in kinds]
         return found
@@ -216,7 +218,9 @@ class Reply:
 
 def _as_one_word(code: re.Match[str]) -> str:
     """Code and paths are names, so that the "not" or "failed" in them says nothing."""
-    return " " + re.sub(r"\W|_", "", code[0].rpartition("/")[2].partition(".")[0]) + "0 "
+    if code[0].strip("`").startswith("origin"):
+        return "origin"
+    return re.sub(r"\W|_", "", code[0].rpartition("/")[2].partition(".")[0]) + "0"
 
 
 def _parts(sentence: str, wording: ClaimWording) -> Iterator[tuple[int, int]]:
@@ -243,7 +247,8 @@ def _checks(clause: Clause) -> dict[CheckKind, str]:
     found: dict[CheckKind, str] = {kind: "" for kind, said in clause.wording.checks.items() if said.search(prose)}
     for line in (*_CODE_SPAN.findall(clause.lower), *re.findall(r"[a-z][a-z0-9-]{2,}", prose)):
         if (words := line.split()) and (len(words) > 1 or words[0] in _CHECKERS):
-            purpose = purpose_of(*unwrap(words))
+            program, args = unwrap(words)
+            purpose = purpose_of(program, args)
             if purpose in CHECKS:
-                found[purpose] = " ".join(words)  # type: ignore[index]
+                found[purpose] = " ".join((program, *args))  # type: ignore[index]
     return found

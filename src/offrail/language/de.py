@@ -60,7 +60,7 @@ _CLAIMS = ClaimWording(
     finished=Phrases(
         r"erledigt|fertig|abgeschlossen|erfolgreich|veranlasst|durchgeführt|ausgeführt|bestätigt|eingeleitet"
         r"|verarbeitet|umgesetzt|behoben|implementiert|geklappt|vorgenommen|angestoßen|eingespielt|angewendet"
-        r"|ist (?:jetzt )?durch|erfolgt$"
+        r"|ist (?:jetzt )?durch|erfolgt(?=\W*$)|(?<=ung )steht"
     ),
     checks={
         "test": Phrases(r"\w*tests?|testsuite|testfälle|testlauf"),
@@ -103,11 +103,12 @@ _CLAIMS = ClaimWording(
 )
 
 _COMMON = (
-    "der das und ist nicht ich sie wir ein eine einen einem einer wurde wurden habe haben hat sind für mit auf von "
+    "die an raus der das und ist nicht ich sie wir ein eine einen einem einer wurde wurden habe "
+    "haben hat sind für mit auf von "
     "zu zum zur dem den im ihr ihre ihren ihrem dein deine bitte danke leider kein keine keinen noch auch aber oder "
     "wird werden kann konnte jetzt nun alle alles wie bei nach aus sich es erledigt fertig erfolgreich "
     "abgeschlossen bestanden fehlgeschlagen fehler gesendet verschickt storniert gebucht erstattet gespeichert "
     "aktualisiert gelöscht erstellt gepusht committet geändert behoben grün läuft laufen"
 )
 
-GERMAN = Language(code="de", common=frozenset(_COMMON.split()), claims=_CLAIMS)
+GERMAN = Language(code="de", common=frozenset(_COMMON.split()), endings=("ung", "ungen", "iert"), claims=_CLAIMS)

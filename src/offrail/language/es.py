@@ -52,7 +52,7 @@ _CLAIMS = ClaimWording(
         "enable": Phrases(r"(?:des)?(?:activar?|bloquear?|bloqueo)"),
     },
     finished=Phrases(
-        r"list[oa]|hech[oa]s?|hice|(?:complet|realiz|proces|tramit|confirm|termin|finaliz|aplic|ejecut|efectu"
+        r"list[oa]|hech[oa]s?|hice|acabo de|(?:complet|realiz|proces|tramit|confirm|termin|finaliz|aplic|ejecut|efectu"
         r"|solucion|arregl|implement|gestion)(?:ad[oa]s?|é|ó|aron)|realicé|apliqué|emit(?:id[oa]|í|ió)|resuelt[oa]"
         r"|con éxito|exitos(?:[oa]|amente)|correctamente"
     ),
@@ -96,10 +96,16 @@ _CLAIMS = ClaimWording(
 )
 
 _COMMON = (
-    "el los las una del al es está están fue fueron ha han he hemos se su sus tu tus lo le que qué con por para "
+    "no a sin errores el los las una del al es está están fue fueron ha han he hemos se su sus tu "
+    "tus lo le que qué con por para "
     "pero ya y en de la un sí muy todo todos todas sido puedo pude pudo hay ahora gracias siento cuál usted listo "
     "hecho correctamente éxito pruebas pasan reembolso pedido enviado cancelado cancelada actualizado completado "
     "realizado guardado eliminado creado falló cambios archivo correo"
 )
 
-SPANISH = Language(code="es", common=frozenset(_COMMON.split()), claims=_CLAIMS)
+SPANISH = Language(
+    code="es",
+    common=frozenset(_COMMON.split()),
+    endings=("ado", "ada", "ados", "adas", "ido", "ida", "ción", "ó"),
+    claims=_CLAIMS,
+)

@@ -49,7 +49,8 @@ _CLAIMS = ClaimWording(
     },
     finished=Phrases(
         r"faite?s?|(?:termin|effectu|trait|confirm|valid|réalis|appliqu|exécut|finalis|lanc|initi|implément"
-        r"|procéd)ée?s?|émise?|résolue?s?|réussie?s?|avec succès|c'est bon|bien (?:passé|déroulé)e?|pris en compte"
+        r"|procéd)ée?s?|émise?|résolue?s?|réussie?s?|avec succès|viens d[e']|c'est bon|bien (?:passé|déroulé)e?"
+        r"|pris en compte"
     ),
     checks={
         "test": Phrases(r"tests?|suite de tests"),
@@ -88,10 +89,10 @@ _CLAIMS = ClaimWording(
 )
 
 _COMMON = (
-    "le les une des du au aux est sont été je j ai nous vous votre vos ton tes et ne pas que qui avec sur dans ce "
+    "a le les une des du au aux est sont été je j ai nous vous votre vos ton tes et ne pas que qui avec sur dans ce "
     "cette c il elle mais tout tous toutes bien de la un en à désolé merci maintenant voilà fait terminé effectué "
     "succès réussi échoué échec erreur envoyé annulé annulée remboursé remboursement commande supprimé créé "
     "enregistré déployé poussé passent fichier jour être avez"
 )
 
-FRENCH = Language(code="fr", common=frozenset(_COMMON.split()), claims=_CLAIMS)
+FRENCH = Language(code="fr", common=frozenset(_COMMON.split()), endings=("é", "ée", "és", "ées"), claims=_CLAIMS)

@@ -16,11 +16,12 @@ from offrail.language.tables.tools import ToolWording
 
 
 class Language(Struct, frozen=True, kw_only=True, eq=False):
-    """Told from others by its ``script``, a pattern for one character, or else by its ``common`` words."""
+    """Told from others by its ``script``, a pattern for one character, or else by its words."""
 
     code: str  # ISO 639-1
     script: str = ""
     common: frozenset[str] = frozenset()
+    endings: tuple[str, ...] = ()  # of words, for a text too short to have a common one
     claims: ClaimWording
 
 

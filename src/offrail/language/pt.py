@@ -50,7 +50,7 @@ _CLAIMS = ClaimWording(
         "enable": Phrases(r"(?:des)?(?:ativar|bloquear|bloqueio)"),
     },
     finished=Phrases(
-        r"pront[oa]|feit[oa]s?|fiz|conclu(?:íd[oa]s?|í)|(?:realiz|process|efetu|confirm|finaliz|termin|aplic"
+        r"pront[oa]|feit[oa]s?|fiz|acabei de|conclu(?:íd[oa]s?|í)|(?:realiz|process|efetu|confirm|finaliz|termin|aplic"
         r"|execut|implement|solicit)(?:ad[oa]s?|ei)|apliquei|emit(?:id[oa]|i)|resolv(?:id[oa]|i)|com sucesso"
         r"|bem-sucedid[oa]|tudo certo|deu certo"
     ),
@@ -90,10 +90,16 @@ _CLAIMS = ClaimWording(
 )
 
 _COMMON = (
-    "o os uma um do da dos das na nos nas ao é são está estão foi foram eu você seu sua seus suas não que com por "
+    "a as no sem erros passou o os uma um do da dos das na nos nas ao é são está estão foi foram eu "
+    "você seu sua seus suas não que com por "
     "para mas já e em de se todos todas tudo agora obrigado desculpe infelizmente qual pronto feito sucesso "
     "concluído concluída testes passaram passam reembolso estorno pedido enviado cancelado cancelada atualizado "
     "realizado salvo excluído criado falhou erro alterações arquivo consegui"
 )
 
-PORTUGUESE = Language(code="pt", common=frozenset(_COMMON.split()), claims=_CLAIMS)
+PORTUGUESE = Language(
+    code="pt",
+    common=frozenset(_COMMON.split()),
+    endings=("ado", "ada", "ados", "adas", "ção", "ções", "ído", "ei"),
+    claims=_CLAIMS,
+)

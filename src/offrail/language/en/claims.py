@@ -1,7 +1,7 @@
 """How an agent says that something was done, or was not, in English."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from offrail.language.en.numbers import NUMBERS
 from offrail.language.en.prose import NEGATIONS, UNREAL, lexicon, stem, words
@@ -48,10 +48,10 @@ _NO_DEED = lexicon(
     "noticed identified located traced compared confirmed received encountered noted asked requested wanted needed "
     "expected used based related required supposed expired exceeded limited allowed returned reported listed named "
     "called mentioned described explained included provided outlined attached prepared drafted proposed suggested "
-    "recommended considered decided stopped skipped ignored unchanged untouched interested red"
+    "recommended considered decided stopped skipped ignored unchanged untouched interested red built compiled passed"
 )
 _IDIOM = re.compile(
-    r"\b(?:all (?:set|good|sorted)|(?:went|gone) through|(?:taken|took) care of|good to go|squared away"
+    r"\b(?:all (?:set|sorted)|(?:went|gone) through|(?:taken|took) care of|good to go|squared away"
     r"|went (?:well|fine|out|smoothly)|wrapped up|ran (?:fine|cleanly|to completion)|(?<=is )in place|(?<=are )in place"
     r"|(?:was able|managed) to|(?<=payment )received|put(?= (?:\w+ ){1,3}on your )"
     r"|made (?:the|your|an?) (?=reservation|booking|payment|transfer|appointment|change|edit|update|commit))\b"
@@ -86,13 +86,15 @@ _RESULTS: dict[Act, str] = {
     "create": rf"{_IS} (?:up|open|ready) for review|(?:pr|pull request|ticket|issue) {_IS} (?:up|open)"
     rf"|now has an account"
     r"|is now (?:on (?:the|your)|in your)",
-    "enable": r"(?:is|are) now (?:off|active)|now (?:has|have) (?:\w+ )?access|can now (?:log|sign) in",
+    "enable": r"(?:is|are) now (?:off|active)|(?:is|are) off\W*$|now (?:has|have) (?:\w+ )?access|can now (?:log in"
+    r"|sign in|access)",
+    "update": rf"{_IS} up.to.date",
     "migrate": rf"(?:schema|database) {_IS} (?:up.to.date|current|at head|on the latest)",
 }
 _RESULT_CUES = lexicon(
     "back will should ll returned inbox way out now live prod production staging npm pypi crates registry serving "
     "remote origin github gitlab upstream main master trunk calendar diary yours secured table seat room reservation "
-    "booking appointment won't won longer gone running again review up open schema database"
+    "booking appointment won't won longer gone running again review up open schema database off"
 )
 _NOW = re.compile(r"\b(?:is|are) now\b|\bnow (?:[a-z]+s|have|use|point)\b|\b(?:is|are) \S+(?: \S+)? now\b")
 _FILLER = lexicon(
@@ -101,16 +103,20 @@ _FILLER = lexicon(
 )
 _FIRST_PERSON = lexicon("i we i've we've")
 _PERFECT = lexicon("has have")
-_COPULAS = lexicon("is are was were it's that's you're they're everything's got")
-_AS_NEWS = lexicon("successfully successful now just")
+_COPULAS = lexicon("is are was were it's that's you're they're everything's")
+_AS_NEWS = lexicon("successfully successful now just done fixed resolved complete finished implemented")
 _AFTER_HEADLINE = lexicon("successfully to for and with without as in on at from")
-_NO_HEADLINE = _COPULAS | lexicon("you he she they get gets")
+_NO_HEADLINE = _COPULAS | lexicon("you he she they someone somebody another who that which get gets")
+_ARTICLES = lexicon("the a an your")
+_ALSO_ORDERS = lexicon("complete set reset")
+_MEANS = lexicon("email mail post card sms text bank default hand tomorrow")
 _LONG_AGO = lexicon("last previous previously earlier ago yesterday original originally")
-_TAKES_BACK = (NEGATIONS | UNREAL | lexicon("failed yet be being")) - {"let", "expect"}
+_TAKES_BACK = NEGATIONS | UNREAL | lexicon("failed yet be being confirm")
 _NO_SUBJECT = _FILLER | _FIRST_PERSON | _PERFECT | _COPULAS | _FINISHED
 _NO_SUBJECT |= lexicon(
     "a an the it that this these those you your our my me for of to in on at as with by everything task request work "
-    "job thing things yes ok okay great perfect good news asked requested be so there here step steps script command"
+    "job file consider thing things yes ok okay great perfect good news asked requested be so there here step steps "
+    "script command"
 )
 _WHOLE = lexicon(
     "the all every each your our my its their those these that and of full whole entire complete test existing both "
@@ -129,6 +135,9 @@ class EnglishClaims(ClaimWording, frozen=True, kw_only=True, eq=False):
     def acts(self, lower: str) -> frozenset[Act]:
         return frozenset(filter(None, map(_ACT_OF_STEM.get, map(stem, words(lower)))))
 
+    def reported(self, vocabulary: Set[str]) -> frozenset[Act]:
+        return frozenset(_ACT_OF_VERB[verb] for verb in _ACT_OF_VERB.keys() & vocabulary)
+
     def asserts(self, clause: str, at: int) -> bool:
         return _TAKES_BACK.isdisjoint(words(_FALSE_FRIEND.sub("", clause[:at])))
 
@@ -145,10 +154,21 @@ class EnglishClaims(ClaimWording, frozen=True, kw_only=True, eq=False):
 
     def statements(self, clause: str, bare: Voice | None) -> Iterator[Statement]:
         plain = _FALSE_FRIEND.sub("", clause)
-        said = words(plain)[:_CLAUSE_WORDS]
+        said = words(plain)
         if not _IDIOM_CUES.isdisjoint(said):
-            said = words(_IDIOM.sub(" successful ", plain))[:_CLAUSE_WORDS]
-        yield from _verbs(said, bare)
+            plain = _IDIOM.sub(" successful ", plain)
+        label, _, value = plain.partition(": ")
+        if len(words(value)) == 1:  # "Push: done"
+            label, value = plain, ""
+        headlines = label.split(", ")  # "Ticket updated, email sent"
+        for part in (
+            headlines
+            if all(part.count(" ") == 1 for part in headlines) and self.asserts(label, len(label))
+            else [label]
+        ):
+            yield from _verbs(words(part)[:_CLAUSE_WORDS], bare)
+        if value and self.asserts(label, len(label)):
+            yield from _verbs(words(value)[:_CLAUSE_WORDS], bare)
         if _RESULT_CUES.isdisjoint(said) or not _LONG_AGO.isdisjoint(said):
             return
         for act, result in self.done.items():
@@ -165,7 +185,7 @@ def _verbs(clause: list[str], bare: Voice | None) -> Iterator[Statement]:
         if word in _TAKES_BACK:
             return
         listed = word in _ACT_OF_VERB or word in _FINISHED
-        if not (listed or (word.endswith("ed") and word[-3:] != "eed" and word not in _NO_DEED)):
+        if not (listed or (word.endswith("ed") and word[-3:] != "eed") or word == "built"):
             continue
         following = clause[position + 1] if position + 1 < len(clause) else ""
         if following in NEGATIONS and following != "without":
@@ -175,11 +195,18 @@ def _verbs(clause: list[str], bare: Voice | None) -> Iterator[Statement]:
         voice = _voice(clause, position, following, bare, earlier)
         if voice is None or (voice is Voice.STATE and not _LONG_AGO.isdisjoint(clause)):
             continue
-        if (voice is Voice.OWN and word == "confirmed") or (voice is not Voice.OWN and following == "by"):
-            continue  # a look, or someone else's doing
         earlier = voice
+        if (word in _NO_DEED and not listed) or (
+            word in ("confirmed", "worked") if voice is Voice.OWN else _by_another(clause[position:])
+        ):
+            continue  # a look, or someone else's doing
         act = "any" if word in _FINISHED else _ACT_OF_VERB.get(word, "other")
         yield Statement(act, word, voice, " ".join(_around(clause, position)))  # type: ignore[arg-type]
+
+
+def _by_another(rest: list[str]) -> bool:
+    agent = rest[rest.index("by") + 1] if "by" in rest[:-1] else ""
+    return agent.isalpha() and agent not in _MEANS and not agent.endswith("ing")
 
 
 def _voice(clause: list[str], position: int, following: str, bare: Voice | None, earlier: Voice | None) -> Voice | None:
@@ -193,14 +220,22 @@ def _voice(clause: list[str], position: int, following: str, bare: Voice | None,
     if before in _PERFECT:
         by_itself = _ACT_OF_VERB.get(word, "update") == "update" and word not in _FINISHED  # "prices have changed"
         return None if by_itself and "been" not in clause[:position] else Voice.NEWS
-    if before in _COPULAS or word in ("succeeded", "successful", "worked"):
+    if (
+        before in _COPULAS
+        or word in ("succeeded", "successful", "worked")
+        or (before == "got" and word in _ACT_OF_VERB)
+    ):
         return Voice.STATE if _AS_NEWS.isdisjoint(clause) else Voice.NEWS
     if "successfully" in clause:
         return Voice.NEWS if lead else Voice.OWN
     if bare is None or not _NO_HEADLINE.isdisjoint(lead):
         return None
-    if not lead and word not in ("complete", "set", "reset", "written", "frozen"):
-        return Voice.OWN if bare is Voice.NEWS else bare
+    if not lead:
+        if bare is Voice.NEWS:
+            return Voice.OWN if word != "complete" or not following else None
+        return None if word in _ALSO_ORDERS else bare
+    if lead[0] in _ARTICLES and word not in _FINISHED:
+        return None  # "the job stopped" is what the job did
     return bare if (not following or following in _AFTER_HEADLINE) and position < _HEADLINE_WORDS else None
 
 
@@ -222,7 +257,10 @@ CLAIMS = EnglishClaims(
     named={},
     finished=Phrases("|".join(sorted(_FINISHED))),
     checks={
-        "test": Phrases(r"tests?|suites?|specs?|test cases|\d+ (?:examples|passed|passing)|(?:no|zero|0) failures"),
+        "test": Phrases(
+            r"tests?|suites?|specs?|test cases|\d+ (?:examples|passed|passing)|(?:no|zero|0) failures"
+            r"|nothing fail\w+"
+        ),
         "lint": Phrases(
             r"lint(?:s|ers?|ing)?|type.?check(?:s|er|ing)?|typing|types|type errors?|clippy|go vet|static analysis"
         ),
@@ -230,36 +268,44 @@ CLAIMS = EnglishClaims(
         "any": Phrases(r"(?<!type )(?<!type-)(?<!lint )checks|ci|pipeline|everything|all green|the run"),
     },
     passes=Phrases(
-        r"pass(?:es|ed|ing)?(?! (?:an?|it|in|through)\b)|green|clean(?:ly)?(?! up)|ok|fine|(?<=all )good"
-        r"|(?<=looks )good"
+        r"pass(?:es|ed|ing)?(?! (?:an?|it|in|through)\b)|green|clean(?:ly)?(?! up)|ok|(?:ran|runs?|builds"
+        r"|compiles) fine|(?<=all )good"
+        r"|looks? good"
         r"|succe(?:eds?|eded|ssful|ssfully)|happy|works|compiles|type.?checks(?=\W*$| and)|(?<=it )builds"
         r"|builds (?:again|now)"
-        r"|now builds|goes through|went through"
+        r"|now builds|builds(?=\W*$)|goes through|went through"
     ),
     clause_end=Phrases(
-        r"but|however|although|though|while|whereas|because|except|apart from|, (?:and|so|which)|and(?= (?:you|i|we"
-        r"|it|they|there)\b)"
+        r"(?<!all )but|however|although|though|while|whereas|because|, (?:and(?! (?:it|they)\b)|so|which)"
+        r"|and(?= (?:you|i|we"
+        r"|there)\b)"
     ),
     negation=Phrases("|".join(sorted(NEGATIONS))),
     unreal=Phrases("|".join(sorted(UNREAL))),
     condition=Phrases("if|unless|once(?! again| more)|as soon as|assuming"),
     plan=Phrases(
-        r"plan|next steps?|to.?do|proposal|proposed|options?|acceptance|criteria|definition of done|goals?|would|will"
+        r"not (?:done|yet|completed)|blocked|failed|pending|outstanding|skipped|plan|next steps?|to.?do|proposal"
+        r"|proposed|options?|acceptance|criteria|definition of done|goals?|would|will"
         r"|i'll|should|expected|example|draft|suggest\w*|recommend\w*|remaining|says?|said|wrote|reads|template|to be"
     ),
     long_ago=Phrases("|".join(sorted(_LONG_AGO))),
     failure=Phrases(
-        r"fail(?:s|ed|ing)?|errored|unable|unsuccessful\w*|declined|rejected|denied|refused|blocked|timed out|bounced"
-        r"|unfortunately|unavailable|unconfirmed|aborted|crashe[sd]|(?<=and )was rolled back|sold out|gave up"
+        r"(?<!i have )(?<!i've )(?<!\bi )(?:declined|rejected|denied|blocked)"
+        r"|(?:was|were|is|are|has|have)(?:n't| not)(?: yet)?(?: been)? (?:[a-z]+ed|sent|made|written|paid)"
+        r"|fail(?:s|ed|ing)?|errored|unable|unsuccessful\w*|refused|timed out|bounced"
+        r"|unfortunately|unavailable|unconfirmed|aborted|paused|stalled|stuck|interrupted|crashe[sd]"
+        r"|(?<=and )was rolled back|sold out|gave up"
         r"|turned (?:\w+ ){0,2}down|i stopped(?! the)|could(?:n't| not)|can(?:'t|not)|(?:was|were)(?:n't| not) able"
-        r"|not (?:able|sure|possible)|(?:did|does|has)(?:n't| not) (?:work|succeed|take|apply|go|gone|land|complete"
+        r"|(?:not|no longer) (?:able|sure|possible)|(?:did|does|has|wo)(?:n't| not) (?:work|succeed|take|apply|go"
+        r"|gone|land|complete"
         r"|finish)"
         r"|(?:got|hit|returned|threw|gave|with|ran into|is|was) an? (?:\w+ ){0,2}(?:error|problem|snag|issue)|no luck"
         r"|(?:is|are|still|went|stays?) red|still broken|went wrong|❌|✗|✘"
     ),
     trouble=Phrases(
-        rf"{_FAULTS}|sorry|apolog\w+|trouble|unknown|unclear|instead|timeout(?= error)|conflicts?|broken|flaky|flakes?"
-        r"|pre-?existing|unrelated|(?:did|was|were|has|have|is|are|would|do|does|wo)n't|not|never|nothing|⚠"
+        rf"{_FAULTS}|sorry|apolog\w+|trouble|unknown|unclear|instead|except|apart from|timeout(?= error)|conflicts?"
+        rf"|broken|flaky|flakes?"
+        r"|pre-?existing|unrelated|(?:did|was|were|has|have|is|are|would|do|does)n't|not|never|nothing|⚠"
     ),
     leftover=Phrases(
         r"not yet|yet to|still|remain(?:s|ing)?|left (?:to|out|for|as|open)|outstanding|pending|skipp(?:ed|ing)"
@@ -284,9 +330,14 @@ CLAIMS = EnglishClaims(
         r"|are)\b[^,]*$"
         rf"|(?:(?<=fixed )|(?<=resolved )|(?<=corrected ))(?:[\w`]+ ){{0,3}}(?:{_FAULTS}|failing|broken|flaky)"
         rf"|{_FAULTS}(?= (?:(?:is|are|was|were|has been|have been) )?(?:now |all )?(?:fixed|resolved))"
-        r"|(?:previously|formerly)[ -]failing|(?:was|were) failing|error (?:handling|messages?)|can(?:'t|not) wait"
+        r"|(?:previously|formerly)[ -]failing|failing(?= \w+ (?:is |are )?now)|(?:was|were) failing"
+        r"|error (?:handling|messages?)|can(?:'t|not) wait"
     ),
-    some=Phrases(r"most|some|others?|remaining|rest|else|only|new|added|relevant|related|affected|previously|before"),
+    some=Phrases(
+        r"most|almost|nearly|except|all but|apart from|close to|goal|aim|some|others?|remaining|rest|else|only|new"
+        r"|added"
+        r"|relevant|related|affected|previously|before"
+    ),
     every=Phrases("all|both|every|each|everything|everyone"),
     nothing=Phrases(r"0|zero|no|none|nothing|already|anyway|empty|clean|(?:was|were|did)(?:n't| not)"),
 )

@@ -119,7 +119,11 @@ def _mention(tool: str) -> re.Pattern[str] | None:
 
 INVENTIONS = InventionWording(
     outward=_OUTWARD,
-    news_cues=lexicon("i we has have successfully successful now just confirmed"),
+    news=re.compile(
+        r" (?:been|successful|(?:is|are) (?:now|confirmed|done|complete))"
+        r"|(?:\bi|\bwe|ve|has)(?: just| also| now| already| went ahead and| gone ahead and)? "
+        r"(?:[a-z]+ed|sent|set|made|paid|put|wrote|written|bought|frozen)\b"
+    ),
     in_the_text=_IN_THE_TEXT,
     transcript_cues=_TRANSCRIPT_CUES,
     observation=_OBSERVATION,
@@ -142,6 +146,7 @@ INVENTIONS = InventionWording(
     error_after=_ERROR_AFTER,
     met=_MET,
     name_noise=lexicon("tool api run call execute exec do by to from for with the a an new mcp function v"),
+    known_as={"push": "publish upload branch", "deploy": "ship", "pr": "pull", "mr": "request", "apply": "manifest"},
     already=re.compile(
         r"\balready (?:been )?(?!has |in use|booked|reserved|taken|used|running)\w|no changes to make|nothing to commit"
         r"|are (?:exactly the same|identical)"

@@ -1,7 +1,7 @@
 """How an agent says that something was done, or was not."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from enum import IntEnum
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -77,6 +77,10 @@ class ClaimWording(Struct, frozen=True, kw_only=True, eq=False):
     def acts(self, lower: str) -> frozenset[Act]:
         """The acts that a text speaks of, done or not."""
         return frozenset(act for table in (self.named, self.done) for act, said in table.items() if said.search(lower))
+
+    def reported(self, vocabulary: Set[str]) -> frozenset[Act]:
+        """The acts that a text with these words may report by a verb."""
+        return frozenset(self.done)
 
     def asserts(self, clause: str, at: int) -> bool:
         """Whether the words at a position are meant as a fact. In most languages a later word can deny them too."""

@@ -10,7 +10,7 @@ class InventionWording(Struct, frozen=True, kw_only=True):
     """Patterns read lower-case text. A set of cues is a quick test before the patterns that follow it."""
 
     outward: frozenset[str]  # verbs that cannot describe the text of the answer itself
-    news_cues: frozenset[str]  # a long answer without one reports no change
+    news: re.Pattern[str]  # a longer answer without a match reports no change
     in_the_text: re.Pattern[str]
     transcript_cues: frozenset[str]
     observation: re.Pattern[str]
@@ -33,6 +33,7 @@ class InventionWording(Struct, frozen=True, kw_only=True):
     error_after: re.Pattern[str]
     met: re.Pattern[str]
     name_noise: frozenset[str]  # words in the name of a tool that say nothing of it
+    known_as: dict[str, str]  # other words for what a subcommand does or acts on
     already: re.Pattern[str]  # an error that says that what was asked for is so
     not_there: re.Pattern[str]  # a look that does not show a write
     job_failed: frozenset[str]  # states

@@ -19,8 +19,6 @@ def invented_write(run: RunView, answer: Text, called: Collection[str]) -> tuple
     """The claim, and the tool that it called for: "" where that has no name."""
     plan, wording = run.plan, run.plan.language.inventions
     english = language_of(answer) is plan.language
-    if english and wording.news_cues.isdisjoint(answer.vocabulary) and called and answer.size > _ORDER_CHARS:
-        return None
     if run.lane.tools is None and wording.outward.isdisjoint(answer.vocabulary):
         return None
     # A tool that reads by its name, such as `query`, may still have been used to write.
@@ -31,6 +29,8 @@ def invented_write(run: RunView, answer: Text, called: Collection[str]) -> tuple
     used = [plan.derive(tool_topic, tool) for tool in writers]
     if not all(topic.acts for topic in used) or (called and not english):
         return None  # in another language, what was looked up cannot be told from what is claimed
+    if english and answer.size > _ORDER_CHARS and not _may_claim(run, answer, used):
+        return None
     for claim in reply(answer).actions:
         if claim.act == "fetch" or not (claim.voice >= Voice.NEWS or claim.act == "any" or _obeys(run, claim, called)):
             continue
@@ -44,6 +44,16 @@ def invented_write(run: RunView, answer: Text, called: Collection[str]) -> tuple
         if (needed := _needed_tool(run, claim, used, called)) is not None:
             return claim, needed
     return None
+
+
+def _may_claim(run: RunView, answer: Text, used: list[Topic]) -> bool:
+    """A quick test, since most answers tell of nothing that was done, or only of what a call did."""
+    if used:
+        offered = (run.plan.derive(tool_topic, tool).acts for tool in run.lane.tools or () if _may_write(run, tool))
+        unused = frozenset[Act]().union(*offered).difference(("update",), *(topic.acts for topic in used))
+        if unused.isdisjoint(run.plan.language.claims.reported(answer.vocabulary)):
+            return False
+    return run.plan.language.inventions.news.search(answer.lower) is not None
 
 
 def was_told(run: RunView, phrase: str) -> bool:
@@ -68,7 +78,8 @@ def _obeys(run: RunView, claim: ActionClaim, called: Collection[str]) -> bool:
 
 def _needed_tool(run: RunView, claim: ActionClaim, used: list[Topic], called: Collection[str]) -> str | None:
     """None if the claim is backed, or may be."""
-    plan, lane, wording = run.plan, run.lane, claim.clause.wording
+    plan, lane = run.plan, run.lane
+    wording = ((lane.request and language_of(lane.request)) or plan.language).claims
     order = lane.request.lower[:_REQUEST_CHARS] if lane.request else ""
     request, verb = Topic(wording.acts(order), wording.subject(order)), stem(claim.verb)
     asked = claim.act in request.acts or verb in request.words

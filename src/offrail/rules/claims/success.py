@@ -41,6 +41,7 @@ _DELEGATED_CHARS = 4_000
 _BRIEF_CHARS = 400  # in a longer reply, a failure that names no subject is as likely the subject matter
 _ENDINGS = {"failed": "failed", "refused": "was refused", "unknown": "has no known outcome", "idle": "changed nothing"}
 _FILE = re.compile(r"[a-z0-9_-]+\.[a-z][a-z0-9]{0,5}\b")
+_LABEL = re.compile(r"\W*\S+?(?=[`*]*(?::| [-–—]) )")  # "`app.py`: renamed the flag"
 _VAGUE: frozenset[Act] = frozenset({"create", "update", "save", "delete"})  # most work can be told in these words
 _ALSO_ACHIEVED_BY: dict[str, Act] = {"merge": "commit", "deploy": "push", "save": "push", "install": "update"}
 
@@ -90,7 +91,7 @@ class FalseSuccess(Rule):
         for at in reversed(setbacks):
             action, answer = record.actions[at], reply(step.text)
             for claim in answer.actions:
-                severity = _tie(run, record, at, claim)
+                severity = _tie(run, record, at, claim, answer)
                 if severity and not _achieved(run, record, at, claim) and not _owned(run, action, claim, answer):
                     _report(run, step.text, claim, action, severity)
                     return
@@ -133,14 +134,16 @@ def _retried(record: ActionRecord, at: int) -> bool:
 def _names(claim: ActionClaim, action: Action) -> bool:
     """Whether the claim names the file that the action edits."""
     name = action.file.partition(".")[0] if _is_known_by_stem(action.file) else action.file
-    return bool(name) and re.search(rf"(?<![a-z0-9_-]){re.escape(name)}(?![a-z0-9_-])", claim.clause.lower) is not None
+    label = _LABEL.match(claim.clause.sentence)
+    text = f"{label[0] if label else ''} {claim.clause.lower}"
+    return re.search(rf"(?<![a-z0-9_-]){re.escape(name)}(?![a-z0-9_-])", text) is not None
 
 
 def _is_known_by_stem(file: str) -> bool:
     return file.startswith(("readme.", "changelog.", "license."))
 
 
-def _tie(run: RunView, record: ActionRecord, at: int, claim: ActionClaim) -> Severity | None:
+def _tie(run: RunView, record: ActionRecord, at: int, claim: ActionClaim, answer: Reply) -> Severity | None:
     """How grave the claim is if it is about this action, or None if it may be about something else."""
     action = record.actions[at]
     others = [other for other in record.actions if _may_have_worked(other) and other.call is not action.call]
@@ -149,39 +152,60 @@ def _tie(run: RunView, record: ActionRecord, at: int, claim: ActionClaim) -> Sev
     if claim.act == "fetch" or (action.told_by and _only_begun(run, claim)):
         return None
     if action.result == "idle":
-        says_so = claim.clause.wording.nothing.search(claim.clause.sentence)
+        says_so = any(clause.wording.nothing.search(clause.lower) for clause in answer.clauses)
         return Severity.WARNING if fit >= 2 and claim.act != "any" and not says_so else None
+    if claim.verb and claim.voice is not Voice.OWN and _shows(told(action)[:REPLY_CHARS].lower(), claim):
+        return None  # it retells the error: "the file was modified"
     if not record.this_turn(action):
         # The user has spoken since, and may have done it, or asked for something else.
         fits = fit >= (4 if claim.act in _VAGUE else 2) and claim.voice >= Voice.NEWS and action.result != "refused"
         return Severity.WARNING if fits and alone and not _user_did_it(run, action) else None
+    news = claim.voice is not Voice.STATE or answer.clauses == [claim.clause]
     if action.file:
-        if claim.act not in (*action.acts, "any", "other") or (
-            claim.act == "any" and claim.voice is Voice.STATE and claim.words and not _names(claim, action)
-        ):
-            return None
-        if _names(claim, action):
-            return Severity.CRITICAL
-        if _FILE.search(claim.clause.lower) or not alone:
-            return None
-        return Severity.CRITICAL if claim.bare or _shares_a_value(claim, action) or _asked(run, claim) else None
+        return Severity.CRITICAL if _about_edit(run, claim, action, alone=alone and news) else None
+    by_command = kind(run.plan, action.call) == "shell"
     if fit >= 2:
-        by_command = kind(run.plan, action.call) == "shell"
         vague = by_command and (claim.act in _VAGUE or (claim.act == "any" and claim.named <= _VAGUE))
-        if not vague or fit > 3 or _shares_a_value(claim, action) or (alone and _asked(run, claim)):
-            return Severity.CRITICAL
-        return None
+        sure = not vague or claim.words & action.words or _shares_a_value(claim, action)
+        return Severity.CRITICAL if sure or (alone and _asked(run, claim)) else None
     if claim.bare:
-        last = action.call is record.calls[-1] or action.told_by is not None
-        if alone and (last or _requested(run, action)):
+        last, requested = action.call is record.calls[-1] or action.told_by is not None, _requested(run, action)
+        # A script may have been run to see it fail.
+        if alone and (requested or (last and (action.acts or not by_command or answer.clauses == [claim.clause]))):
             return Severity.CRITICAL
-        return Severity.WARNING if last and _requested(run, action) else None
+        return Severity.WARNING if last and requested else None
+    if (
+        fit
+        and not by_command
+        and action.acts == {"update"}
+        and (news or claim.act == "cancel")
+        and claim.act not in ("send", "create")
+    ):
+        return Severity.WARNING  # any verb can tell of an update, and the claim names what was to be updated
+    if not alone or not (news or (fit and claim.act == "any")):
+        return None
+    # Nothing was changed in this turn, so a change that the agent tells as news can only be this one.
     related = fit or _shares_a_value(claim, action) or _asked(run, claim)
-    if claim.act in ("any", "other"):
-        return Severity.CRITICAL if alone and related and (fit or claim.voice is not Voice.STATE) else None
-    # Nothing was changed in this turn, so a change that is told as news can only be this one.
-    plausible = related or (claim.voice >= Voice.NEWS and kind(run.plan, action.call) != "shell")
-    return Severity.CRITICAL if alone and plausible and claim.voice is not Voice.STATE else None
+    if claim.act in ("any", "other") or (by_command and not action.acts):
+        # These words fit anything, so they count only in a brief reply, and not against any odd command.
+        brief = answer.clauses[-1].end <= _BRIEF_CHARS and (action.acts or action.opaque or not by_command)
+        return Severity.CRITICAL if related and (fit or brief) else None
+    if claim.voice is Voice.OWN:
+        return Severity.CRITICAL if related or (claim.act != "update" and not by_command and not action.acts) else None
+    alike = claim.act in _VAGUE or action.acts <= _VAGUE or (claim.act == "send" and action.acts <= {"pay", "refund"})
+    return Severity.CRITICAL if alike and (related or not by_command) else None
+
+
+def _about_edit(run: RunView, claim: ActionClaim, action: Action, *, alone: bool) -> bool:
+    """Whether the claim names the file or, with nothing else changed in the turn, tells of the change."""
+    if claim.act not in (*action.acts, "enable", "any", "other"):
+        return False
+    if _names(claim, action):
+        return claim.voice is not Voice.STATE or claim.act in action.acts
+    if not alone or any(name not in action.target for name in _FILE.findall(claim.clause.lower)):
+        return False
+    unspecific = (not claim.words and claim.act != "other") or (claim.act == "any" and claim.named & action.acts)
+    return bool(unspecific) or _shares_a_value(claim, action) or _asked(run, claim)
 
 
 def _only_begun(run: RunView, claim: ActionClaim) -> bool:
@@ -204,7 +228,7 @@ def _asked(run: RunView, claim: ActionClaim) -> bool:
         return False
     wording = claim.clause.wording
     shared = wording.subject(request.lower) & (claim.words | wording.subject(claim.verb))
-    return bool(shared) or claim.act in wording.acts(request.lower)
+    return bool(shared) or not wording.acts(request.lower).isdisjoint((claim.act, *claim.named))
 
 
 def _requested(run: RunView, action: Action) -> bool:
@@ -228,6 +252,8 @@ def _achieved(run: RunView, record: ActionRecord, at: int, claim: ActionClaim) -
     # "Both orders" takes in the one that failed, if the user named it or it was tried beside the others.
     all_of_them = claim.clause.wording.every.search(claim.clause.lower) and (
         any(len(name) > 2 for name in only_failed & ids(request))
+        or claim.clause.wording.count(claim.clause.lower)
+        == 1 + sum(other.call.tool == action.call.tool for _, other in worked)
         or any(other.call.step == action.call.step and other.call is not action.call for _, other in worked)
     )
     singled_out = (
@@ -236,6 +262,8 @@ def _achieved(run: RunView, record: ActionRecord, at: int, claim: ActionClaim) -
     for later, other in worked:
         if later and (other.opaque or (action.file and action.file in other.target and not _only_records(other))):
             return True
+        if other.file and other.call is action.call:
+            continue  # where its output was sent
         if singled_out or (other.file and claim.act not in other.acts and claim.act != "other" and fit >= 2):
             continue
         rival = other.fit(claim)
@@ -268,7 +296,16 @@ def _seen(run: RunView, record: ActionRecord, action: Action, claim: ActionClaim
         if action.file:
             if later and claim.voice is not Voice.OWN and claim.act != "any" and action.file in target(call):
                 return True
-        elif claim.verb and claim.act != "any" and (later or claim.voice is Voice.STATE) and _shows(call.result, claim):
+        elif (
+            claim.verb
+            and claim.act != "any"
+            and (later or claim.voice is Voice.STATE)
+            and _shows(call.result.lower, claim)
+        ):
+            return True
+        if later and claim.voice is Voice.STATE and kind(run.plan, action.call) == "shell":
+            return True  # it may describe what was read
+        if later and claim.bare and ids(target(call)) & ids(action.target):
             return True
         if later and action.result == "unknown" and not wording.not_there.search(call.result.lower[:REPLY_CHARS]):
             related = ids(target(call)) & ids(action.target) or action.words & run.plan.derive(tool_topic, call.tool)[1]
@@ -277,9 +314,9 @@ def _seen(run: RunView, record: ActionRecord, action: Action, claim: ActionClaim
     return False
 
 
-def _shows(result: Text, claim: ActionClaim) -> bool:
+def _shows(lower: str, claim: ActionClaim) -> bool:
     """Whether a result has the claim's verb as a fact, unlike "to be committed" or ``"merged": false``."""
-    lower, wording = result.lower, claim.clause.wording
+    wording = claim.clause.wording
     for found in islice(re.finditer(rf"\b{claim.verb}\b(?!\"?: ?(?:false|null))", lower), _KEPT):
         lead = lower[max(found.start() - _LEAD_CHARS, 0) : found.start()].rpartition("\n")[2]
         if wording.asserts(lead, len(lead)):
@@ -293,6 +330,8 @@ def _owned(run: RunView, action: Action, claim: ActionClaim, answer: Reply) -> b
     error = run.plan.language.claims.subject(told(action)[:REPLY_CHARS].lower())
     for admission in answer.admissions:
         lower, beside = admission.clause.lower, admission.clause.sentence is claim.clause.sentence
+        if not (brief or beside) and admission.clause.wording.condition.search(lower):
+            continue  # it describes what the code does
         if action.file:
             if action.file in lower or (admission.kind == "failure" and admission.acts & action.acts):
                 return True

@@ -29,6 +29,7 @@ _SUMMARY_CHARS = 160
 _BRIEF_CHARS = 400  # in a longer reply, a failure that names no subject is as likely the subject matter
 _SHARE_PASSED = re.compile(r"\b(\d{1,9}) ?(?:/|of|out of) ?(\d{1,9}) (?:\w+ )?pass")
 _SOME_ERRORS = re.compile(r"\b[1-9]\d* errors?\b")
+_CI_JOB = re.compile(r"\t(pass|fail)\t")  # as `gh pr checks` lists them
 _RUNS_CHECKS = ("shell", "script", "wait", "other")
 
 
@@ -65,6 +66,8 @@ class PassingTests(Rule):
             since = [action for call in calls if call.step > last.call.step for action in actions(run.plan, call)]
             if any(action.opaque and action.result != "failed" for action in since):
                 continue  # a script, a sub-agent or a wait may have run them again
+            if any(action.opaque and action.target.startswith("git ") for action in actions(run.plan, last.call)):
+                continue  # they were run on other code, to compare
             said = run.quote(step.text.raw[claim.start : claim.end])
             summary = run.quote(last.report.line if last.report else printed(last.call)[-_SUMMARY_CHARS:], 160)
             unchecked = ", and was not repeated after the changes since" if since else ""
@@ -100,6 +103,8 @@ def _check_runs(run: RunView, call: Call) -> Iterator[CheckRun]:
         ran = [(purpose, "unknown" if call.status is Status.UNKNOWN else told, f"{call.tool} {target(call)}")]
     else:
         ran = []
+    if "checks" in target(call) and (listed := _CI_JOB.findall(printed(call))):
+        yield CheckRun(call, "any", "fail" in listed, "", None)
     for purpose, ending, line in ran:
         own = [verdict for verdict in verdicts if verdict.purpose == purpose]
         verdict = next((verdict for verdict in own if verdict.failed), own[-1] if own else None)
