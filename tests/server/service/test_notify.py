@@ -7,6 +7,7 @@ from offrail.fleet.incidents import Incidents, Symptom
 from offrail.model.config.alerts import AlertSettings, Channel
 from offrail.model.errors import ConfigError
 from offrail.model.findings import Severity
+from offrail.server.service import notify
 from offrail.server.service.notify import DeliveryError, Notifier, backoff_s
 from tests.receiver import Receiver
 
@@ -111,3 +112,24 @@ def test_mistakes_show_at_start_up(channel, cause):
 
 def test_backoff_doubles_up_to_five_minutes():
     assert [backoff_s(failures) for failures in (1, 2, 3, 9, 10**6)] == [2, 4, 8, 300, 300]
+
+
+def test_pagerduty_is_triggered_once_and_resolved_by_the_same_key(receiver):
+    channel = Channel("pagerduty", f"{receiver.url}/v2/enqueue", secret_env="KEY")
+    send(notifier({"KEY": "routing"}, pager=channel), notices(Severity.WARNING, Severity.CRITICAL))
+    trigger, resolve = receiver.taken("/v2/enqueue")
+    assert resolve == {"routing_key": "routing", "dedup_key": trigger["dedup_key"], "event_action": "resolve"}
+    assert (trigger["event_action"], trigger["payload"]["source"]) == ("trigger", "support")
+    assert trigger["payload"]["severity"] in ("critical", "error", "warning", "info")
+
+
+def test_an_apprise_url_of_pagerduty_is_resolved_too(receiver, monkeypatch):
+    monkeypatch.setattr(notify, "PAGERDUTY_URL", receiver.url + "/{}enqueue")
+    send(notifier(pager=Channel("apprise", "pagerduty://routing@token?region=eu")), notices())
+    events = [(event["event_action"], event["routing_key"]) for event in receiver.taken("/eu.enqueue")]
+    assert events == [("trigger", "routing"), ("resolve", "routing")]
+
+
+def test_trace_text_keeps_no_markup_and_no_direction():
+    line = notify.inert("*a* _b_ ~c~ ||d|| &lt; # get_order www.page.example \u202eevil\u200f\u2067\U000e0041")
+    assert line == "∗a∗ ＿b＿ ∼c∼ ∣∣d∣∣ ＆lt; ＃ get_order www․page.example evil"

@@ -13,10 +13,15 @@ Scope = Literal["ingest", "read", "admin"]
 class Channel(Section, frozen=True):
     """`[server.alerts.channels.NAME]`: one place that alerts go to."""
 
-    kind: Annotated[Literal["webhook", "alertmanager", "apprise"], Meta(description="How to deliver.")] = "webhook"
+    kind: Annotated[Literal["webhook", "alertmanager", "pagerduty", "apprise"], Meta(description="How to deliver.")] = (
+        "webhook"
+    )
     url: Annotated[str | None, Meta(description="The webhook, Alertmanager's base address, or an Apprise URL.")] = None
     url_env: Annotated[str | None, Meta(description="An environment variable that holds the URL instead.")] = None
-    secret_env: Annotated[str | None, Meta(description="An environment variable with a webhook's signing key.")] = None
+    secret_env: Annotated[
+        str | None,
+        Meta(description="A variable with a webhook's signing key or PagerDuty's routing key."),
+    ] = None
     min_severity: Annotated[Severity, Meta(description="Lesser incidents are not sent here.")] = Severity.WARNING
     agents: Annotated[tuple[str, ...], Meta(description="Names or globs of the agents it covers.")] = ("*",)
     about: Annotated[
@@ -24,10 +29,12 @@ class Channel(Section, frozen=True):
     ] = "all"
 
     def __post_init__(self) -> None:
-        if (self.url is None) == (self.url_env is None):
+        if self.kind == "pagerduty" and self.secret_env is None:
+            raise ValueError("give `secret_env`, which holds the routing key")
+        if (self.url is None) == (self.url_env is None) and (self.url is not None or self.kind != "pagerduty"):
             raise ValueError("give either `url` or `url_env`")
-        if self.secret_env is not None and self.kind != "webhook":
-            raise ValueError("only a webhook takes `secret_env`")
+        if self.secret_env is not None and self.kind not in ("webhook", "pagerduty"):
+            raise ValueError("only a webhook and PagerDuty take `secret_env`")
 
 
 class AlertSettings(Section, frozen=True):

@@ -5,6 +5,7 @@ import hmac
 import os
 import re
 import time
+import unicodedata
 import urllib.request
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -15,6 +16,7 @@ from urllib.error import HTTPError
 from urllib.parse import quote, unquote, urlsplit
 
 import msgspec
+from msgspec.structs import replace
 
 from offrail.fleet.incidents import Incident, Notice
 from offrail.model.config.alerts import AlertSettings, Channel
@@ -29,8 +31,12 @@ MEMBERS_SENT = 20
 # Alertmanager resolves an alert that has no end after five minutes, and we send each only once.
 ALERTMANAGER_HOLDS_S = 30 * 86_400
 
-_UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
-_LOOK_ALIKES = str.maketrans({"<": "‹", ">": "›", "@": "＠", "[": "［", "]": "］", "`": "'"})
+PAGERDUTY_URL = "https://events.{}pagerduty.com/v2/enqueue"
+
+_CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+# An underscore inside a word, as in a tool's name, is no markup.
+_MARKUP = re.compile(r"[<>@\[\]`*~|&#\\]|(?<![^\W_])_|_(?![^\W_])|(?<=:)//|(?<=\bwww)\.", re.IGNORECASE)
+_LOOK_ALIKES = dict(zip("<>@[]`*~|&#\\_.", "‹›＠［］'∗∼∣＆＃∖＿․", strict=True)) | {"//": "∕∕"}
 
 
 class DeliveryError(OffrailError):
@@ -78,7 +84,12 @@ class Notifier:
         target = self._targets.get(name)
         if target is None:
             raise DeliveryError(f"the channel `{name}` is no longer configured")
-        senders = {"webhook": self._webhook, "alertmanager": self._alertmanager, "apprise": self._apprise}
+        senders = {
+            "webhook": self._webhook,
+            "alertmanager": self._alertmanager,
+            "pagerduty": self._pagerduty,
+            "apprise": self._apprise,
+        }
         senders[target.channel.kind](target, notice)
 
     def _link(self, incident: Incident) -> str:
@@ -96,9 +107,9 @@ class Notifier:
                 "url": self._link(incident),
                 "incident": {
                     "id": incident.id,
-                    "agent": incident.agent,
+                    "agent": _unhidden(incident.agent),
                     "kind": incident.kind,
-                    "title": incident.title,
+                    "title": _unhidden(incident.title),
                     "severity": incident.severity,
                     "confidence": incident.confidence,
                     "run": incident.run,
@@ -124,7 +135,7 @@ class Notifier:
         alert = {
             # The labels are the alert's identity, so they must be the same when it resolves.
             "labels": {
-                "alertname": incident.kind,
+                "alertname": inert(incident.kind),
                 "service": "offrail",
                 "agent": inert(incident.agent),
                 "incident": incident.id,
@@ -137,6 +148,25 @@ class Notifier:
         }
         base = target.url.rstrip("/").removesuffix("/api/v2/alerts")
         self._post(f"{base}/api/v2/alerts", msgspec.json.encode([alert]), {})
+
+    def _pagerduty(self, target: _Target, notice: Notice) -> None:
+        """The Events API, version 2. The incident's id is the key by which an alert is resolved."""
+        incident = notice.incident
+        event: dict[str, Any] = {
+            "routing_key": (target.key or b"").decode(),
+            "dedup_key": f"offrail-{incident.id}",
+            "event_action": "resolve" if notice.resolved else "trigger",
+        }
+        if not notice.resolved:
+            event |= {"client": "offrail", "client_url": self._link(incident)}
+            event["payload"] = {
+                "summary": f"{_headline(notice)}: {inert(incident.title)}"[:1024],
+                "source": inert(incident.agent) or "offrail",
+                "severity": incident.severity,
+                "timestamp": _stamp(incident.opened_at),
+                "class": inert(incident.kind),
+            }
+        self._post(target.url, msgspec.json.encode(event), {})
 
     def _apprise(self, target: _Target, notice: Notice) -> None:
         import apprise
@@ -174,14 +204,23 @@ class Notifier:
 
 def inert(text: str) -> str:
     """Trace text as one short line that a chat service will not turn into a mention, a link or markup."""
-    line = _UNPRINTABLE.sub(" ", text[: 4 * TEXT_CHARS]).strip().translate(_LOOK_ALIKES).replace("://", ":∕∕")
+    line = _MARKUP.sub(
+        lambda found: _LOOK_ALIKES[found[0]], _CONTROLS.sub(" ", _unhidden(text[: 4 * TEXT_CHARS])).strip()
+    )
     return line if len(line) <= TEXT_CHARS else f"{line[: TEXT_CHARS - 1]}…"
+
+
+def _unhidden(text: str) -> str:
+    """Without the characters that hide text or turn its direction."""
+    return "".join(character for character in text if unicodedata.category(character) not in ("Cf", "Cs"))
 
 
 def _headline(notice: Notice) -> str:
     incident = notice.incident
     status = "Resolved" if notice.resolved else incident.severity.capitalize()
-    return f"{status}: {incident.kind}" + (f" in {inert(incident.agent)}" if incident.agent else "")
+    return f"{status}: {inert(incident.rule or incident.kind)}" + (
+        f" in {inert(incident.agent)}" if incident.agent else ""
+    )
 
 
 def _told_at(incident: Incident, channel: Channel) -> Severity | None:
@@ -207,9 +246,17 @@ def _target(name: str, channel: Channel, environ: Mapping[str, str]) -> _Target:
     if channel.kind == "apprise":
         import apprise  # it takes most of a second, so only a server that uses it pays
 
+        service: Any = apprise.Apprise.instantiate(url)
+        if service is not None and service.service_name == "Pager Duty":  # Apprise can trigger there, but not resolve
+            region = "eu." if service.region_name == "eu" else ""
+            return _Target(
+                replace(channel, kind="pagerduty", secret_env=""),
+                PAGERDUTY_URL.format(region),
+                service.integration_key.encode(),
+            )
         if not apprise.Apprise().add(url):
             raise ConfigError(f"{where}: Apprise does not understand this URL")
-    elif not _is_http(url):
+    elif not _is_http(url := url or (PAGERDUTY_URL.format("") if channel.kind == "pagerduty" else "")):
         raise ConfigError(f'{where}: the URL must start with http:// or https://; for others set kind = "apprise"')
     return _Target(channel, url, _signing_key(environ[channel.secret_env], where) if channel.secret_env else None)
 
