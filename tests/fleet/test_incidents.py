@@ -3,7 +3,6 @@ from hypothesis import strategies as st
 
 from offrail.fleet.incidents import TRANSITIONS, Incidents, Stage, Symptom
 from offrail.model.config.alerts import AlertSettings
-from offrail.model.events import RunInfo
 from offrail.model.findings import Finding, Severity
 from tests.fleet.watch import reloaded
 
@@ -45,7 +44,7 @@ def test_findings_of_one_rule_page_once_and_lapse():
     book = Book()
     for n in range(50):
         finding = Finding(str(n), "loop.repeat", 2, Severity.CRITICAL, "exact", "looping")
-        book.incidents.finding(RunInfo(f"run-{n}"), finding, 600 * n, SETTINGS)
+        book.incidents.finding(f"run-{n}", finding, 600 * n, SETTINGS)
     assert (book.told(), book.only.count, book.only.run) == (["firing"], 50, "run-0")
     assert book.incidents.next_deadline == 600 * 49 + 1800
     assert book.tick(book.incidents.next_deadline) == ["resolved"]
@@ -53,7 +52,7 @@ def test_findings_of_one_rule_page_once_and_lapse():
 
 def test_an_info_finding_is_no_incident():
     book = Book()
-    book.incidents.finding(RunInfo("run"), Finding("f", "loop.repeat", 2, Severity.INFO, "exact", ""), 0, SETTINGS)
+    book.incidents.finding("run", Finding("f", "loop.repeat", 2, Severity.INFO, "exact", ""), 0, SETTINGS)
     assert not book.incidents.open
 
 

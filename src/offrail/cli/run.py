@@ -48,6 +48,7 @@ def command(
         on_directive=supervisor.obey,
         source=None,
         vouch=supervisor.vouch,
+        halts=True,
     )
     if breaker and not (admission := shipper.admit(ask=True)).allowed:
         complain(f"the breaker of {shipper.agent} is open; try again in {admission.retry_after_s:.0f} s")

@@ -21,6 +21,7 @@ from offrail.model.bounded import keep_newest
 from offrail.model.config.settings import Redaction
 from offrail.model.errors import ConfigError
 from offrail.model.events import Event, RunInfo
+from offrail.model.instance import process_name, resource_instance
 from offrail.model.wire import (
     LONGEST_WAIT_S,
     NAME_CHARS,
@@ -70,10 +71,14 @@ class Shipper:
         on_directive: Callable[[Directive], object] | None = None,
         source: Source | None = Source.HOOK,
         vouch: Callable[[], bool] | None = None,
+        halts: bool = False,
     ) -> None:
-        """A heartbeat goes out only while ``vouch`` is true. ``source`` is the one whose runs this process owns."""
+        """``halts`` says that ``on_directive`` carries out a halt.
+
+        A heartbeat goes out only while ``vouch`` is true. ``source`` is the one whose runs this process owns.
+        """
         self.agent = agent
-        self.instance = instance or os.environ.get("OFFRAIL_INSTANCE") or _this_process()
+        self.instance = instance or os.environ.get("OFFRAIL_INSTANCE") or _this_process(agent)
         if not (0 < len(agent) <= NAME_CHARS and len(self.instance) <= NAME_CHARS):
             raise ConfigError(f"the names of an agent and an instance take 1 to {NAME_CHARS} characters")
         self.link = Link(server, token)
@@ -81,6 +86,7 @@ class Shipper:
         self._on_directive = on_directive
         self._vouch = vouch
         self._redact = Redactor(Redaction())
+        self._halts = halts
         # Under `offrail run` the supervisor speaks for this instance's life and exit.
         self._supervised = os.environ.get("OFFRAIL_SUPERVISED") == f"{agent}/{self.instance}"
         self._closed = False
@@ -228,6 +234,7 @@ class Shipper:
             [msgspec.Raw(entry) for entry in batch],  # type: ignore[misc]  # encoded already
             self._interval_s if vouched else None,
             self.dropped,
+            halts=self._halts,
         )
         response = self._post("/v1/events", msgspec.json.encode(envelope))
         if response is None:
@@ -313,8 +320,13 @@ def _remember(names: dict[str, None], name: str) -> None:
     keep_newest(names, NAMES_KEPT)
 
 
-def _this_process() -> str:
-    return f"{socket.gethostname()}-{os.getpid()}"
+def _this_process(agent: str) -> str:
+    """If OpenTelemetry already names this process, under the same agent, its name is taken over."""
+    tracing = sys.modules.get("opentelemetry.trace")
+    resource = getattr(getattr(tracing and tracing.get_tracer_provider(), "resource", None), "attributes", {})
+    if resource.get("service.name") == agent and resource.get("service.instance.id"):
+        return str(resource_instance(resource))[:NAME_CHARS]
+    return process_name(socket.gethostname(), os.getpid())
 
 
 def _crash_code() -> int | None:

@@ -13,11 +13,12 @@ that is behind passes the time up to which it has caught up. Between signals the
 from enum import Enum, StrEnum, auto
 from math import floor, inf, log2, prod
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from offrail.fleet.feed import Feed
 from offrail.fleet.open_run import OpenRun, Phase, RunStatus, StallLimits, spoken
+from offrail.fleet.senders import Senders
 from offrail.fleet.signals import signals
 from offrail.fleet.step_durations import StepDurations
 from offrail.model.config.fleet import LivenessSettings
@@ -118,6 +119,7 @@ class Instance(Struct, omit_defaults=True):
     since: float = 0.0
     confirmed: tuple[State, float] | None = None
     next_deadline: float | None = None
+    senders: Senders = field(default_factory=Senders)
 
     def heartbeat(self, beat: Heartbeat, now: float) -> None:
         self._beat(beat.interval_s, now)

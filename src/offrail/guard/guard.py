@@ -102,7 +102,7 @@ class Guard:
         if server or os.environ.get("OFFRAIL_SERVER"):
             from offrail.guard import uplink
 
-            self._uplink = uplink.Uplink(agent, server)
+            self._uplink = uplink.Uplink(agent, server, self._host.enforce)
         if self._recorder or self._uplink:
             # Registered after the shipper's own hook, so that it runs before the shipper says goodbye.
             atexit.register(_abandon, self._roots, os.getpid())

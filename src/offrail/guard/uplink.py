@@ -25,12 +25,12 @@ class _Hold:
 
 
 class Uplink:
-    def __init__(self, agent: str, server: str | None) -> None:
+    def __init__(self, agent: str, server: str | None, enforce: bool) -> None:
         self._lock = shared_lock()
         self._runs: WeakValueDictionary[str, Recovery] = WeakValueDictionary()
         self._holds: dict[str, _Hold] = {}
         self._halts: dict[str, set[RunState]] = {}  # by directive, the runs that have yet to stop
-        self.shipper = Shipper(agent, server, on_directive=self._obey)
+        self.shipper = Shipper(agent, server, on_directive=self._obey, halts=enforce)
 
     def attach(self, recovery: Recovery) -> None:
         state = recovery.state

@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 from offrail.client.shipper import Shipper
 from offrail.model.errors import MissingExtra
+from offrail.model.instance import resource_instance
 from offrail.model.wire import NAME_CHARS, Directive, Signal, Source
 
 __all__ = ["LivenessProcessor"]
@@ -113,8 +114,7 @@ def _identity(resource: Resource) -> tuple[str, str]:
     """The names under which the server files this resource's spans."""
     attributes = resource.attributes
     service = str(attributes.get("service.name") or "unknown_service")
-    names = (attributes.get(key) for key in ("service.instance.id", "k8s.pod.name", "host.name"))
-    instance = str(next(filter(None, names), "default"))
+    instance = str(resource_instance(attributes) or "default")
     return "unknown" if service.startswith("unknown_service") else service[:NAME_CHARS], instance[:NAME_CHARS]
 
 

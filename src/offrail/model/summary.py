@@ -1,8 +1,11 @@
 """What drift keeps of a run: a few kilobytes, however long the run was."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
+
+_HALLUCINATION_FAMILIES = ("claim.", "grounding.")
 
 JsonType = Literal["object", "array", "string", "number", "boolean", "null"]
 
@@ -32,3 +35,10 @@ class DriftSummary(Struct, frozen=True, omit_defaults=True):
     vectors: dict[str, bytes] = {}  # signed bytes; only their direction matters
     release: dict[str, str] = {}  # model, fingerprint, system prompt, and "tool NAME" for each tool on offer
     version: Literal[1] = 1
+
+    def count_alarms(self, rules: Iterable[str], outcome: str | None) -> None:
+        """Set all that follows from the run's alarms. It is done again when a person marks one as false."""
+        alarms = self.labels["rules"] = tuple(sorted(set(rules)))
+        self.flags.update(success=not alarms and outcome in (None, "completed"), findings=bool(alarms))
+        if "hallucination" in self.flags:
+            self.flags["hallucination"] = any(rule.startswith(_HALLUCINATION_FAMILIES) for rule in alarms)

@@ -156,6 +156,7 @@ class Shipment(Struct, frozen=True):
     interval_s: Interval | None = None
     dropped: Count = 0  # entries that this stream has lost so far
     version: Literal[1] = 1
+    halts: bool | None = None  # whether the sender carries out a `Halt`
 
 
 class _Directive(_Tagged, frozen=True):
@@ -178,6 +179,7 @@ class Halt(_Directive, frozen=True, tag="halt"):
 
     reason: str = ""
     retry: bool = False
+    streams: tuple[str, ...] = ()  # if any, it is offered to no other: a new process of the same name is spared
 
 
 class Approval(_Directive, frozen=True, tag="approval"):

@@ -36,7 +36,7 @@ def test_an_incident_is_acknowledged_muted_and_resolved(page, rig, site):
     expect(page.locator("#notices")).to_contain_text("loop.repeat is muted for this agent for 24")
     assert rig.items("/incidents")[0]["muted_until"] == rig.now + 86_400
     press(page, "Unmute")
-    assert stages(rig) == ["firing"]
+    assert stages(rig) == ["acknowledged"]
     page.goto(f"{site.url}/incidents")
     press(page, "Resolve")
     expect(page.locator("#incidents")).to_contain_text("No incident is open.")

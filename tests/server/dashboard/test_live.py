@@ -15,7 +15,7 @@ from tests.server.dashboard.site import press, refresh
 def test_an_empty_fleet_says_how_to_connect_and_then_fills_by_itself(page, rig, site):
     for path in ("/runs", "/incidents", "/quality", "/profiles", "/"):
         assert page.goto(site.url + path).ok
-    expect(page.locator("#connect")).to_contain_text(f'offrail.Guard("my-agent", server="{site.url}")')
+    expect(page.locator("#connect")).to_contain_text(f'offrail.Guard("my-agent", server="{site.url}",')
     page.evaluate("window.sameDocument = true")
     rig.beat()
     expect(page.locator("article.agent")).to_contain_text("IDLE")

@@ -111,7 +111,7 @@ def test_a_breaker_can_be_closed_by_hand(rig):
 def test_a_held_call_is_answered_once(rig):
     rig.ship("run", START, Held("h1", "refund", "{}"), Held("h2", "refund"), Held("h3", "refund"))
     holds = {hold["name"]: hold["id"] for hold in rig.items("/holds")}
-    assert (rig.states(), rig.incidents()) == ({"one": "WAITING"}, ["run.held"])
+    assert (rig.states(), rig.incidents()) == ({"one": "WAITING"}, ["run.held"] * 3)
     assert rig.post(f"/holds/{holds['h1']}/approve")["state"] == "approved"
     assert rig.request("POST", f"/api/v1/holds/{holds['h1']}/deny").status_code == 400
     assert [(answer["hold"], answer["approved"]) for answer in rig.beat()] == [("h1", True)]
@@ -179,10 +179,9 @@ def test_one_bad_run_opens_one_incident_under_its_gravest_finding(rig):
 def test_an_incident_that_another_run_opened_hides_no_new_kind_of_failure(rig):
     rig.ship("noisy", START, found("learned.bound"))
     rig.ship("bad", START, found("learned.order"), found("loop.repeat"), found("claim.false_success"))
-    assert rig.incidents("firing") == ["learned", "loop.repeat"]
     rig.ship("again", START, found("loop.repeat"), found("learned.bound"))
-    assert {each["kind"]: each["members"] for each in rig.items("/incidents")} == {
-        "learned": ["noisy", "bad"],
+    assert {each["rule"]: each["members"] for each in rig.items("/incidents", stage="firing")} == {
+        "learned.bound": ["noisy", "again"],
         "loop.repeat": ["bad", "again"],
     }
 

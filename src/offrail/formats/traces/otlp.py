@@ -12,6 +12,7 @@ from offrail.formats.parsing.values import MISSHAPEN, explain, first, label, num
 from offrail.formats.traces.dialects import genai, set_error, translate
 from offrail.formats.traces.span import Span
 from offrail.model.errors import InputError
+from offrail.model.instance import resource_instance
 
 OTHER_SIGNALS = ("resourceLogs", "resourceMetrics")  # the Collector may write them to the same file
 _GROUPS = ("resourceSpans", "resource_spans", "batches")
@@ -67,7 +68,7 @@ def read_request(request: Any) -> SpanBatch:
 
 def _origin(resource: _Attributes) -> tuple[str | None, str | None, str | None]:
     service = label(resource.get("service.name"))
-    instance = label(first(resource, "service.instance.id", "k8s.pod.name", "host.name"))
+    instance = label(resource_instance(resource))
     named = service and not service.startswith("unknown_service")
     return service if named else None, instance, label(resource.get("offrail.task"))
 

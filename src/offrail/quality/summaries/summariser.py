@@ -19,7 +19,6 @@ from offrail.quality.summaries.embedder import Embedder
 from offrail.quality.transcript import Transcript, transcribe
 from offrail.stats.windows import Array
 
-_HALLUCINATION_FAMILIES = ("claim.", "grounding.")
 _ANSWER_CHARS = 600
 _REQUEST_CHARS = 200
 _READ_CHARS = 8000  # of an answer or request, for its manner and meaning
@@ -89,16 +88,11 @@ class Summariser:
 
 
 def _add_verdict(summary: DriftSummary, transcript: Transcript, verdict: Verdict) -> None:
-    rules = sorted({finding.rule for finding in verdict.findings if finding.severity is not Severity.INFO})
-    summary.labels.update(rules=tuple(rules), tools=tuple(sorted({c.tool for c in transcript.calls})[:_TOOLS_KEPT]))
-    summary.flags.update(
-        success=not verdict.alarm and verdict.outcome in (None, "completed"),
-        findings=verdict.alarm,
-        tool_use=verdict.tool_calls > 0,
-        errors=verdict.tool_errors > 0,
-    )
+    summary.labels["tools"] = tuple(sorted({c.tool for c in transcript.calls})[:_TOOLS_KEPT])
     if transcript.answer is not None:
-        summary.flags["hallucination"] = any(rule.startswith(_HALLUCINATION_FAMILIES) for rule in rules)
+        summary.flags["hallucination"] = False
+    summary.count_alarms((f.rule for f in verdict.findings if f.severity is not Severity.INFO), verdict.outcome)
+    summary.flags.update(tool_use=verdict.tool_calls > 0, errors=verdict.tool_errors > 0)
     summary.numbers["calls"] = verdict.tool_calls
     if verdict.input_tokens or verdict.output_tokens:
         summary.numbers.update(input_tokens=verdict.input_tokens, output_tokens=verdict.output_tokens)

@@ -12,7 +12,7 @@ from offrail.model.wire import Name
 from offrail.server.api.requests import OfAgent, Remark
 from offrail.server.http.bodies import AnyRequest
 from offrail.server.http.routing import ApiController, Limit, Moment, Text, TheService, body, caller
-from offrail.server.operations import candidates, commands, overview
+from offrail.server.operations import candidates, commands, halts, overview
 from offrail.store.db.pages import Page
 from offrail.store.runs import directives, spend
 
@@ -57,7 +57,7 @@ class FleetRoutes(ApiController):
         self, request: AnyRequest, service: TheService, given: NamedDependency[OfInstance]
     ) -> directives.Order:
         """Stop all that one instance is doing."""
-        return commands.halt_instance(service, given.agent, given.instance, given.reason, caller(request))
+        return halts.halt_instance(service, given.agent, given.instance, given.reason, caller(request))
 
     @post("/breakers/reset", status_code=204, sync_to_thread=True, **body(OfAgent))
     def reset_breaker(self, service: TheService, given: NamedDependency[OfAgent]) -> None:

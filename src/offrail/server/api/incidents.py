@@ -13,6 +13,7 @@ from offrail.server.api.requests import Reason
 from offrail.server.http.bodies import AnyRequest
 from offrail.server.http.routing import ApiController, Limit, Text, TheService, body, caller
 from offrail.server.operations import commands
+from offrail.server.operations import incidents as handling
 from offrail.store.db.pages import PAGE_ITEMS, Page
 from offrail.store.fleet import incidents
 from offrail.store.runs import holds
@@ -22,6 +23,11 @@ class Muting(Struct, frozen=True):
     """0 lifts the mute."""
 
     for_s: Annotated[float, Meta(ge=0, le=LONGEST_WAIT_S)] = 3600
+
+
+class OfMute(Struct, frozen=True):
+    agent: str
+    kind: str
 
 
 class IncidentRoutes(ApiController):
@@ -47,18 +53,32 @@ class IncidentRoutes(ApiController):
 
     @post("/incidents/{incident_id:str}/acknowledge", status_code=200, sync_to_thread=True)
     def acknowledge(self, request: AnyRequest, service: TheService, incident_id: FromPath[str]) -> Incident:
-        return commands.acknowledge(service, incident_id, caller(request))
+        return handling.acknowledge(service, incident_id, caller(request))
 
     @post("/incidents/{incident_id:str}/mute", status_code=200, sync_to_thread=True, **body(Muting))
     def mute(
         self, request: AnyRequest, service: TheService, incident_id: FromPath[str], given: NamedDependency[Muting]
     ) -> Incident:
         """Silence this kind of incident for this agent."""
-        return commands.mute(service, incident_id, given.for_s, caller(request))
+        return handling.mute(service, incident_id, given.for_s, caller(request))
 
     @post("/incidents/{incident_id:str}/resolve", status_code=200, sync_to_thread=True)
     def resolve(self, request: AnyRequest, service: TheService, incident_id: FromPath[str]) -> Incident:
-        return commands.resolve(service, incident_id, caller(request))
+        return handling.resolve(service, incident_id, caller(request))
+
+    @post("/incidents/{incident_id:str}/reopen", status_code=200, sync_to_thread=True)
+    def reopen(self, request: AnyRequest, service: TheService, incident_id: FromPath[str]) -> Incident:
+        """Take back a resolve, unless the cause has gone since."""
+        return handling.reopen(service, incident_id, caller(request))
+
+    @get("/mutes", sync_to_thread=True)
+    def list_mutes(self, service: TheService, agent: Text = None) -> Page[handling.Mute]:
+        """Those in force, also where their incident is resolved."""
+        return Page(handling.list_mutes(service, agent))
+
+    @post("/mutes/lift", status_code=204, sync_to_thread=True, **body(OfMute))
+    def lift_mute(self, service: TheService, given: NamedDependency[OfMute]) -> None:
+        handling.lift_mute(service, given.agent, given.kind)
 
     @get("/holds", sync_to_thread=True)
     def list_holds(

@@ -13,7 +13,7 @@ from offrail.model.wire import Note
 from offrail.server.api.requests import Reason, Remark
 from offrail.server.http.bodies import AnyRequest
 from offrail.server.http.routing import ApiController, Limit, Moment, Text, TheService, body, caller
-from offrail.server.operations import commands
+from offrail.server.operations import commands, halts
 from offrail.store.db.pages import PAGE_ITEMS, Page
 from offrail.store.runs import assembler, directives, findings, runs
 from offrail.store.runs.download import read_download
@@ -99,8 +99,8 @@ class RunRoutes(ApiController):
     def halt(
         self, request: AnyRequest, service: TheService, run_id: FromPath[str], given: NamedDependency[Reason]
     ) -> runs.RunSummary:
-        """Halt the run and its children. `halt` is "requested" until the run confirms."""
-        return commands.halt(service, run_id, given.reason, caller(request))
+        """Halt the run and its children. `halt` is "requested" until the run stops, or is "missed"."""
+        return halts.halt(service, run_id, given.reason, caller(request))
 
     @post("/runs/{run_id:str}/nudge", status_code=200, sync_to_thread=True, **body(Hint))
     def nudge(self, service: TheService, run_id: FromPath[str], given: NamedDependency[Hint]) -> directives.Order:

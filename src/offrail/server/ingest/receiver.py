@@ -72,7 +72,8 @@ class Receiver:
                 raise InputError(f"the entry numbered {entry.seq} has a token count beyond {LARGEST_COUNT}")
             runs[entry.run].append((entry.seq, self._privacy.entry(entry.record)))
         for info, entries in runs.items():
-            records += self._shipped(Shipped(shipment.agent, shipment.instance, info, entries, shipment.stream), now)
+            shipped = Shipped(shipment.agent, shipment.instance, info, entries, shipment.stream, shipment.halts)
+            records += self._shipped(shipped, now)
         return records
 
     def hook(self, hook: Hook, now: float) -> list[LogRecord]:

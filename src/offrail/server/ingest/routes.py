@@ -115,7 +115,7 @@ class Ingest(Controller):
             if shipment.entries:
                 intake.refuse_if_behind()
             await intake.receiver.store(records)
-        return await service.directive_cache.reply(shipment.agent, shipment.instance, service.clock())
+        return await service.directive_cache.reply(shipment.agent, shipment.instance, service.clock(), shipment.stream)
 
     @post("/imports", status_code=200, operation_class=takes(ImportRequest))
     async def imports(self, request: AnyRequest, service: TheService, intake: TheIntake) -> ImportReply:

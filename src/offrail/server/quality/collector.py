@@ -104,6 +104,8 @@ def _save_summaries(service: Service, draws: dict[str, float]) -> None:
         for (run_id, draw), summary in zip(draws.items(), made, strict=True):
             picked = modelled and "length" in summary.numbers and draw < file.quality.sample.share
             summaries.save(connection, run_id, summary, picked, service.clock())
+            if summary.flags["findings"]:
+                summaries.restate_alarms(connection, run_id, service.clock())
 
 
 def _summarise(service: Service, runs: list[tuple[Recording, Verdict]]) -> list[DriftSummary]:

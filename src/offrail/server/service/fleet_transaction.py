@@ -1,25 +1,25 @@
 """The one way to change an agent's instances, breaker and incidents.
 
-    with service.database.write() as connection, Desk(connection, service, now) as desk:
-        desk.report("support-agent", Problem(...))
+    with service.database.write() as connection, FleetTransaction(connection, service, now) as transaction:
+        transaction.report("support-agent", Symptom(...))
 
-The desk locks an agent when it first touches it. At the end of the block it assesses the instances that it handed
+It locks an agent when it first touches it. At the end of the block it assesses the instances that it handed
 out, and writes all that changed, with the alerts that follow, in the caller's transaction.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from math import inf
 from types import TracebackType
 from typing import Self
 
 from sqlalchemy import Connection
 
 from offrail.fleet.incidents import Symptom
-from offrail.fleet.liveness import Instance
+from offrail.fleet.liveness import Instance, State, View
 from offrail.fleet.open_run import spoken
 from offrail.fleet.schedule import Schedule
-from offrail.model.events import RunInfo
 from offrail.model.findings import Finding, Severity
 from offrail.model.wire import Circuit
 from offrail.server.service.service import Service
@@ -30,6 +30,7 @@ from offrail.store.fleet import instances, outbox
 from offrail.store.fleet.incidents import save_incidents
 from offrail.store.fleet.instances import InstanceRow
 from offrail.store.log.partitions import Partition, checked_to, read_partitions
+from offrail.store.runs import directives
 from offrail.store.runs.run_rows import RunRow
 from offrail.store.runs.runs import RunSummary
 
@@ -90,14 +91,14 @@ class FleetTransaction:
                 instance_row.excuse(self._partitions[0].outages)
 
     def instance_row(self, agent: str, instance: str) -> InstanceRow:
-        """One of those given to `seat_all`."""
+        """One of those given to `load_all_instances`."""
         return self._instance_rows[as_name(agent), as_name(instance)]
 
     def report(self, agent: str, symptom: Symptom) -> None:
         self.agent_state(agent).incidents.report(symptom, self.now, self.settings.alerts)
 
     def finding(self, run: RunSummary | RunRow, finding: Finding) -> None:
-        self.agent_state(run.agent).incidents.finding(RunInfo(run.id), finding, self.now, self.settings.alerts)
+        self.agent_state(run.agent).incidents.finding(run.id, finding, self.now, self.settings.alerts)
 
     def clear(self, agent: str, kind: str, member: str) -> None:
         self.agent_state(agent).incidents.clear(kind, member, self.now)
@@ -134,8 +135,19 @@ class FleetTransaction:
                 continue
             view = instance_row.liveness.assess(self.heard_to, agent_state.pace, self.settings.liveness)
             agent_state.incidents.view(view, self.now, self.settings.alerts)
+            self._drop_unheard_halts(instance_row, view)
             assessed.append((instance_row, view))
         instances.save_instances(self.connection, assessed)
+
+    def _drop_unheard_halts(self, instance_row: InstanceRow, view: View) -> None:
+        """A halt of an instance is meant for one process. The next one of that name must not be handed it."""
+        liveness = instance_row.liveness
+        silence_s = self.settings.liveness.missed_heartbeats * (liveness.interval_s or inf)
+        if liveness.senders.forget(self.heard_to - silence_s) or (
+            view.state is State.OFFLINE and view.since == self.heard_to
+        ):
+            living = () if view.state is State.OFFLINE else liveness.senders.streams
+            directives.drop_instance_halts(self.connection, view.agent, view.instance, living, self.now)
 
     def _save_agent_states(self) -> None:
         saved = []

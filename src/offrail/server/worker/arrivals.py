@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from offrail.fleet.incidents import Symptom
 from offrail.fleet.signals import signals
 from offrail.model.events import Event
-from offrail.model.findings import Severity
-from offrail.model.wire import Confirmed, Escalated, Found, Held, Note, Released, Repair, Signal, Source
+from offrail.model.wire import Confirmed, Escalated, Found, Held, Note, Released, Repair, Shipment, Signal, Source
+from offrail.rules.guard import STOPPED
 from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.server.worker import overdue
 from offrail.server.worker.acting import session_went_on
@@ -21,7 +21,6 @@ from offrail.store.runs.holds import Hold, HoldState, add_hold, settle_hold
 from offrail.store.runs.run_rows import RunRow
 
 HELD = "run.held"
-ESCALATED = "run.escalated"
 
 
 def sender(arrival: Arrival) -> tuple[str, str] | None:
@@ -44,6 +43,9 @@ def hear(transaction: FleetTransaction, arrival: Arrival) -> None:
     if payload is not None:
         for agent in {named[0], change.row.agent if change and change.row.listed else named[0]}:
             transaction.seen(agent, at)
+    sent = payload.envelope if isinstance(payload, SignOfLife) else payload
+    if isinstance(sent, Shipment | Shipped) and sent.stream is not None:
+        instance_row.liveness.senders.hear(sent.stream, sent.halts, at)
     if isinstance(payload, SignOfLife):
         _pulse(transaction, instance_row, payload, at)
         return
@@ -128,7 +130,8 @@ def _note(transaction: FleetTransaction, change: RunChange, note: Event | Note, 
     row = change.row
     match note:
         case Found(finding):
-            if add_findings(transaction.connection, row.id, [finding], "guard"):
+            new = add_findings(transaction.connection, row.id, [finding], "guard")
+            if new and not (finding.rule == STOPPED.id and _was_told_to_halt(transaction, row)):
                 transaction.finding(row, finding)
         case Repair():
             transaction.counts[counters.REPAIRS, note.outcome] += 1
@@ -138,10 +141,14 @@ def _note(transaction: FleetTransaction, change: RunChange, note: Event | Note, 
             release(transaction, row.service, directives.directive_id("hold", row.id, note.hold), note.outcome)
         case Escalated():
             transaction.counts[counters.ESCALATIONS, ""] += 1
-            symptom = Symptom(ESCALATED, row.id, note.reason, Severity.CRITICAL, run=row.id, lasts=False)
-            transaction.agent_state(row.agent).incidents.report_of_run(
-                symptom, transaction.now, transaction.settings.alerts
-            )
+            if not _was_told_to_halt(transaction, row):
+                incidents = transaction.agent_state(row.agent).incidents
+                incidents.escalation(row.id, note.reason, transaction.now, transaction.settings.alerts)
+
+
+def _was_told_to_halt(transaction: FleetTransaction, row: RunRow) -> bool:
+    """Then a person knows of it already, or the cause has an incident of its own."""
+    return directives.was_halted(transaction.connection, row.id, row.service, row.instance, row.started_at)
 
 
 def _hold(transaction: FleetTransaction, row: RunRow, held: Held, at: float) -> None:
@@ -152,4 +159,4 @@ def _hold(transaction: FleetTransaction, row: RunRow, held: Held, at: float) -> 
     )
     add_hold(transaction.connection, hold)
     title = f"A call of {held.tool} waits for approval" + (f": {held.reason}" if held.reason else "")
-    transaction.report(row.service, Symptom(HELD, hold_id, title, run=row.id, instance=row.instance))
+    transaction.report(row.service, Symptom(HELD, hold_id, title, run=row.id, instance=row.instance, subject=hold_id))

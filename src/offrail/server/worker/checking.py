@@ -23,7 +23,7 @@ from offrail.store.fleet.deadlines import Timer
 from offrail.store.fleet.profiles import active_versions
 from offrail.store.log.event_log import Batch, LogRecord
 from offrail.store.log.partitions import Partition
-from offrail.store.log.payloads import Imported, LogPayload, Tick, unpack
+from offrail.store.log.payloads import Imported, LogPayload, Shipped, Tick, unpack
 from offrail.store.runs.assembler import AssemblyUpdate, read_recording
 from offrail.store.runs.run_rows import RunRow, due_runs, read_rows, surplus_runs
 
@@ -132,6 +132,8 @@ class Checking:
         progress.records = tracker.records = progress.records + 1
         progress.bytes = tracker.bytes = progress.bytes + len(record.content)
         row.spans += update.spans
+        if isinstance(payload, Shipped) and payload.halts is not None:
+            progress.halts = payload.halts
         for entry in update.entries:
             progress.repair = entry.outcome if isinstance(entry, Repair) else progress.repair
             progress.escalated |= isinstance(entry, Escalated)

@@ -149,7 +149,7 @@ def _report_findings(transaction: FleetTransaction, change: RunChange) -> None:
     for finding in sorted(alarms, key=lambda each: (-each.severity.rank, each.basis != "exact")):
         transaction.finding(row, finding)
     if before.verdict.alarm and not row.verdict.alarm:
-        transaction.agent_state(before.agent).incidents.withdraw(row.id, transaction.now)
+        transaction.agent_state(before.agent).incidents.revise(row.id, [], transaction.now)
 
 
 def _fault(row: RunRow, finding: Finding) -> object:

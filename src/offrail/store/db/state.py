@@ -31,6 +31,7 @@ class RunProgress(Struct, omit_defaults=True):
     began: float | None = None  # by its own events
     ended: float | None = None
     asked: bool = False  # for the evidence of its session's earlier runs
+    halts: bool | None = None  # whether its sender carries out a halt; None if it has not said
     counted: dict[str, int] = {}  # the most findings it has had, by counter and rule; a late span may withdraw some
     losses: dict[str, Loss] = {}  # what each of its alarms cost, by problem
     failures: bool = False  # it has had a failed call that is a problem

@@ -32,9 +32,9 @@ class InstanceRow(Struct):
                 self.excused_to = end
 
 
-_SEAT = [instances.c[name] for name in InstanceRow.__struct_fields__]
+_ROW = [instances.c[name] for name in InstanceRow.__struct_fields__]
 # Built once, as a batch of heartbeats asks it for every agent and building costs more than asking.
-_NAMED_SEATS = select(instances.c.instance, *_SEAT).where(
+_NAMED_ROWS = select(instances.c.instance, *_ROW).where(
     instances.c.agent == bindparam("of"), instances.c.instance.in_(bindparam("names", expanding=True))
 )
 
@@ -42,7 +42,7 @@ _NAMED_SEATS = select(instances.c.instance, *_SEAT).where(
 def lock_agent_states(connection: Connection, names: Collection[str], now: float) -> dict[str, AgentState]:
     """New and known agents are locked in one order, so that two transactions do not wait for each other.
 
-    The order is descending, which lets a transaction add the monitor's own ledger, with its empty name, at any time.
+    The order is descending, which lets a transaction add the monitor's own state, with its empty name, at any time.
     """
     rows = [_agent_row(AgentState(Incidents(name), now), None) for name in sorted(names, reverse=True)]
     insert_or_lock(connection, agents, rows)
@@ -65,6 +65,17 @@ def tripped_agent_states(connection: Connection) -> dict[str, AgentState]:
     return dict(connection.execute(select(agents.c.name, agents.c.ledger).where(tripped)).all())
 
 
+def timed_agent_states(connection: Connection) -> dict[str, AgentState]:
+    """Those with a timer, such as the end of a mute."""
+    return dict(connection.execute(select(agents.c.name, agents.c.ledger).where(agents.c.due_at.is_not(None))).all())
+
+
+def namesakes(connection: Connection, names: Collection[str]) -> list[tuple[str, str]]:
+    """Each agent that has an instance of one of these names, with that name."""
+    query = select(instances.c.agent, instances.c.instance).where(instances.c.instance.in_(names))
+    return [(agent, name) for agent, name in connection.execute(query.order_by(instances.c.agent))]
+
+
 def agent_circuits(connection: Connection, names: Collection[str] | None = None) -> dict[str, Circuit]:
     query = select(agents.c.name, agents.c.circuit).order_by(agents.c.name)
     rows = connection.execute(query if names is None else query.where(agents.c.name.in_(names)))
@@ -77,7 +88,7 @@ def due_agents(connection: Connection, now: float, limit: int) -> Sequence[str]:
 
 def read_instances(connection: Connection, agent: str, names: Collection[str]) -> dict[str, InstanceRow]:
     return {
-        row[0]: InstanceRow(*row[1:]) for row in connection.execute(_NAMED_SEATS, {"of": agent, "names": list(names)})
+        row[0]: InstanceRow(*row[1:]) for row in connection.execute(_NAMED_ROWS, {"of": agent, "names": list(names)})
     }
 
 
@@ -110,13 +121,13 @@ def list_instances(
 ) -> Page[InstanceRow]:
     """Worst first."""
     order = (instances.c.rank, instances.c.agent, instances.c.instance)
-    query = select(*_SEAT, *order)
+    query = select(*_ROW, *order)
     if agent is not None:
         query = query.where(instances.c.agent == agent)
     if state is not None:
         query = query.where(instances.c.state == state.value)
     rows, following = page_rows(connection, query, order, cursor, limit, descending=False)
-    return Page([InstanceRow(*row[: len(_SEAT)]) for row in rows], following)
+    return Page([InstanceRow(*row[: len(_ROW)]) for row in rows], following)
 
 
 def state_counts(connection: Connection) -> list[tuple[str, State, int, int]]:

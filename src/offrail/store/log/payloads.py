@@ -26,6 +26,7 @@ class Shipped(_Payload, frozen=True, tag="shipped"):
     info: RunInfo | None
     entries: list[tuple[int, Event | Note]]
     stream: str | None = None
+    halts: bool | None = None
 
 
 class Imported(_Payload, frozen=True, tag="imported"):

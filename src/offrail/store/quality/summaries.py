@@ -12,7 +12,8 @@ from offrail.model.summary import DriftSummary
 from offrail.store.db.database import upsert
 from offrail.store.db.quality_schema import outcomes, summaries
 from offrail.store.db.schema import runs
-from offrail.store.runs.runs import get_run
+from offrail.store.runs.findings import standing_alarms
+from offrail.store.runs.runs import get_run, get_verdict
 
 
 class RunQuality(Struct, frozen=True):
@@ -66,6 +67,17 @@ def save(connection: Connection, run_id: str, summary: DriftSummary, picked: boo
     apart = {"summary": replace(summary, request="", answer=""), "request": summary.request, "answer": summary.answer}
     unsaved = update(summaries).where(summaries.c.run_id == run_id, summaries.c.summary.is_(None))
     connection.execute(unsaved.values(picked=picked, changed_at=now, **apart))
+
+
+def restate_alarms(connection: Connection, run_id: str, now: float) -> None:
+    """Make a run's summary count only the alarms that nobody has marked as false."""
+    this = summaries.c.run_id == run_id
+    summary: DriftSummary | None = connection.scalar(select(summaries.c.summary).where(this))
+    if summary is not None:
+        verdict = get_verdict(connection, run_id)
+        standing = {finding.id for finding in standing_alarms(connection, run_id)}
+        summary.count_alarms([finding.rule for finding in verdict.findings if finding.id in standing], verdict.outcome)
+        connection.execute(update(summaries).where(this).values(summary=summary, changed_at=now))
 
 
 def leave_out(connection: Connection, run_id: str) -> None:

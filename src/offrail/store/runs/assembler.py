@@ -98,7 +98,9 @@ class RunAssembler:
 
     def _follow(self, trace: Trace, update: Update) -> AssemblyUpdate:
         assembly = self.assembly
-        assembly.info, assembly.instance = trace.info, trace.instance or UNNAMED_INSTANCE
+        assembly.info = trace.info
+        if not assembly.seqs:  # else a client in the same process has named the instance
+            assembly.instance = trace.instance or UNNAMED_INSTANCE
         assembly.ended, assembly.events = trace.ended, len(trace.events)
         return AssemblyUpdate(update.events, update.restart)
 
@@ -117,6 +119,8 @@ class RunAssembler:
         assembly = self.assembly
         entries = self._unseen(payload)
         if self.trace is not None:
+            if payload.agent == self.service:
+                assembly.instance = payload.instance
             return AssemblyUpdate(entries=[entry for entry in entries if not isinstance(entry, EVENT_TYPES)])
         events: list[Event] = [entry for entry in entries if isinstance(entry, EVENT_TYPES)]
         if assembly.source is None and payload.info is not None:

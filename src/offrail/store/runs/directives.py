@@ -5,7 +5,7 @@ from hashlib import blake2b
 from typing import Literal
 
 from msgspec import Struct
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, and_, or_, select, update
 
 from offrail.model.wire import Approval, Halt, Nudge, Probe
 from offrail.store.db.database import upsert
@@ -13,11 +13,12 @@ from offrail.store.db.pages import as_records
 from offrail.store.db.schema import directives
 from offrail.store.runs.families import descendants
 
-HaltState = Literal["requested", "confirmed"]
+HaltState = Literal["requested", "confirmed", "missed"]  # missed: the run ended in some other way
 
 # An agent that has not heard a directive in this time never will. A halt then stays "requested".
 OFFERED_S = 86_400
 _MOST_OFFERED = 10_000
+_ALREADY_OVER = "the run was already over"
 
 
 class Order(Struct, frozen=True):
@@ -58,7 +59,7 @@ def halt_family(connection: Connection, run_id: str, reason: str, now: float, *,
         if member.outcome == "open":
             orders.append(Order(halt, member.service, member.instance, now))
         else:
-            orders.append(Order(halt, member.service, member.instance, now, now, "the run was already over"))
+            orders.append(Order(halt, member.service, member.instance, now, now, _ALREADY_OVER))
     issue(connection, orders)
 
 
@@ -76,9 +77,41 @@ def halts(connection: Connection, run_ids: Collection[str]) -> dict[str, Order]:
     return {str(order.directive.run): order for order in as_records(connection.execute(query).all(), Order)}
 
 
-def halt_states(connection: Connection, run_ids: Collection[str]) -> dict[str, HaltState]:
-    found = halts(connection, run_ids)
-    return {run: "requested" if order.confirmed_at is None else "confirmed" for run, order in found.items()}
+def halt_state(order: Order, outcome: str, source: str | None) -> HaltState:
+    """A session outlives its halt, so there the end of the turn is the confirmation."""
+    if order.confirmed_at is None:
+        return "requested"
+    already_over = order.detail == _ALREADY_OVER
+    return "confirmed" if outcome in ("open", "halted") or source == "hook" or already_over else "missed"
+
+
+def was_halted(connection: Connection, run_id: str, agent: str, instance: str, since: float) -> bool:
+    """Whether the server has told this run to stop, or its instance since then."""
+    whole = and_(directives.c.run_id.is_(None), directives.c.agent == agent, directives.c.instance == instance)
+    told = or_(directives.c.run_id == run_id, and_(whole, directives.c.issued_at >= since))
+    return connection.scalar(select(directives.c.id).where(directives.c.halt, told).limit(1)) is not None
+
+
+def instance_halts(connection: Connection, agent: str | None = None) -> list[Order]:
+    """Halts of whole instances that nobody has confirmed, oldest first."""
+    query = select(*_ORDER).where(directives.c.confirmed_at.is_(None), directives.c.run_id.is_(None), directives.c.halt)
+    if agent is not None:
+        query = query.where(directives.c.agent == agent)
+    return as_records(connection.execute(query.order_by(directives.c.issued_at).limit(_MOST_OFFERED)).all(), Order)
+
+
+def drop_instance_halts(
+    connection: Connection, agent: str, instance: str, living: Collection[str], now: float, detail: str = ""
+) -> bool:
+    """Stop offering those that are meant for none of the ``living`` streams. False if there were none."""
+    dropped = [
+        order.directive.id
+        for order in instance_halts(connection, agent)
+        if order.instance == instance and not set(living).intersection(getattr(order.directive, "streams", ()))
+    ]
+    for directive in dropped:
+        confirm(connection, directive, now, detail or "the process was gone before it heard")
+    return bool(dropped)
 
 
 def run_orders(connection: Connection, run_id: str, *, waiting: bool = False) -> list[Order]:

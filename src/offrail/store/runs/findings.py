@@ -141,6 +141,12 @@ def mark_false_alarm(connection: Connection, run_id: str, finding_id: str, false
     return StoredFinding(row.finding, row.origin, false_alarm)
 
 
+def standing_alarms(connection: Connection, run_id: str) -> list[Finding]:
+    """Those that nobody has marked as false."""
+    stored = run_findings(connection, run_id)
+    return [item.finding for item in stored if item.finding.severity > Severity.INFO and not item.false_alarm]
+
+
 def precision(connection: Connection) -> list[Precision]:
     """For every rule that has raised an alarm, least precise first."""
     counts = counters.read(connection)

@@ -10,7 +10,7 @@ from offrail.model.findings import Finding, Verdict
 from offrail.store.db.database import NotFound
 from offrail.store.db.pages import PAGE_ITEMS, Page, as_records, page_rows
 from offrail.store.db.schema import findings, occurrences, runs
-from offrail.store.runs.directives import HaltState, halt_states
+from offrail.store.runs.directives import HaltState, halt_state, halts
 from offrail.store.runs.search import runs_holding
 
 # "ended" is a run whose source said that it was over, but not how.
@@ -152,8 +152,11 @@ def _narrow(
 
 def _summaries(connection: Connection, rows: Sequence[Row[*tuple[Any, ...]]]) -> list[RunSummary]:
     found = as_records(rows, RunSummary)
-    halts = halt_states(connection, [run.id for run in found])
-    return [structs.replace(run, halt=halts[run.id]) if run.id in halts else run for run in found]
+    orders = halts(connection, [run.id for run in found])
+    return [
+        structs.replace(run, halt=halt_state(orders[run.id], run.outcome, run.source)) if run.id in orders else run
+        for run in found
+    ]
 
 
 def unknown_run(run_id: str) -> NotFound:

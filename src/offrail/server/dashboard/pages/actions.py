@@ -14,10 +14,11 @@ from offrail.server.dashboard.pages.frame import Flash, Html, form, see_other, w
 from offrail.server.dashboard.views.formatting import age, counted, run_url, url
 from offrail.server.http.bodies import AnyRequest
 from offrail.server.http.routing import TheService
-from offrail.server.operations import candidates, commands, problems
+from offrail.server.operations import candidates, commands, halts, incidents, problems
 from offrail.server.quality import drift, evaluations
 from offrail.server.service.service import Service
 from offrail.store.runs.problems import Mark
+from offrail.store.runs.runs import get_run
 
 
 class _Form:
@@ -31,20 +32,30 @@ class _Form:
             raise InputError(f"the form lacks the field {name}")
         return self._fields[name]
 
+    def get(self, name: str) -> str:
+        """An empty field is not sent."""
+        return self._fields.get(name, "")
+
     def number(self, name: str) -> int:
         return whole_number(self[name], name) or 0
 
 
 def _halt(service: Service, given: _Form) -> Flash:
-    run = commands.halt(service, given["run"], given.reason, given.by)
-    if run.halt == "confirmed":
-        return Flash("The run is over. Any child run that is still open will be halted.")
+    with service.database.read() as connection:
+        if obstacle := halts.run_obstacle(connection, get_run(connection, given["run"]).id):
+            raise InputError(obstacle)
+    halts.halt(service, given["run"], given.reason, given.by)
     return Flash("Halt requested. This page will say when the run has stopped.")
 
 
 def _halt_instance(service: Service, given: _Form) -> Flash:
-    commands.halt_instance(service, given["agent"], given["instance"], given.reason, given.by)
+    halts.halt_instance(service, given["agent"], given["instance"], given.reason, given.by)
     return Flash(f"Halt requested for {given['instance']}.")
+
+
+def _withdraw_halt(service: Service, given: _Form) -> Flash:
+    halts.withdraw_instance_halt(service, given["agent"], given["instance"], given.by)
+    return Flash("The halt is no longer offered. If the process had already heard it, it still stops.")
 
 
 def _reset_breaker(service: Service, given: _Form) -> Flash:
@@ -53,20 +64,29 @@ def _reset_breaker(service: Service, given: _Form) -> Flash:
 
 
 def _acknowledge(service: Service, given: _Form) -> Flash:
-    return Flash(f"The incident is {commands.acknowledge(service, given['incident'], given.by).stage}.")
+    return Flash(f"The incident is {incidents.acknowledge(service, given['incident'], given.by).stage}.")
 
 
 def _mute(service: Service, given: _Form) -> Flash:
     for_s = min(given.number("for_s"), LONGEST_WAIT_S)
-    incident = commands.mute(service, given["incident"], for_s, given.by)
+    incident = incidents.mute(service, given["incident"], for_s, given.by)
     if incident.resolved_at is not None:
         return Flash("The incident is resolved, so nothing was changed.")
     return Flash(f"{incident.kind} is muted for this agent for {age(for_s)}." if for_s else "The mute is lifted.")
 
 
 def _resolve(service: Service, given: _Form) -> Flash:
-    commands.resolve(service, given["incident"], given.by)
-    return Flash("The incident is resolved.")
+    incidents.resolve(service, given["incident"], given.by)
+    return Flash("The incident is resolved.", link=f"/incidents/{given['incident']}")
+
+
+def _reopen(service: Service, given: _Form) -> Flash:
+    return Flash(f"The incident is {incidents.reopen(service, given['incident'], given.by).stage} again.")
+
+
+def _lift_mute(service: Service, given: _Form) -> Flash:
+    incidents.lift_mute(service, given.get("agent"), given["kind"])
+    return Flash("The mute is lifted.")
 
 
 def _answer(service: Service, given: _Form) -> Flash:
@@ -137,10 +157,13 @@ def _press(service: Service, given: _Form) -> Flash:
 _ACTIONS: dict[str, Callable[[Service, _Form], Flash]] = {
     "halt": _halt,
     "halt-instance": _halt_instance,
+    "withdraw-halt": _withdraw_halt,
     "reset-breaker": _reset_breaker,
     "acknowledge": _acknowledge,
     "mute": _mute,
     "resolve": _resolve,
+    "reopen": _reopen,
+    "lift-mute": _lift_mute,
     "answer": _answer,
     "mark": _mark,
     "mark-problem": _mark_problem,

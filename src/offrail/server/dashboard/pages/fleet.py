@@ -7,18 +7,21 @@ from typing import NamedTuple
 from litestar import get
 
 from offrail.fleet.incidents import Stage
-from offrail.fleet.liveness import STALE_AFTER_BEATS, STALE_AFTER_S, View
+from offrail.fleet.liveness import STALE_AFTER_BEATS, STALE_AFTER_S, Instance, View
 from offrail.model.wire import Source
 from offrail.server.dashboard.pages.frame import LIVE_S, Html, page, query, some_of
 from offrail.server.dashboard.views.briefs import brief, worst_first
 from offrail.server.http.bodies import AnyRequest
 from offrail.server.http.routing import TheService
 from offrail.server.operations import overview
+from offrail.server.operations.halts import instance_obstacle
 from offrail.server.operations.overview import AgentSummary, Health
 from offrail.server.service.service import Service
 from offrail.store.db.database import NotFound
 from offrail.store.fleet.incidents import list_incidents
-from offrail.store.fleet.instances import WORST_FIRST, read_instances, state_counts
+from offrail.store.fleet.instances import WORST_FIRST, namesakes, read_instances, state_counts
+from offrail.store.runs.assembler import UNNAMED_INSTANCE
+from offrail.store.runs.directives import instance_halts
 from offrail.store.runs.holds import list_holds
 
 _INSTANCES_SHOWN = 3  # of each agent; its own page has them all
@@ -58,16 +61,17 @@ def _fleet_page(request: AnyRequest, service: Service, health: Health) -> Html:
         for agent, state, rank, count in sorted(state_counts(connection), key=lambda counted: counted[2]):
             if chosen in (None, agent):
                 states["exited" if rank == len(WORST_FIRST) else state] += count
-        beats = {
-            (row.summary.agent, name): instance_row.liveness.interval_s
+        known = {
+            (row.summary.agent, name): stored.liveness
             for row in rows
-            for name, instance_row in read_instances(
-                connection, row.summary.agent, [view.instance for view in row.views]
-            ).items()
+            for name, stored in read_instances(connection, row.summary.agent, [v.instance for v in row.views]).items()
         }
+        halting = {(order.agent, order.instance): order for order in instance_halts(connection, chosen)}
+        twins = _twins(known, namesakes(connection, {name for _, name in known}))
 
     def is_stale(view: View, source: Source) -> bool:
-        limit_s = STALE_AFTER_S.get(source) or STALE_AFTER_BEATS * (beats.get((view.agent, view.instance)) or 0)
+        instance = known.get((view.agent, view.instance))
+        limit_s = STALE_AFTER_S.get(source) or STALE_AFTER_BEATS * ((instance and instance.interval_s) or 0)
         return view.ages[source] > limit_s
 
     return page(
@@ -79,6 +83,11 @@ def _fleet_page(request: AnyRequest, service: Service, health: Health) -> Html:
         rows=rows,
         states=states,
         briefs=briefs,
+        unshown=len(calling) - len(briefs),
+        unread=len(found) == _INCIDENTS_READ,
+        halting=halting,
+        obstacles={key: instance_obstacle(instance) for key, instance in known.items()},
+        twins=twins,
         held=held,
         is_stale=is_stale,
         health=health,
@@ -88,6 +97,18 @@ def _fleet_page(request: AnyRequest, service: Service, health: Health) -> Html:
         following=some["following"],
         address=service.settings.alerts.dashboard_url or str(request.base_url).rstrip("/"),
     )
+
+
+def _twins(known: dict[tuple[str, str], Instance], same_names: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
+    """For each instance that sends only spans, the agent of a guard that may be in the same process."""
+    guarded = {agent for (agent, _), each in known.items() if each.senders.streams and Source.SPAN not in each.feeds}
+    twins = {}
+    for (agent, name), instance in known.items():
+        if instance.feeds.keys() == {Source.SPAN}:
+            others = [other for other, same in same_names if same == name != UNNAMED_INSTANCE and other != agent]
+            if others or agent in guarded:
+                twins[agent, name] = others[0] if others else agent
+    return twins
 
 
 def _rows(service: Service, agents: list[AgentSummary]) -> list[Row]:

@@ -11,8 +11,11 @@ from offrail.model.wire import Escalated
 from offrail.server.dashboard.pages.frame import LIVE_S, Html, page, query
 from offrail.server.dashboard.pages.runs import read_timeline, repairs
 from offrail.server.dashboard.views.briefs import brief, worst_first
+from offrail.server.dashboard.views.holds import hold_cards
 from offrail.server.http.bodies import AnyRequest
 from offrail.server.http.routing import TheService
+from offrail.server.operations.halts import run_obstacle
+from offrail.server.operations.incidents import list_mutes
 from offrail.store.fleet import incidents
 from offrail.store.fleet.incidents import StageFilter
 from offrail.store.runs import findings, holds, runs
@@ -29,12 +32,15 @@ def incidents_page(request: AnyRequest, service: TheService) -> Html:
     if stage not in get_args(StageFilter):
         raise InputError(f"stage must be one of {', '.join(get_args(StageFilter))}")
     agent = query(request, "agent")
+    mutes = list_mutes(service, agent)
     with service.database.read() as connection:
+        held = [hold for hold in _waiting(connection) if agent in (None, hold.agent)]
         found = incidents.list_incidents(connection, stage, agent, query(request, "cursor"))
         listed = found.items if stage == "resolved" else worst_first(found.items)
         values: dict[str, Any] = {
             "briefs": [brief(service, connection, incident) for incident in listed],
-            "holds": [hold for hold in _waiting(connection) if agent in (None, hold.agent)][:_HOLDS_SHOWN],
+            "holds": hold_cards(connection, held[:_HOLDS_SHOWN], service.clock()),
+            "mutes": mutes,
             "precision": findings.precision(connection),
         }
     return page(request, "fleet/incidents.html", LIVE_S, stage=stage, agent=agent, cursor=found.next, **values)
@@ -46,9 +52,10 @@ def incident_page(request: AnyRequest, service: TheService, incident_id: FromPat
         told = brief(service, connection, incidents.get_incident(connection, incident_id))
         incident = told.incident
         members = runs.get_runs(connection, incident.members[-_MEMBERS_SHOWN:])
+        held = [hold for hold in _waiting(connection) if hold.id in incident.members]
         values: dict[str, Any] = {
             "members": sorted(members, key=lambda member: -member.started_at),
-            "holds": [hold for hold in _waiting(connection) if hold.id in incident.members][:_HOLDS_SHOWN],
+            "holds": hold_cards(connection, held[:_HOLDS_SHOWN], service.clock()),
             "precision": next((item for item in findings.precision(connection) if item.rule == incident.rule), None),
             "run": None,
         }
@@ -59,6 +66,7 @@ def incident_page(request: AnyRequest, service: TheService, incident_id: FromPat
             end = step.index + 1 if step else len(timeline.steps)
             values |= {
                 "run": run,
+                "obstacle": run_obstacle(connection, run.id),
                 "timeline": timeline,
                 "shown": timeline.steps[max(end - 1 - _STEPS_BEFORE, 0) : end],
                 "repairs": repairs(notes),
@@ -68,5 +76,5 @@ def incident_page(request: AnyRequest, service: TheService, incident_id: FromPat
 
 
 def _waiting(connection: Connection) -> list[holds.Hold]:
-    """Oldest first, so that a new call does not slide under the pointer of someone who is approving another."""
+    """Oldest first."""
     return holds.list_holds(connection, limit=_HOLDS_READ).items[::-1]

@@ -13,9 +13,11 @@ from offrail.formats.readers.chat import write_run
 from offrail.model.errors import InputError
 from offrail.model.wire import Escalated, Note, Repair
 from offrail.server.dashboard.pages.frame import CALM_S, LIVE_S, Html, agent_names, page, query, whole_number
+from offrail.server.dashboard.views.holds import hold_cards
 from offrail.server.dashboard.views.timeline import MarkedFinding, Timeline
 from offrail.server.http.bodies import AnyRequest
 from offrail.server.http.routing import TheService
+from offrail.server.operations.halts import run_obstacle
 from offrail.server.service.service import Service
 from offrail.store.db import counters
 from offrail.store.quality import summaries
@@ -60,12 +62,14 @@ def run_page(request: AnyRequest, service: TheService, run_id: FromPath[str]) ->
     with service.database.read() as connection:
         run = runs.get_run(connection, run_id)
         timeline, notes = read_timeline(service, connection, run)
-        children = runs.children(connection, run_id)
+        children, held = runs.children(connection, run_id), holds.list_holds(connection, None, run_id).items
         values: dict[str, Any] = {
             "not_checked": runs.get_verdict(connection, run_id).not_checked,
             "children": children,
             "orders": directives.run_orders(connection, run_id),
-            "holds": holds.list_holds(connection, None, run_id).items,
+            "holds": held,
+            "cards": hold_cards(connection, held, service.clock()),
+            "obstacle": run_obstacle(connection, run_id),
             "quality": summaries.run_quality(connection, run_id),
         }
     moving = service.clock() - run.seen_at < _SETTLING_S or any(r.outcome == "open" for r in (run, *children))

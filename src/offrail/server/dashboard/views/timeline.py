@@ -109,6 +109,11 @@ class Timeline:
 
         return min((noted for noted in self.findings if noted.alarms), key=place, default=None)
 
+    @property
+    def open_calls(self) -> list[CallRow]:
+        """Those of the last step that have not returned."""
+        return [call for step in self.steps[-1:] for call in step.calls if call.status is None]
+
     def step_of(self, finding: Finding) -> StepRow | None:
         """A guard may stop a run before the step that it names has begun."""
         return self.steps[max(min(finding.step, len(self.steps) - 1), 0)] if self.steps else None
