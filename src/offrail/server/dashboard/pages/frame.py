@@ -34,7 +34,12 @@ _HEADERS = {
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
 }
-_ASSETS = {"style.css": "text/css", "live.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_ASSETS = {
+    "style.css": "text/css",
+    "live.js": "text/javascript",
+    "pointer.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
 _ASSETS_VERSION = blake2b("".join(map(asset, _ASSETS)).encode(), digest_size=6).hexdigest()
 _NOTICE = "offrail_notice"
 _NOTICE_S = 30
@@ -99,7 +104,7 @@ def local(address: str) -> str:
 
 
 async def form(request: AnyRequest) -> dict[str, str]:
-    """The `Gate` has refused any foreign Origin. Browsers send one with every form, so one without is refused too."""
+    """A foreign Origin has been refused. Browsers send one with every form, so one without is refused too."""
     if "origin" not in request.headers:
         raise PermissionDeniedException("A form must come from one of this server's pages. Programs use /api/v1.")
     try:

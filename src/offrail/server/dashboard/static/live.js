@@ -3,6 +3,7 @@
 
 const PATIENCE_MS = 8000; // a server that is frozen must look as lost as one that is gone
 const RETRY_MS = 2000;
+const ACTION_PATIENCE_MS = 120_000; // fitting a profile takes a while; refreshes tell meanwhile if the server lives
 const REST_FACTOR = 5; // a page that is slow to make is asked for less often
 
 const byId = (id) => document.getElementById(id);
@@ -17,12 +18,12 @@ function patch(old, fresh) {
     return;
   }
   if (old.matches("select, datalist, input:not([type=hidden])")) return; // these belong to the person
-  const theirs = (name) => name === "open" && old.matches("details");
+  const theirs = (name) => name === "tabindex" || name === "style" || (name === "open" && old.matches("details"));
   for (const { name } of [...old.attributes]) {
     if (!fresh.hasAttribute(name) && !theirs(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value && !theirs(name)) old.setAttribute(name, value);
+    if (old.getAttribute(name) !== value && name !== "open") old.setAttribute(name, value);
   }
   patchChildren(old, fresh);
 }
@@ -36,25 +37,43 @@ function patchChildren(old, fresh) {
     spare.get(keyOf(node)).push(node);
   }
   const pairs = [...fresh.childNodes].map((node) => [spare.get(keyOf(node))?.pop(), node]);
-  for (const node of [...spare.values()].flat()) node.remove();
+  for (const node of [...spare.values()].flat()) {
+    if (node.contains(pointer.item)) pointer.keep(node);
+    else node.remove();
+  }
   let place = old.firstChild;
   for (const [kept, node] of pairs) {
+    while (place?.classList?.contains("gone") && place !== kept) place = place.nextSibling;
     if (kept) patch(kept, node);
     if (kept && kept === place) place = place.nextSibling;
     else old.insertBefore(kept ?? node, place);
   }
 }
 
-function show(html, parts) {
+function show(html, parts, byAction = false) {
   const fresh = new DOMParser().parseFromString(html, "text/html");
   const focused = document.activeElement;
-  for (const id of parts) patch(byId(id), fresh.getElementById(id));
-  if (focused !== document.activeElement) (focused.isConnected ? focused : byId("main")).focus({ preventScroll: true });
+  const around = [];
+  for (let node = focused; node && node !== document.body; node = node.parentElement) {
+    around.push(node, ...(node.matches(ITEMS) ? [node.nextElementSibling, node.previousElementSibling] : []));
+  }
+  pointer.steady(() => parts.forEach((id) => patch(byId(id), fresh.getElementById(id))), byAction);
+  if (focused !== document.activeElement) {
+    // The focus stays nearby, but never passes to another button.
+    const near = around.find((node) => node?.isConnected && (node === focused || node.matches(`${ITEMS}, section, main`)));
+    if (near && near !== focused) near.tabIndex = -1;
+    near?.focus({ preventScroll: true });
+  }
   document.title = fresh.title;
   heardAt = Date.now();
   document.body.classList.remove("lost");
   byId("lost").textContent = "";
-  byId("pulse").textContent = "Live";
+  beat();
+}
+
+function beat() {
+  const busy = document.body.classList.contains("busy");
+  byId("pulse").textContent = busy ? "Sending" : Number(byId("main").dataset.live) ? "Live" : "";
 }
 
 function lose(cause) {
@@ -64,12 +83,14 @@ function lose(cause) {
   if (!document.body.classList.contains("lost")) document.title = `Stale: ${document.title}`;
   document.body.classList.add("lost");
   byId("pulse").textContent = "Stale";
+  if (document.body.classList.contains("busy")) complain("The server has not answered, so this may not have been done.");
 }
 
 function schedule(leastMs = 0) {
   clearTimeout(timer);
   const everyMs = 1000 * byId("main").dataset.live;
-  if (everyMs) timer = setTimeout(refresh, document.body.classList.contains("lost") ? RETRY_MS : Math.max(everyMs, leastMs));
+  if (document.body.matches(".lost, .busy")) timer = setTimeout(refresh, RETRY_MS);
+  else if (everyMs) timer = setTimeout(refresh, Math.max(everyMs, leastMs));
 }
 
 async function refresh() {
@@ -103,23 +124,27 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   if (document.body.classList.contains("busy")) return;
   document.body.classList.add("busy");
-  clearTimeout(timer);
+  beat();
   turn++;
+  schedule();
   try {
     const body = new URLSearchParams(new FormData(form, event.submitter));
-    const reply = await fetch(form.action, { method: "POST", body, headers: { Accept: "text/html" } });
+    const signal = AbortSignal.timeout(ACTION_PATIENCE_MS);
+    const reply = await fetch(form.action, { method: "POST", body, headers: { Accept: "text/html" }, signal });
     if (reply.ok) {
       if (reply.url !== location.href.split("#")[0]) history.replaceState(null, "", reply.url);
       const menu = form.closest("details.menu");
       if (menu) close(menu);
       turn++;
-      show(await reply.text(), ["sections", "main", "notices"]);
+      show(await reply.text(), ["sections", "main", "notices"], true);
     } else if (reply.status === 401) complain("Not done: your session has ended. Reload to log in.");
     else complain(`The server answers with error ${reply.status}.`);
   } catch {
+    lose("The server cannot be reached.");
     complain("The server cannot be reached, so this may not have been done.");
   }
   document.body.classList.remove("busy");
+  if (!document.body.classList.contains("lost")) beat();
   schedule();
 });
 
@@ -147,5 +172,5 @@ document.addEventListener("keydown", ({ key }) => {
 
 document.addEventListener("visibilitychange", () => Number(byId("main").dataset.live) && refresh());
 
-if (Number(byId("main").dataset.live)) byId("pulse").textContent = "Live";
+beat();
 schedule();
