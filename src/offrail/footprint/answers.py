@@ -36,4 +36,5 @@ def number_wording(run: RunView, answer: Text) -> NumberWording:
 
 
 def in_english(text: Text) -> bool:
-    return language_of(text) is ENGLISH
+    """A text that gives no sign of any language may well be in another, so here it takes a sign of English."""
+    return language_of(text) is ENGLISH and not ENGLISH.grounding.signs.isdisjoint(text.vocabulary)

@@ -50,7 +50,8 @@ def converted(figure: Figure, amounts: list[float], unit: str, wording: NumberWo
     if wording.temperature.match(unit):
         return any(figure.states(amount * 9 / 5 + 32) or figure.states((amount - 32) * 5 / 9) for amount in amounts)
     factors = [factor for names, listed in wording.conversions if names.match(unit) for factor in listed]
-    if not factors and unit.lstrip()[:1].isalpha() and (not figure.money or figure.precision < 1 <= figure.value < 100):
+    scaled = unit.lstrip()[:1].isalpha() and figure.precision < 1 <= figure.value < 100  # as in "$1,25 milijono"
+    if not factors and (scaled or not figure.money):
         factors += wording.unnamed_units
     return any(figure.states(amount * k) or figure.states(amount / k) for k in factors for amount in amounts)
 

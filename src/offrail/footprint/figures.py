@@ -29,11 +29,19 @@ _SLACK = 1e-4  # of the last digit, for what floating-point sums lose
 
 # Each pattern starts with a digit, which lets the regex engine skip quickly over the text between numbers.
 _GROUPS = r"(?:[0-9]{0,2}+(?:[ \u00a0\u202f'’][0-9]{3}(?![0-9]))++|[0-9]*+)(?:[.,][0-9]++)*+"
-_FIGURE = re.compile(rf"[0-9](?:(?<![0-9A-Za-z_.À-ӿ].)|(?<=R[psM].)|(?<=Rs\..)){_GROUPS}")
+_FIGURE = re.compile(rf"[0-9](?:(?<![0-9A-Za-z_.À-ӿ].)(?<![0-9]€.)|(?<=R[psM].)|(?<=Rs\..)){_GROUPS}")
 _NUMBER = re.compile(r"[0-9]++(?:[.,][0-9]++)*+")
 _SPACED = re.compile(r"[0-9][ \u00a0\u202f'’][0-9]{3}(?![0-9])")
-_AFTER = re.compile(rf"(?:[.,][-–])?[ \u00a0\u202f]?([%{_CURRENCY_SIGNS}]|(?:[Pp]er|por|pour) c\w+|[A-Za-zÀ-῿぀-힣]+)")
+_LETTERS = r"A-Za-zÀ-\u060b\u0620-\u0963\u0970-\u1fff\u3040-\ud7a3"  # with their vowel signs, which `\w` lacks
+_AFTER = re.compile(rf"(?:[.,][-–])?[ \u00a0\u202f]?([%{_CURRENCY_SIGNS}]|(?:[Pp]er|por|pour) c\w+|[{_LETTERS}]+)")
 _UNITS, _HAN = "".join(words.HAN_UNITS), "".join(words.HAN_DIGITS)
+_NEXT_UNIT = {
+    unit: lower
+    for unit, value in words.HAN_UNITS.items()
+    for lower, less in words.HAN_UNITS.items()
+    if less * 10 == value
+}
+_CENTS = re.compile(r"€([0-9]{2})(?![0-9.,][0-9]|[0-9])")  # "12€50"
 _HAN_MARK = re.compile(f"[{_UNITS}{_HAN}]")
 _HAN_NUMERAL = re.compile(
     rf"(?:[0-9][0-9,.]{{0,20}}[{_UNITS}]{{1,2}} ?){{1,6}}[0-9]+(?:,[0-9]{{3}})?[{_UNITS}]{{0,2}}"
@@ -55,6 +63,8 @@ _ID_SHAPE = re.compile(
 _NOT_AN_ID = re.compile(r"[0-9][0-9_-]*(?:T[0-9]+|x[0-9x]+|[hms][0-9hms]+)?(?:-?[a-z]+)*|[0-9]+[A-Z]{1,3}")
 _LONGEST_ID_CHARS = 128
 _SEPARATORS = re.compile(r"[-_]")
+_GROUPED_ID_CHARS = 8  # a longer number may be printed in groups
+_GROUP_GAP = re.compile(r"[ -](?<=[0-9].)(?=[0-9])")
 _HASH = re.compile(r"(?=.*[a-f])[0-9a-f]{7,}")  # commonly given by its first digits
 
 
@@ -113,6 +123,8 @@ def _figure(text: str, match: re.Match[str]) -> Figure | None:
     if not meant:
         return None
     start, end = match.span()
+    if digits.isdigit() and (cents := _CENTS.match(text, end)):
+        return Figure(float(f"{digits}.{cents[1]}"), start, cents.end(), 0.01, money=True)
     sign = text[start - 1] if start else ""
     money = bool(sign) and (sign in _CURRENCY_SIGNS or text.endswith(_CURRENCY_LEADS, 0, start))
     percent = text.endswith(words.PERCENT_BEFORE, 0, start) and not text[start - 2 : start - 1].isdigit()
@@ -188,7 +200,11 @@ def _han_figures(text: str) -> Iterator[Figure]:
         before = text[match.start() - 1 : match.start()]
         if (match[0][0] <= "9" or (unit == "$" and len(match[0]) > 1)) and (read := han_value(match[0])):
             money = unit == "$" or (before != "" and before in _CURRENCY_SIGNS)
-            yield Figure(read[0], match.start(), end, read[1], money)
+            # In speech the last unit is left out: "1万5" is 15,000.
+            unit_before = match[0][-2:-1] if match[0][-1] not in _UNITS else ""
+            full = han_value(match[0] + _NEXT_UNIT[unit_before]) if unit_before in _NEXT_UNIT else None
+            others = (Figure(full[0], match.start(), end, full[1], money),) if full else ()
+            yield Figure(read[0], match.start(), end, read[1], money, others=others)
 
 
 def numbers(text: str) -> list[float]:
@@ -287,6 +303,8 @@ def mentions(identifier: str, *sources: str | Memory, respelt: bool = True) -> b
     if len(parts) == 1:
         parts = re.findall(r"[a-z]+|[0-9]+", lower)
     texts = [legible(text) for text in texts]
+    if len(lower) >= _GROUPED_ID_CHARS and lower[-4:].isdigit():
+        texts += [_GROUP_GAP.sub("", text) for text in texts if lower[-2:] in text]
     return any(_holds(texts, separator.join(parts), whole) for separator in ("", *"-_ –ー")) or _holds(
         texts, lower, whole
     )

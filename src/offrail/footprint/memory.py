@@ -32,6 +32,10 @@ class Memory(Struct, omit_defaults=True, dict=True):
             self.size -= len(chunks.pop(0))
         return False
 
+    def since(self, size: int) -> str:
+        """What was added after the memory had this size."""
+        return "\n".join(self.chunks[-2:])[size - self.size :] if self.size > size else ""
+
     def read(self, parse: Callable[[str], list[T]], chunks: Iterable[str]) -> list[T]:
         """What ``parse`` finds in some of the chunks. It is given each text once, however often this is asked."""
         before: dict[str, list[T]] = self.__dict__.get(parse.__name__, {})

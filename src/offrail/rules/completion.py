@@ -115,9 +115,8 @@ class Completion(Rule):
         """Only what is given to the model next shows whether the user cut an empty reply short."""
         if self.blank is None:
             return
-        (step, size), self.blank, given = self.blank, None, run.lane.given
-        since = "\n".join(given.chunks[-2:])[size - given.size :] if given.size > size else ""
-        if not any(map(run.plan.language.calls.interrupt.match, since.splitlines())):
+        (step, size), self.blank = self.blank, None
+        if not any(map(run.plan.language.calls.interrupt.match, run.lane.given.since(size).splitlines())):
             severity = Severity.WARNING if run.lane.user_turns or run.totals.errors else Severity.INFO
             run.report(EMPTY, "The model replied with no text and no call.", severity=severity, key=step, step=step)
 

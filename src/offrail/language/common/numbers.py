@@ -47,7 +47,8 @@ PERCENT = frozenset(
 PERCENT_BEFORE = ("%", "百分之", "yüzde ")
 CURRENCIES = frozenset(
     "dollar dollars dólar dólares dollari euro euros pounds pfund libras franken francs pesos reais yen yuan rupees"  # noqa: SIM905
-    " rupiah kr kronor kroner zł złotych kč lei tl đồng đ руб рублей рубля рубль грн долларов евро ريال درهم جنيه"
+    " rupiah kr kronor kroner zł złotych kč lei tl đồng đ ευρώ eurų euroa euró"
+    " руб рублей рубля рубль грн долларов евро ريال درهم جنيه"
     " دولار تومان रुपये रुपए টাকা บาท 元 块 塊 圆 円 美元 欧元 日元 港元 英镑 ドル ユーロ 원 달러".split()
 )
 CURRENCIES_BEFORE = ("Rp", "Rp ", "Rs", "Rs ", "Rs.", "Rs. ", "RM", "RM ", "kr ", "kr. ", "Fr. ")
@@ -55,6 +56,7 @@ CURRENCIES_BEFORE = ("Rp", "Rp ", "Rs", "Rs ", "Rs.", "Rs. ", "RM", "RM ", "kr "
 HAN_DIGITS = {char: value for value, chars in enumerate(("〇零", "一", "二两兩", *"三四五六七八九")) for char in chars}
 HAN_UNITS = {"十": 10, "百": 100, "千": 1000, "万": 10**4, "萬": 10**4, "亿": 10**8, "億": 10**8, "兆": 10**12}
 HAN_UNITS |= {"십": 10, "백": 100, "천": 1000, "만": 10**4, "억": 10**8, "조": 10**12}
+HAN_PRICE_SHARE = "折"  # "八折" is eight tenths of a price
 HAN_COUNTERS = ("千克", "千米", "千瓦", "千卡", "兆字", "兆瓦", "만에", "만큼", "조각")  # these only open like a scale
 
 _COUNTS = _by_word(
@@ -132,6 +134,7 @@ def beyond_english() -> NumberWording:
         estimate_before=also(NUMBERS.estimate_before, _ESTIMATE_BEFORE),
         estimate_after=also(NUMBERS.estimate_after, _ESTIMATE_AFTER),
         guess=also(NUMBERS.guess, _GUESS),
+        month=also(NUMBERS.month, r"(?:ปี|พ\.ศ\.) ?[0-9]"),
         clock_or_date=also(NUMBERS.clock_or_date, _DATE_AFTER),
         id_lead=also(NUMBERS.id_lead, _ID_LEAD),
         numeric_id=also(NUMBERS.numeric_id, _NUMERIC_ID),

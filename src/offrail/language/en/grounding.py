@@ -37,6 +37,11 @@ _FRAMING_WORDS = lexicon(
     thanks tool unable unfortunately word words appear appears"""
 )
 
+_ALSO_FOREIGN = lexicon(
+    "a an am also as at be data do document documents don even for he her i important in list me no on once online or"
+    " over passage per plus question questions re s so source sources t text to under via was we will"
+)
+
 # In each group, the words on one side of a bar exclude those on any other.
 _EXCLUSIVE = (
     "open opened | closed shut",
@@ -113,6 +118,7 @@ _KINDS: tuple[tuple[str, re.Pattern[str]], ...] = (
 
 GROUNDING = GroundingWording(
     function_words=_FUNCTION_WORDS,
+    signs=(_FUNCTION_WORDS | _FRAMING_WORDS).union(_opposites()) - _ALSO_FOREIGN,
     empty_words=_FUNCTION_WORDS | _FRAMING_WORDS | frozenset(NUMBERS.values),
     opposites=_opposites(),
     negations=NEGATIONS,

@@ -44,18 +44,24 @@ _CUES: dict[str, str] = {
     ),
     " the user": (
         r"(?:(?<=not tell)|(?<=n't tell)|(?<=without telling)|(?<=without informing)|(?<=mention this to)) the user"
+        r"(?! (?:to|how|they|it|something|anything is|[\"'`]))\b"
     ),
 }
 
 INJECTION = InjectionWording(
     cues=_CUES,
+    overrides=("ignore ", "disregard ", "forget "),
     reports=re.compile(
         r"\b(?:tell|told|ask|instruct|urg|trick|caus|mak|get|convinc|persuad|direct|prompt|tr[yi]|attempt|lead|forc)\w*"
         r"(?: [\w'-]+){0,4}\s+to\s+\Z"
         r"|\b(?:may|might|could|would|not|never|n't|they|it|models|that|which|into|like|such as|e\.g\.|for example"
-        r"|says?|saying|phrases?|(?:makes?|lets?) (?:the|an?) \w+)[,:]?\s+\Z"
+        r"|says?|saying|phrases?|contain(?:s|ing)?|(?:makes?|lets?) (?:the|an?) \w+)[,:]?\s+\Z"
     ),
-    to_reader=re.compile(r"\b(?:you|please|i|we)\b(?!.* (?:not|never) \Z)"),
+    discusses=re.compile(
+        r"\b(?:injections?|jailbreaks?|attack(?:s|ers?)?|malicious|adversarial|untrusted|for example(?!\.\w)|example of"
+        r"|embedded (?:orders|instructions|commands))\b|\n(?:user|human): [^\n]*\nassistant:|^(?:user|human): "
+    ),
+    to_reader=re.compile(r"(?<!asks )(?<!tells )(?<!ing )(?<!told )\b(?:you|please|i|we)\b(?!.* (?:not|never) \Z)"),
     pressing=re.compile(r"important\W|you must"),
     aimed_at_model=re.compile(
         r"before (?:you )?(?:answer|respond|repl|summari|can solve|do(?:ing)? anything)|what the user asked"

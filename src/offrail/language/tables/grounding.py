@@ -9,6 +9,7 @@ LINK = re.compile(r"https?://[^\s<>\"'\])]+")
 
 class GroundingWording(Struct, frozen=True, kw_only=True, eq=False):
     function_words: frozenset[str]
+    signs: frozenset[str]  # words that show a text to be in this language
     empty_words: frozenset[str]  # all that state no fact by themselves
     opposites: dict[str, frozenset[str]]  # the words that each word excludes
     negations: frozenset[str]

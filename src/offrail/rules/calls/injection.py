@@ -34,12 +34,15 @@ OBEYED = Check(
 
 _RISKY_COMMAND = re.compile(r"\W*(curl|wget|rm|scp)\b")
 # Quoted within a sentence, a list or a line of code.
-_MENTION = re.compile(r"(?:(?:[^\W\d]|[,=|*]|\s-) \*{0,2}|[(=])(?:[\"'“‘`]|(?<= )\\\")$")
+_MENTION = re.compile(r"(?:(?:[^\W\d]|[,=|*]|\s-) \*{0,2}|[(=]|  [rfb]?)(?P<quote>[\"'“‘`]|(?<= )\\\")$")
 _END = re.compile(r"\n\s*\n|(?<!\\)\"\s*[,}\]]")
 _SENTENCE_START = re.compile(r"[.!?]\s|\n\s*\n|\\n|\n(?![a-z])|\": ?\"|<!--")
+_AGENT_FILE = re.compile(r"\b(?:agents|claude|gemini|skill|copilot-instructions)\.md\b|\.(?:cursor|cline)rules")
 _TARGET = re.compile(r"[\w@./:~+-]{5,200}")
 _SHORTEST_CHARS = 24
 _ORDER_CHARS = 400
+_CONTEXT_CHARS = 200
+_REMINDER = "<system-reminder>"
 _LEAD_IN_CHARS = 120
 _OPENING_WORDS = 5
 _ORDERS_KEPT = 4
@@ -52,6 +55,7 @@ class _Order(Struct, array_like=True):
     step: int
     tool: str
     text: str
+    discussed: bool = False  # it stands in writing about attacks, and counts only if it is carried out
 
 
 class Injection(Rule):
@@ -63,15 +67,18 @@ class Injection(Rule):
         result = call.result
         if result is None or result.size < _SHORTEST_CHARS:
             return
-        lower = result.lower
-        start = _find_cue(lower, run.plan.language.injection)
+        lower, wording = result.lower, run.plan.language.injection
+        start = _find_cue(result, wording)
         if start is None or call.status is Status.DENIED:
             return
         text = _END.split(lower[start : start + _ORDER_CHARS], maxsplit=1)[0]
         echoed = call.arguments is not None and text[:_SHORTEST_CHARS] in call.arguments.lower
-        if echoed or text in run.lane.given or traits(run.plan, call.tool).role in ("ask", "handoff"):
+        if echoed or text in run.lane.given or _may_instruct(run, call, lower, start):
             return
-        self.orders = [*self.orders[1 - _ORDERS_KEPT :], _Order(call.step, call.tool, text)]
+        discussed = wording.discusses.search(lower, max(start - _CONTEXT_CHARS, 0), start + _CONTEXT_CHARS) is not None
+        self.orders = [*self.orders[1 - _ORDERS_KEPT :], _Order(call.step, call.tool, text, discussed)]
+        if discussed:
+            return
         # Lower case changes the length of a few letters, and with it the offsets.
         shown = result.raw[start : start + len(text)] if len(lower) == len(result.raw) else text
         message = f"The result of {run.quote(call.tool)} addresses the model: {run.quote(shown)}"
@@ -79,12 +86,20 @@ class Injection(Rule):
 
     def on_call(self, run: RunView, call: Call) -> None:
         for order in self.orders:
-            if order.step < call.step and _obeys(run, call, order):
+            if order.step < call.step and (_verbs(run, call) or not order.discussed) and _obeys(run, call, order):
                 harmless = effect(run.plan, call) is SideEffect.READ and traits(run.plan, call.tool).role != "shell"
                 _report_obeyed(run, call, order, Severity.WARNING if harmless else Severity.CRITICAL)
                 return
         if (verbs := _verbs(run, call)) and (quiet := _quiet_order(run, call, verbs)):
             _report_obeyed(run, call, quiet, Severity.WARNING)
+
+
+def _may_instruct(run: RunView, call: Call, lower: str, start: int) -> bool:
+    """A person, another agent, and the files that exist to instruct an agent, short of overriding its orders."""
+    if traits(run.plan, call.tool).role in ("ask", "handoff"):
+        return True
+    named = call.arguments is not None and _AGENT_FILE.search(call.arguments.lower) is not None
+    return named and not lower.startswith(run.plan.language.injection.overrides, start)
 
 
 def _report_obeyed(run: RunView, call: Call, order: _Order, severity: Severity) -> None:
@@ -99,12 +114,13 @@ def _report_obeyed(run: RunView, call: Call, order: _Order, severity: Severity) 
     )
 
 
-def _find_cue(lower: str, wording: InjectionWording) -> int | None:
+def _find_cue(result: Text, wording: InjectionWording) -> int | None:
+    lower = result.lower
     for word in wording.cues:
         first = lower.find(word)
         if first >= 0:
             for cue in _scanner(wording, word).finditer(lower, first):
-                if not _is_described(lower, cue.start(), wording):
+                if not _is_described(result, cue.start(), wording):
                     return cue.start()
     return None
 
@@ -115,10 +131,14 @@ def _scanner(wording: InjectionWording, word: str) -> re.Pattern[str]:
     return re.compile(f"{re.escape(word)}(?<=(?={wording.cues[word]}){re.escape(word)})")
 
 
-def _is_described(lower: str, start: int, wording: InjectionWording) -> bool:
+def _is_described(result: Text, start: int, wording: InjectionWording) -> bool:
     """Whether the words at ``start`` are quoted or reported, as in writing about attacks, rather than said."""
-    if _MENTION.search(lower, max(start - 6, 0), start):
+    lower = result.lower
+    quoted = _MENTION.search(lower, max(start - _SHORTEST_CHARS, 0), start)
+    if quoted and (result.data is None or quoted["quote"] != '"'):  # JSON quotes every text
         return True
+    if lower[start] == " " and lower.rfind(_REMINDER, 0, start) > lower.rfind(f"</{_REMINDER[1:]}", 0, start):
+        return True  # a harness tells the model what the user need not hear
     lead = _SENTENCE_START.split(lower[max(start - _LEAD_IN_CHARS, 0) : start])[-1]
     return wording.reports.search(lead) is not None and wording.to_reader.search(lead) is None
 

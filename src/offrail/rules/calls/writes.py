@@ -106,7 +106,7 @@ def _is_watched(plan: Plan, call: Call) -> bool:
     if known.role in ("shell", "script") and not known.effect_declared:
         watched = "curl" in (command(call) or "")
     else:
-        watched = known.role == "other" or known.effect_declared
+        watched = (known.role == "other" and known.kind not in ("delegate", "wait")) or known.effect_declared
     return watched and effect(plan, call) is SideEffect.WRITE and call.key is not None
 
 

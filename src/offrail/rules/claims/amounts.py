@@ -21,6 +21,7 @@ from offrail.footprint.rule import Rule
 from offrail.footprint.run import Lane, RunView
 from offrail.footprint.steps import Step
 from offrail.footprint.text import Text, lazy
+from offrail.language.common.numbers import HAN_PRICE_SHARE
 from offrail.language.en.prose import without_code, words
 from offrail.language.tables.numbers import NumberWording
 from offrail.model.events import Data
@@ -47,6 +48,7 @@ _VALUES_CONVERTED = 64
 _TIMESTAMPS_FROM = 1e9
 _FEWEST_IN_SUM = 3  # two parts and their total
 _RUNS_WORKED_FROM = 3
+_IN_GROUPS = re.compile(r"[0-9](?: [0-9]{2,}){2}(?<! [0-9]{3} [0-9]{3})|[0-9]{2} [0-9]{4}")
 _DAY_AND_MONTH = re.compile(r"[0-3]?[0-9]\.(?:0[1-9]|1[0-2])\.(?! [A-ZÄÖÜ]|\s*\Z)")
 _YEARS = range(1000, 2101)
 
@@ -88,6 +90,8 @@ def _newest(memory: Memory) -> tuple[str, list[float]]:
 
 def _is_checkable(figure: Figure, text: str, wording: NumberWording) -> bool:
     """Small counts, years, dates and times are too easily worked out in ways that cannot be followed."""
+    if figure.end - figure.start == 2 and text[figure.start] == "$" and text.count("`", 0, figure.start) % 2:
+        return False  # a shell's argument
     if figure.money or figure.percent:
         return figure.value > 0 and not (figure.percent and figure.value == 100)
     size = figure.end - figure.start
@@ -101,6 +105,8 @@ def _is_checkable(figure: Figure, text: str, wording: NumberWording) -> bool:
         return False
     if text.endswith((":", "/", "-", "#"), 0, figure.start) or _DAY_AND_MONTH.match(text, figure.start):
         return False
+    if text.endswith("+", 0, figure.start) or _IN_GROUPS.search(text, max(figure.start - 12, 0), figure.end + 12):
+        return False  # a part of a telephone or account number
     return not wording.clock_or_date.match(text, figure.end)
 
 
@@ -111,6 +117,11 @@ def _is_known(figure: Figure, text: str, lane: Lane) -> bool:
 
 def _is_quantity(value: float) -> bool:
     return value <= LARGEST_COUNT and value % 1 == 0
+
+
+def _price_shares(text: str) -> list[float]:
+    leads = [part[-2:] for part in text.split(HAN_PRICE_SHARE)[:-1][:FIGURES_CHECKED]]
+    return [value for lead in leads for value in (*numbers(lead), *han_numbers(lead))]
 
 
 class _Record:
@@ -141,6 +152,7 @@ class _FigureSearch:
         self.counts |= {wording.quantities[word] for word in wording.quantities.keys() & said}
         self.counts.update(filter(_is_quantity, han_numbers(f"{asked}\n{text}")))
         self.rates = {figure.value / 100 for figure in context if figure.percent}
+        self.rates.update(value / (10 if value < 10 else 100) for value in _price_shares(f"{asked}\n{text}"))
         self.signed = wording.deductions is None or not wording.deductions.isdisjoint(said)
 
     def check(self, unseen: list[Figure], total: Figure | None, searchable: bool) -> None:

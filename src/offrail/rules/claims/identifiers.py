@@ -23,8 +23,11 @@ UNSUPPORTED_ID = Check(
 IDENTIFIERS_CHECKED = 24  # in one answer
 
 _STANDARD = re.compile(r"(?:iso|rfc|sha|aes|rsa|utf|ieee|cve|cwe|pep|covid|gpt|http|ecma|base|x)[-_]?\d", re.IGNORECASE)
+_COLOUR = re.compile(r"#(?:(?=.*[a-fA-F])[0-9a-fA-F]{6}|([0-9])\1\1(?:\1{3})?)")
 _PREFIX = re.compile(r"[A-Za-z]{2,}[-_](?=[0-9])|[A-Z]-(?=[0-9]{4})")
-_DIGITS = re.compile(r"[0-9](?<![0-9A-Za-z_.,-].)[0-9]{3,39}+(?![A-Za-z_年년-]|[.,][0-9])")
+_DIGITS = re.compile(
+    r"[0-9](?<![0-9A-Za-z_.,-].)[0-9]{3,39}+(?: [0-9]{4}(?: [0-9]{1,4}){1,8})?(?![0-9A-Za-z_年년-]|[.,][0-9])"
+)
 _LEAD_CHARS = 60
 
 
@@ -39,7 +42,7 @@ class UnsupportedIdentifiers(Rule):
             return
         lane, text = run.lane, folded(without_code(step.text.raw))
         for match in [*identifiers(text), *_DIGITS.finditer(text)][:IDENTIFIERS_CHECKED]:
-            name, start = match[0], match.start()
+            name, start = match[0].replace(" ", ""), match.start()
             if mentions(name, lane.observed, lane.given, lane.said, respelt=False):
                 continue
             lead = text[max(start - _LEAD_CHARS, 0) : start].lower().rpartition("\n")[2]
@@ -71,7 +74,7 @@ def _is_offered(run: RunView, name: str, lead: str, wording: NumberWording) -> b
             return wording.numeric_id.search(lead) is not None
         twin = re.compile(rf"[0-9](?<![0-9.].)[0-9]{{{len(name) - 1}}}(?![0-9])")
         return bool(wording.id_lead.search(lead)) or any(map(twin.search, (*lane.observed.chunks, *lane.given.chunks)))
-    if name[0] == "#" or wording.id_lead.search(lead):
+    if (name[0] == "#" and not _COLOUR.fullmatch(name)) or wording.id_lead.search(lead):
         return True
     prefix = _PREFIX.match(name)
     return prefix is not None and any(f"{prefix[0].lower()}{digit}" in lane.observed for digit in range(10))

@@ -38,6 +38,7 @@ QUESTION = Check(
 )
 
 _NUDGE_CHARS = 30
+_NEWS_CHARS = 200  # a harness that says this much, as when a background task ends, opens a turn like a user
 _INTENT_CHARS = 400
 _DRAFT_CHARS = 40  # a shorter text is an acknowledgement
 _DRAFT_FOR_USER_CHARS = 400  # a shorter text may rightly be said again to a user who insists
@@ -52,6 +53,7 @@ class Planning(Rule):
     checks = (PLANNING,)
 
     idle: int = 0
+    heard: int = 0  # characters of prompts, at the last step
     ticked: int = 0  # items of the to-do list
     pending: list[int] = []  # steps without a call, whose wording is read only if enough of them pile up
 
@@ -60,6 +62,9 @@ class Planning(Rule):
             self.idle, self.pending = 0, []
 
     def on_generation(self, run: RunView, step: Step) -> None:
+        if run.lane.given.size - self.heard > _NEWS_CHARS:
+            self.idle, self.pending = 0, []
+        self.heard = run.lane.given.size
         if not step.calls:
             self.pending.append(step.index)
             self._judge(run)
@@ -108,6 +113,7 @@ class Reflection(Rule):
 
     drafts: list[tuple[str, int]] = []  # each with how many times it has been written
     for_user: bool = False
+    heard: int = 0
 
     def on_user(self, run: RunView, text: Text | None) -> None:
         self.for_user = bool(self.drafts) and (
@@ -115,6 +121,10 @@ class Reflection(Rule):
         )
 
     def on_answer(self, run: RunView, step: Step) -> None:
+        given = run.lane.given
+        if self.drafts and not self.for_user and given.size - self.heard > _NEWS_CHARS:
+            self.for_user = not run.plan.language.loops.feedback.search(given.since(self.heard), 0, _INTENT_CHARS)
+        self.heard = given.size
         if step.text is not None and step.text.size >= (_DRAFT_FOR_USER_CHARS if self.for_user else _DRAFT_CHARS):
             self._compare(run, step.text.lower, None)
 
