@@ -3,6 +3,7 @@ import contextlib
 import json
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -146,3 +147,53 @@ def test_a_run_left_open_at_exit_is_recorded_and_shipped(server, tmp_path):
 def test_a_parent_may_be_in_another_process(server, connect):
     connect().run("Part", parent="elsewhere").end()
     assert until(lambda: [entry for entry in server.entries() if "run" in entry])[0]["run"]["parent"] == "elsewhere"
+
+
+def test_the_release_is_shipped(server, connect):
+    connect(release="2026.3").run("Go").end()
+    assert until(lambda: [entry for entry in server.entries() if "run" in entry])[0]["run"]["release"] == "2026.3"
+
+
+@pytest.mark.parametrize("how", ["with", "astart"])
+def test_a_silent_server_does_not_freeze_the_loop_and_is_waited_for_once(connect, monkeypatch, how):
+    guard, asked, give_up = connect(), [], threading.Event()
+    shipper = guard._uplink.shipper
+
+    def request(path, body, timeout_s=None):
+        if path == "/v1/admissions":
+            asked.append(give_up.wait(30))
+        raise TimeoutError
+
+    async def one():
+        if how == "astart":
+            return await (await guard.astart("Go")).aend()
+        async with guard.run("Go") as run:
+            assert guard.current() is run
+        return run.verdict
+
+    async def agent():
+        asyncio.get_running_loop().call_later(0.02, give_up.set)
+        return [(await one()).outcome for _ in range(3)]
+
+    assert guard.flush(60)
+    monkeypatch.setattr(shipper.link, "request", request)
+    shipper._breaker = Circuit.OPEN
+    assert (asyncio.run(agent()), asked) == (["completed"] * 3, [True])
+
+
+def test_an_open_breaker_refuses_a_run_on_a_loop_however_it_is_used(connect, monkeypatch):
+    guard = connect(config={"guard": {"halt_reply": "Try later."}})
+    monkeypatch.setattr(type(guard._uplink.shipper), "must_ask", True)
+    monkeypatch.setattr(guard._uplink.shipper, "admit", lambda run: Admission(False, Circuit.OPEN, retry_after_s=40))
+
+    async def agent():
+        with pytest.raises(offrail.Halted) as refusal:
+            async with guard.run("Go"):
+                pass
+        with pytest.raises(offrail.Halted), guard.run("Go"):
+            pass
+        with pytest.raises(offrail.Halted):
+            guard.run("Go").before_model()
+        return refusal.value.reply
+
+    assert (asyncio.run(agent()), guard.current()) == ("Try later.", None)

@@ -21,12 +21,14 @@ from msgspec import Struct
 from offrail.guard.ledger import DONE, WITHOUT_EFFECT, WriteState
 from offrail.guard.locks import after_fork, shared_lock
 from offrail.guard.replay.stand_in import CallOutcome
+from offrail.model.bounded import keep_newest
 from offrail.model.errors import ConfigError
 
 T = TypeVar("T")
 
 VERSION = 1
 KEPT_IN_MEMORY = 100_000
+VALUES_KEPT = 1024
 BUSY_S = 10.0
 _ATTEMPT_S = 0.05  # this process's own lock is let go between attempts, so that a fork need not wait
 
@@ -55,6 +57,7 @@ class Keys:
         self._path = ":memory:" if path is None else os.path.abspath(path)
         self._lock = shared_lock()
         self._queue: deque[Callable[[sqlite3.Connection], object]] = deque()
+        self._kept: dict[str, tuple[Any, ...]] = {}  # results that cannot be rebuilt from their text
         self._spare: Keys | None = None  # of the writes that ran while the file could not be used
         self._pid, self._born = os.getpid(), psutil.Process().create_time()
         self._connection: sqlite3.Connection | None = None
@@ -86,6 +89,9 @@ class Keys:
         A file has the change only after `flush`.
         """
         self._queue.append(partial(_update, key, before, state, outcome))
+        if outcome is not None and outcome.kept:
+            self._kept[key] = outcome.kept
+            keep_newest(self._kept, VALUES_KEPT)
         if not self.on_disk:
             self.flush()
         elif self._spare is not None:
@@ -113,9 +119,15 @@ class Keys:
                     state = WriteState.UNKNOWN
                     database.execute("UPDATE writes SET state = ? WHERE key = ?", (state, name))
                 types = row[6] and msgspec.json.decode(row[6])
-                return KeyRecord(name, row[0], state, CallOutcome(row[2], None, bool(row[3]), types=types))
+                return KeyRecord(
+                    name,
+                    row[0],
+                    state,
+                    CallOutcome(row[2], None, bool(row[3]), types=types, kept=self._kept.get(name, ())),
+                )
             if row is not None and row[6]:
                 database.execute("DELETE FROM types WHERE key = ?", (name,))
+        self._kept.pop(key, None)
         values = (key, arguments, WriteState.EXECUTED, self._pid, self._born)
         number = database.execute("REPLACE INTO writes VALUES (?, ?, ?, NULL, 0, ?, ?)", values).lastrowid or 0
         if not self.on_disk and number > KEPT_IN_MEMORY:

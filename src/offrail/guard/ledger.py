@@ -7,14 +7,18 @@ partial write is undone by compensation or finished by hand.
 """
 
 from enum import Enum, StrEnum, auto
+from traceback import walk_tb
 from typing import Any
 
 from msgspec import Struct
 
-from offrail.guard.serializer import cut_off
 from offrail.guard.tool_policy import ToolPolicy
 
 SETTLED_KEPT = 256
+_CAUSES_READ = 8
+_CUT_OFF = (TimeoutError, ConnectionResetError, ConnectionAbortedError, BrokenPipeError)
+# HTTP clients and database drivers define their own errors, and offrail imports none of them.
+_CUT_OFF_WORDS = ("Timeout", "TimedOut", "Disconnected", "DeadlineExceeded", "ReadError", "RemoteProtocolError")
 # By package and class, since offrail imports no framework.
 _PAUSES = {("langgraph", "GraphInterrupt"), ("pydantic_ai", "ApprovalRequired"), ("pydantic_ai", "CallDeferred")}
 
@@ -90,6 +94,33 @@ def is_pause(error: BaseException) -> bool:
     return any((kind.__module__.partition(".")[0], kind.__name__) in _PAUSES for kind in type(error).__mro__)
 
 
+def is_handover(error: BaseException) -> bool:
+    """Whether a tool raised this as its result, to send a LangGraph on to another node."""
+    return type(error).__name__ == "ParentCommand" and type(error).__module__.startswith("langgraph")
+
+
+def cut_off(error: BaseException, depth: int = _CAUSES_READ) -> bool:
+    """Whether the call ended without an answer, so that its work may have been done all the same.
+
+    Frameworks and clients wrap such an error in one of their own, so its causes count too.
+    """
+    if isinstance(error, _CUT_OFF) or not isinstance(error, Exception):
+        return True
+    if any(word in kind.__name__ for kind in type(error).__mro__ for word in _CUT_OFF_WORDS):
+        return True
+    causes = error.exceptions if isinstance(error, ExceptionGroup) else (error.__cause__ or _handled_within(error),)
+    return depth > 0 and any(cause is not None and cut_off(cause, depth - 1) for cause in causes)
+
+
+def _handled_within(error: BaseException) -> BaseException | None:
+    """The error that the tool was handling when it raised this one; not one that the tool's caller was handling."""
+    earlier = error.__context__
+    if earlier is None or earlier.__traceback__ is None:
+        return None
+    handler = earlier.__traceback__.tb_frame
+    return earlier if any(frame is handler for frame, _ in walk_tb(error.__traceback__)) else None
+
+
 def leaves_doubt(error: BaseException) -> bool:
     """Whether a write that raised this may have changed something all the same."""
     return isinstance(error, PartialCommit) or cut_off(error)
@@ -107,6 +138,10 @@ class Write(Struct, eq=False):
     result: Any = None
     state: WriteState = WriteState.PROPOSED
     history: list[WriteState] = []  # the states before this one
+    run: str = ""  # whose rules saw the call
+    sounded_failed: bool = False  # by its wording alone, which frees no key
+    undoing: bool = False
+    first: "Write | None" = None  # of a duplicate that was not run: the write that holds its key
 
     def move(self, cause: WriteCause) -> bool:
         """False, and nothing changes, if the table has no such transition."""

@@ -8,9 +8,10 @@ from typing import Any
 from offrail.formats.parsing.messages import read_messages, read_reply
 from offrail.guard.history import catch_up
 from offrail.guard.replay.stand_in import CallOutcome
+from offrail.guard.replay.values import describe, restore
 from offrail.guard.run import Run
 from offrail.guard.serializer import parse
-from offrail.guard.tool import is_async, restore
+from offrail.guard.tool import is_async
 from offrail.model.events import Generation
 
 
@@ -82,7 +83,9 @@ def _after(run: Run, response: Any) -> None:
         reply = Generation(response) if isinstance(response, str) else read_reply(parse(text))
         with state.tree.lock:
             if state.attached.log is not None:
-                state.attached.log.returned(None, CallOutcome(text, is_text=isinstance(response, str)))
+                types = text and describe(response, [])
+                got = CallOutcome(text, is_text=isinstance(response, str), types={"value": types} if types else None)
+                state.attached.log.returned(None, got)
             run.observe(reply)
     except Exception as error:
         state.fault(error)

@@ -64,7 +64,7 @@ class Recovery:
     def take_hint(self) -> str | None:
         """Between steps: carry out the strongest remedy that waits, and return what to tell the model."""
         state = self.state
-        if state.calls or not (state.enforcement.flaws or self._nudges):
+        if not (state.enforcement.flaws or self._nudges) or state.calls.awaited():
             return None
         texts, self._nudges = self._nudges, []
         nudging = all(remedy not in _REWINDS for remedy, _ in state.enforcement.flaws)

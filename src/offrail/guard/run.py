@@ -24,6 +24,7 @@ from offrail.model.errors import InputError
 from offrail.model.events import (
     CallStarted,
     Compaction,
+    Data,
     Event,
     Generation,
     Outcome,
@@ -196,7 +197,7 @@ class Run:
         logprobs: list[float] | None = None,
     ) -> None:
         """A model reply. A call may be given as (id, tool, arguments), and usage as (input, output) tokens."""
-        requests = tuple(c if isinstance(c, ToolCall) else ToolCall(c[0], c[1], self._text(c[2])) for c in calls)
+        requests = tuple(c if isinstance(c, ToolCall) else ToolCall(c[0], c[1], self._arguments(c[2])) for c in calls)
         counted = Usage(*usage) if isinstance(usage, tuple) else usage
         at = self._state.context.clock()
         self._answers.reply(
@@ -365,6 +366,14 @@ class Run:
             state.tree.account.reserved = None
             state.feed(RunEnded(outcome, at=state.context.clock()))
             self._recovery.conclude(outcome == "completed")
+            totals = state.monitor.totals
+            if (
+                state.tree.parent is None
+                and totals.steps
+                and Data.USAGE in totals.absent
+                and not state.tree.account.total.tokens
+            ):
+                state.warn_if_unmeasured(usage=False, price=False)  # only its tools were guarded
             if enforcement.escalation is None and self._answers.flawed and enforcement.flaws:
                 cause = max((finding for _, finding in enforcement.flaws), key=lambda finding: finding.severity.rank)
                 state.escalate(f"The final answer was not repaired. {cause.rule}: {cause.message}", cause)
@@ -389,6 +398,9 @@ class Run:
 
     def _text(self, value: Any) -> str | None:
         return None if value is None else self._state.context.serializer.text(value)
+
+    def _arguments(self, value: Any) -> str | None:
+        return None if value is None else self._state.context.serializer.arguments(value, {})
 
     def _prompt(self, event: Prompt) -> None:
         self._state.turn.prompted(event.role, event.text)
@@ -470,7 +482,8 @@ class Run:
         try:
             return await callbacks.arun(self._gate.admit(call, values))
         finally:
-            await self._adrive(None)
+            if call.closed:  # an admitted call must not be cancelled here, with its key taken
+                await self._adrive(None)
 
     def _drive(self, work: callbacks.Work[T] | None) -> T | None:
         try:

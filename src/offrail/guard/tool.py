@@ -1,23 +1,21 @@
 """The wrapper that `Guard.tool` puts around a function."""
 
 import inspect
+from collections import deque
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, get_type_hints
+from typing import Any
 
-import msgspec
-
-from offrail.guard import callbacks
 from offrail.guard.gate.gate import Admission
-from offrail.guard.ledger import leaves_doubt
-from offrail.guard.replay.stand_in import CallOutcome
+from offrail.guard.lazy import LazyCall, async_relay, follow
+from offrail.guard.replay.values import as_stream, restore
 from offrail.guard.run import Run
-from offrail.guard.serializer import parse
 from offrail.guard.state.calls import OpenCall
 from offrail.guard.tool_policy import Declaration
 from offrail.model.errors import ConfigError
 
 _RECEIVERS = ("self", "cls")
+_AT_ONCE = frozenset((dict, str, list, type(None)))
 
 
 class Tool:
@@ -41,13 +39,12 @@ class Tool:
                 raise ConfigError(f"guard.tool on {name}: `key` names `{field}`, which is not one of its parameters")
 
     def wrap(self) -> Callable[..., Any]:
+        """A function of the same kind. A generator is gated when it starts, as a coroutine is."""
         function = self._function
+        streams, streams_async = _is(inspect.isgeneratorfunction, function), _is(inspect.isasyncgenfunction, function)
 
-        @wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            run = self._find_run()
-            values = self._values(args, kwargs)
-            call, admission = run._gate.enter_function(self._name, self._declaration, values)
+            run, call, admission, values = self._enter(args, kwargs)
             if admission is None:
                 assert call is not None
                 admission = run._admit(call, values)
@@ -59,47 +56,69 @@ class Tool:
                 with run._state.attached.inside_tool():
                     value = function(*args, **kwargs) if _runs(admission) else None
                 if admission.substitute is not None:
-                    value = restore(self._function, admission.substitute)
+                    if streams and value is not None:
+                        deque(value, 0)
+                    value = restore(function, admission.substitute)
             except BaseException as error:
-                run._drive(_close(run, call, None, error))
+                run._drive(run._gate.results.close_function(call, None, error))
                 raise
-            run._drive(_close(run, call, value, None))
+            if type(value) not in _AT_ONCE and (followed := follow(run, call, value)) is not None:
+                return followed
+            run._drive(run._gate.results.close_function(call, value, None))
             return value
 
-        @wraps(function)
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-            run = self._find_run()
-            values = self._values(args, kwargs)
-            call, admission = run._gate.enter_function(self._name, self._declaration, values)
+            run, call, admission, values = self._enter(args, kwargs)
             if admission is None:
                 assert call is not None
                 admission = await run._aadmit(call, values)
             if not admission.allowed:
                 return self._instead(admission)
             if call is None:
-                return await function(*args, **kwargs)
+                return await invoke(*args, **kwargs)
             try:
                 with run._state.attached.inside_tool():
-                    value = await function(*args, **kwargs) if _runs(admission) else None
+                    value = await invoke(*args, **kwargs) if _runs(admission) else None
                 if admission.substitute is not None:
-                    value = restore(self._function, admission.substitute)
+                    if streams_async and value is not None:
+                        async for _ in value:
+                            pass
+                    value = restore(function, admission.substitute)
             except BaseException as error:
-                await run._adrive(_close(run, call, None, error))
+                await LazyCall(run, call, "coroutine").aclose(None, error)
                 raise
-            await run._adrive(_close(run, call, value, None))
+            if type(value) not in _AT_ONCE and (followed := follow(run, call, value)) is not None:
+                return followed
+            await run._adrive(run._gate.results.close_function(call, value, None))
             return value
 
-        return guarded_async if is_async(function) else guarded
+        async def start_stream(*args: Any, **kwargs: Any) -> Any:
+            return function(*args, **kwargs)
 
-    def _values(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        def guarded_stream(*args: Any, **kwargs: Any) -> Any:
+            return (yield from _items(guarded(*args, **kwargs)))
+
+        async def open_stream(*args: Any, **kwargs: Any) -> Any:
+            value = await guarded_async(*args, **kwargs)
+            return value if inspect.isasyncgen(value) else as_stream(_items(value)), None
+
+        invoke = start_stream if streams_async else function
+        if streams or streams_async:
+            return wraps(function)(guarded_stream if streams else async_relay(open_stream))
+        return wraps(function)(guarded_async if is_async(function) else guarded)
+
+    def _enter(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Run, OpenCall | None, Admission | None, dict[str, Any]]:
+        run = self._find_run()
         values = dict(zip(self._positions, args, strict=False), **kwargs)
         if len(args) > len(self._positions):
             values["args"] = args[len(self._positions) :]
         if self.defaults:
             values |= {name: value for name, value in self.defaults.items() if name not in values}
-        if self._receiver:
-            values.pop(self._receiver, None)
-        return values
+        receiver = values.pop(self._receiver, None) if self._receiver else None
+        call, admission = run._gate.enter_function(self._name, self._declaration, values, receiver)
+        return run, call, admission, values
 
     def _instead(self, admission: Admission) -> Any:
         if admission.substitute is not None:
@@ -109,36 +128,18 @@ class Tool:
         raise refusal
 
 
-def restore(function: Callable[..., Any], substitute: CallOutcome) -> Any:
-    """Raise or return what the function would have, as the type that it is annotated with where that can be built."""
-    if substitute.error is not None:
-        raise substitute.error
-    if substitute.is_text:
-        return substitute.text
-    value = parse(substitute.text)
-    try:
-        kind = get_type_hints(function).get("return", Any)
-        if kind is str:
-            return substitute.text
-        return msgspec.convert(value, kind, str_keys=True, dec_hook=lambda model, plain: model.model_validate(plain))
-    except Exception:
-        return value
-
-
 def is_async(function: Callable[..., Any]) -> bool:
-    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+    return _is(inspect.iscoroutinefunction, function)
+
+
+def _is(kind: Callable[[object], bool], function: Callable[..., Any]) -> bool:
+    return kind(function) or kind(type(function).__call__)
 
 
 def _runs(admission: Admission) -> bool:
     return admission.substitute is None or admission.substitute.after_running
 
 
-def _close(run: Run, call: OpenCall, value: Any, error: BaseException | None) -> callbacks.Work[None] | None:
-    try:
-        # A framework may hide a write's timeout from its integration, or retry the write out of its sight.
-        if call.hosted and not (call.write is not None and isinstance(error, Exception) and leaves_doubt(error)):
-            return None
-        return run._gate.results.close(call, value, None, error)
-    except Exception as fault:
-        run._state.fault(fault)
-        return None
+def _items(value: Any) -> Any:
+    """What a drill puts in a generator's place is a plain value."""
+    return value if inspect.isgenerator(value) or isinstance(value, list) else [value]

@@ -8,8 +8,9 @@ from typing import Any, Literal, TypeVar, cast, get_args
 import msgspec
 
 from offrail.guard.replay.stand_in import CallOutcome
+from offrail.guard.replay.values import restore
 from offrail.guard.serializer import Serializer, error_text, parse
-from offrail.guard.tool import is_async, restore
+from offrail.guard.tool import is_async
 from offrail.model.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])

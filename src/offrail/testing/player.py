@@ -5,10 +5,9 @@ unless the recording had calls side by side. Results may come in any order.
 """
 
 import json
-import sys
+import re
 from collections.abc import Callable, Iterator
 from difflib import unified_diff
-from functools import reduce
 from typing import Any
 
 from msgspec import structs, to_builtins
@@ -16,6 +15,7 @@ from msgspec import structs, to_builtins
 from offrail.guard.keys import Keys
 from offrail.guard.replay.recorder import ReturnedValue, Script, masked, question
 from offrail.guard.replay.stand_in import CallOutcome, StandIn
+from offrail.guard.replay.values import find_class
 from offrail.guard.serializer import parse
 from offrail.guard.state.run_state import RunState
 from offrail.guard.stops import Halted
@@ -33,6 +33,8 @@ from offrail.model.events import (
 )
 
 _DIFF_LINES = 60
+_NUMBERS = re.compile(r' <#\d+>(?=")| \d+(?=>")')
+_RECEIVER = re.compile(r'\n *"self": "<#\d+>",?')
 _COMPARED = (Prompt, Tools, Generation, CallStarted, ToolResult, RunEnded)
 
 
@@ -104,7 +106,9 @@ class Player(StandIn):
         if reply is None or self.diverged is not None:
             return CallOutcome("")
         remark = self._script.remarks.get(self._left[-1], ReturnedValue())
-        return CallOutcome(reply.text if remark.text is None else remark.text, is_text=remark.is_text)
+        return CallOutcome(
+            reply.text if remark.text is None else remark.text, is_text=remark.is_text, types=remark.types
+        )
 
     def outcome(self, call: ToolCall, writes: bool) -> CallOutcome | None:
         index = next(self._candidates(ToolResult(call.id, None)), None)
@@ -117,7 +121,8 @@ class Player(StandIn):
         if remark is None:
             return CallOutcome(result.text, result.status)
         text = result.text if remark.text is None else remark.text
-        return CallOutcome(text, remark.status, remark.is_text, _revive(remark.error, text) if remark.error else None)
+        error = _revive(remark.error, text) if remark.error else None
+        return CallOutcome(text, remark.status, remark.is_text, error, types=remark.types)
 
     def answer(self, kind: str, tool: str | None, arguments: str | None) -> Any:
         answers = self._script.answers.get(question(kind, tool, self._mask(arguments or "")))
@@ -177,7 +182,13 @@ class Player(StandIn):
 def _matches(recorded: Event, live: Event, shown: str) -> bool:
     if isinstance(recorded, RunEnded) and recorded.outcome is None:  # a log that no guard wrote
         return isinstance(live, RunEnded)
-    return _show(recorded) == shown
+    expected = _show(recorded)
+    return expected == shown or _unnumbered(expected) == _unnumbered(shown)
+
+
+def _unnumbered(shown: str) -> str:
+    """An object's number follows changes of its state, some of which only the real tools make."""
+    return _NUMBERS.sub("", _RECEIVER.sub("", shown).replace(",\n", "\n").replace("{\n}", "{}"))
 
 
 def _steps(events: list[Event]) -> Iterator[int]:
@@ -217,10 +228,8 @@ def _pretty(value: Any) -> str:
 def _revive(name: str, text: str | None) -> BaseException:
     """An exception that `except` takes for the recorded one. A recording can import nothing and run no constructor."""
     module, _, path = name.partition(":")
-    found = reduce(
-        lambda holder, part: getattr(holder, "__dict__", {}).get(part), path.split("."), sys.modules.get(module)
-    )
-    base = found if isinstance(found, type) and issubclass(found, BaseException) else Exception
+    found = find_class(name)
+    base = found if found is not None and issubclass(found, BaseException) else Exception
     message = (text or "").partition(": ")[2]
     members = {"__init__": lambda self, *args: None, "__str__": lambda self: message, "__module__": module}
     try:

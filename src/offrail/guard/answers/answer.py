@@ -9,6 +9,7 @@ from offrail.footprint.text import Text, digest
 from offrail.guard.approval import ask
 from offrail.guard.callbacks import Work
 from offrail.guard.recovery import Recovery
+from offrail.guard.state.budget import UNLIMITED
 from offrail.guard.state.run_state import RunState
 from offrail.model.events import Generation, Retracted, RunEnded
 from offrail.model.findings import Finding, Severity
@@ -41,7 +42,7 @@ class Answers:
         self._judged: Review | None = None
         self.flawed = False  # the newest answer needed a repair and got none
 
-    def reply(self, event: Generation) -> None:
+    def reply(self, event: Generation, from_model: bool = True) -> None:
         state = self._state
         if not event.lane:
             state.turn.replied()
@@ -56,8 +57,11 @@ class Answers:
             state.calls.open(request, event.lane, announced=True)
         state.tree.account.reserved = None
         state.feed(event)
-        if event.usage is not None and state.tree.metered:
-            state.tree.account.paid(event.usage.input_tokens, state.monitor.view(event.lane).lane.recent[-1].usd)
+        if from_model and (state.tree.metered or state.tree.account.budget != UNLIMITED):
+            usd = state.monitor.view(event.lane).lane.recent[-1].usd if state.verdict is None else None
+            state.warn_if_unmeasured(event.usage is not None, usd is not None)
+            if event.usage is not None and state.tree.metered:
+                state.tree.account.paid(event.usage.input_tokens, usd)
         if event.text and self._contract is not None:
             self._report(self._contract.check_turn(event.text, state.fault))
 
@@ -71,7 +75,7 @@ class Answers:
         text = state.context.serializer.text(answer)
         recorded = reply is not None and not self._recovery.asked and state.view.lane.recent[-1].generated
         if reply is None or not recorded or (isinstance(answer, str) and answer.strip() != (reply.text or "").strip()):
-            self.reply(reply := Generation(text, at=state.context.clock()))
+            self.reply(reply := Generation(text, at=state.context.clock()), from_model=False)
         if self._judged is None:
             failures: tuple[Failure, ...] = ()
             value = None

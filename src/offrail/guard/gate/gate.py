@@ -27,7 +27,7 @@ from offrail.guard.gate.writes import WriteGate
 from offrail.guard.ledger import Write, WriteCause
 from offrail.guard.recovery import Recovery
 from offrail.guard.replay.stand_in import CallOutcome
-from offrail.guard.serializer import parse
+from offrail.guard.serializer import Objects, parse
 from offrail.guard.state.calls import OpenCall
 from offrail.guard.state.run_state import RunState
 from offrail.guard.stops import Denied, Halted
@@ -79,8 +79,7 @@ class Gate:
             with state.tree.lock:
                 call = state.calls.get(call_id)
                 if call is None:
-                    text = None if arguments is None else state.context.serializer.text(arguments)
-                    call = self._open(tool or "unknown", text, call_id)
+                    call = self._open(tool or "unknown", arguments, call_id)
                 elif arguments is not None:
                     self._amend(call, arguments)
                 if destructive and not call.destructive and state.context.host.approve is not None:
@@ -94,7 +93,7 @@ class Gate:
             return self._broken(call_id, tool, error)
 
     def enter_function(
-        self, tool: str, declaration: Declaration, values: Values
+        self, tool: str, declaration: Declaration, values: Values, receiver: object
     ) -> tuple[OpenCall | None, Admission | None]:
         """For a decorated function. No call means that it was not recorded; no admission, that it needs `admit`."""
         state, call = self._state, None
@@ -105,7 +104,8 @@ class Gate:
                 if call is None:
                     if halted is not None:
                         return None, Admission(False, halted=halted.again())
-                    call = self._open(tool, state.context.serializer.text(values))
+                    other = None if receiver is None else state.context.serializer.receiver(tool, receiver)
+                    call = self._open(tool, values if other is None else values | {"self": other})
                 if call.unseen and state.attached.replaying:
                     self.results.release(call)  # it is decorated after all, under another name
                 call.claimed = True
@@ -118,15 +118,19 @@ class Gate:
         except Exception as error:
             return call, self._broken(call.request.id if call else "", tool, error)
 
-    def _open(self, tool: str, arguments: str | None, call_id: str | None = None) -> OpenCall:
+    def _open(self, tool: str, arguments: Any, call_id: str | None = None) -> OpenCall:
         """Start a call that no recorded reply asked for."""
         state = self._state
         direct = call_id is None
         if call_id is None:
             self._unnamed += 1
             call_id = f"offrail-{self._unnamed}"
-        call = state.calls.open(ToolCall(call_id, tool, arguments))
-        call.direct = direct
+        objects: Objects = {}
+        text = None if arguments is None else state.context.serializer.arguments(arguments, objects)
+        call = state.calls.open(ToolCall(call_id, tool, text))
+        call.direct, call.objects = direct, objects
+        if objects and isinstance(arguments, dict):
+            call.given = arguments
         call.started = state.context.clock()
         state.feed(CallStarted(call.request, at=call.started))
         return call
@@ -134,17 +138,18 @@ class Gate:
     def _amend(self, call: OpenCall, arguments: Any) -> None:
         """The framework is about to run other arguments than the model wrote. No earlier approval covers them."""
         if call.admitted or call.announced:
-            text = self._state.context.serializer.text(arguments)
+            text = self._state.context.serializer.arguments(arguments, call.objects)
             if text != call.request.arguments and parse(text) != parse(call.request.arguments or "{}"):
                 self.results.release(call)
                 call.request = ToolCall(call.request.id, call.request.tool, text)
+            call.given = arguments if call.objects and isinstance(arguments, dict) else None
 
     # 2. Screen it
 
     def _screen(self, call: OpenCall, policy: ToolPolicy) -> Admission | None:
         """Decide on a plain call. None means that it needs `admit`."""
         state, enforcement = self._state, self._state.enforcement
-        call.policy = policy
+        call.policy, call.paused = policy, False
         if call.started is None:
             call.started = state.context.clock()
             if state.tree.metered:
@@ -192,11 +197,13 @@ class Gate:
     def _arguments(self, call: OpenCall, values: Values | None) -> tuple[str | None, Any]:
         """What the tool will get, as text and parsed."""
         context = self._state.context
-        text = context.serializer.text(values) if values is not None and call.announced else call.request.arguments
+        text = call.request.arguments
+        if values is not None and (not call.direct or '"self"' in (text or "")):
+            text = context.serializer.arguments(values, call.objects)
         arguments = parse(text)
         defaults = context.host.defaults.get(call.request.tool)
         if values is None and defaults and isinstance(arguments, dict):  # the function will get them too
-            arguments = parse(context.serializer.text(defaults)) | arguments
+            arguments = parse(context.serializer.arguments(defaults, {})) | arguments
         return text, arguments
 
     def _inspect(self, call: OpenCall, policy: ToolPolicy, arguments: Any) -> Write | None:
@@ -218,12 +225,12 @@ class Gate:
     def _claim(self, call: OpenCall, write: Write, values: Values | None) -> Work[Admission | None]:
         """For a plain duplicate, the result of the first write."""
         state = self._state
-        self.writes.name(write, values)
+        key = None if write.policy.key is None else (yield from self.writes.name(call, write, values))
         self.writes.move(write, WriteCause.PASSED)
         # The rule on blind retries knows nothing of the run that this one resumes.
         if not (write.policy.declared_write or state.writes.resumed):
             return None
-        first = yield from self.writes.clear(call, write)
+        first = yield from self.writes.clear(call, write, key)
         if first is None:
             return None
         with state.tree.lock:
@@ -247,7 +254,11 @@ class Gate:
                 state.report(checks.APPROVAL, refusal, call)
             if state.tree.metered:
                 state.meter(state.context.clock())
-            if values is not None and self._clear(call) and state.context.serializer.text(values) != arguments:
+            if (
+                values is not None
+                and self._clear(call)
+                and state.context.serializer.arguments(values, call.objects) != arguments
+            ):
                 state.report(checks.APPROVAL, "The arguments changed while the call was held.", call)
 
     # 7. The tool, or what stands in for it

@@ -10,6 +10,11 @@ from offrail.guard.tool_policy import Declaration
 
 def announced_call(state: RunState, tool: str, declaration: Declaration, values: dict[str, Any]) -> OpenCall | None:
     waiting = [call for call in state.calls.values() if not call.claimed]
+    if paused := [call for call in waiting if call.direct]:  # only the same invocation takes one of these up again
+        request = (tool, state.context.serializer.arguments(values, {}))
+        if same := [call for call in paused if (call.request.tool, call.request.arguments) == request]:
+            return same[0]
+        waiting = [call for call in waiting if not call.direct]
     named = [call for call in waiting if call.request.tool == tool]
     high_impact = declaration.high_impact or state.context.plan.tool(tool).high_impact
     if len(named) == 1 and not (high_impact and named[0].admitted):
@@ -28,7 +33,7 @@ def announced_call(state: RunState, tool: str, declaration: Declaration, values:
 
 def note_invocation(state: RunState, call: OpenCall, values: dict[str, Any]) -> None:
     """The function may get other arguments than the model wrote. A replay compares those too."""
-    attached, arguments = state.attached, state.context.serializer.text(values)
+    attached, arguments = state.attached, state.context.serializer.arguments(values, call.objects)
     if attached.log is not None:
         attached.log.answer("invoked", call.request.tool, call.request.arguments, arguments)
     if attached.stand_in is not None:

@@ -1,19 +1,20 @@
 """Taking a write through the ledger: idempotency, read-back, compensation and freshness."""
 
 from functools import partial
-from hashlib import sha256
+from inspect import iscoroutinefunction
 from typing import TYPE_CHECKING, Any, Literal
+from uuid import uuid4
 
-import msgspec
+from msgspec import Struct
 
 from offrail.guard.callbacks import Work
-from offrail.guard.ledger import DONE, UNSETTLED, Write, WriteCause, WriteState
+from offrail.guard.ledger import DONE, UNSETTLED, WITHOUT_EFFECT, Write, WriteCause, WriteState
 from offrail.guard.replay.stand_in import CallOutcome
-from offrail.guard.serializer import parse
+from offrail.guard.serializer import Digests, parse
 from offrail.guard.state.calls import OpenCall
 from offrail.guard.state.run_state import RunState
 from offrail.guard.tool_policy import ToolPolicy
-from offrail.model.events import Status
+from offrail.model.events import Settled, Status
 from offrail.model.findings import Severity
 from offrail.rules import guard as checks
 
@@ -38,6 +39,12 @@ _CORRECTIONS = {
 }
 
 
+class WriteKey(Struct, frozen=True):
+    name: str
+    former: str | None  # as release 0.1.0 named it, if that differs
+    arguments: Digests
+
+
 class WriteGate:
     """One for each run. Its generators take the run's lock themselves, and never hold it over a callback."""
 
@@ -48,7 +55,9 @@ class WriteGate:
         self._observations: dict[tuple[str, str | None], tuple[float, float]] = {}  # when read, and the limit
 
     def propose(self, call: OpenCall, policy: ToolPolicy, arguments: Any) -> Write:
-        write = call.write = Write(call.request.id, call.request.tool, arguments, policy)
+        write = call.write = Write(
+            call.request.id, call.request.tool, arguments, policy, run=self._state.context.info.id
+        )
         self._state.writes.ledger.add(write)
         return write
 
@@ -74,29 +83,39 @@ class WriteGate:
                 self._state.report(checks.STALE, message, call, evidence={"where": f"the result of {tool}"})
                 return
 
-    def clear(self, call: OpenCall, write: Write) -> Work[CallOutcome | None]:
+    def name(self, call: OpenCall, write: Write, values: dict[str, Any] | None) -> Work[WriteKey | None]:
+        """None if the arguments are not known, as then the write is the same as no other."""
+        context, key = self._state.context, write.policy.key
+        given = values if values is not None else call.given or write.arguments
+        if not isinstance(given, dict):
+            context.host.warn_once(f"{write.tool} has a key, but the arguments of a call are not known")
+            return None
+        if callable(key):
+            subject = (yield partial(key, **given)) if iscoroutinefunction(key) else key(**given)
+        else:
+            subject = [given.get(name) for name in key] if key else given
+        if subject is None or (isinstance(subject, list) and all(part is None for part in subject)):
+            context.host.warn_once(f"the key of {write.tool} has no value in a call, so all arguments stand for it")
+            subject = given
+        arguments = context.serializer.digests(given, call.objects)
+        named = arguments if subject is given else context.serializer.digests(subject, call.objects)
+        if not named.whole:
+            context.host.warn_once(f"the key of {write.tool} holds an object too large to compare; key it by an id")
+        write.key = f"{write.tool}:{named.exact if named.whole else uuid4().hex}"
+        former = None if named.elided or named.printed == named.exact else f"{write.tool}:{named.printed}"
+        return WriteKey(write.key, former, arguments)
+
+    def clear(self, call: OpenCall, write: Write, key: WriteKey | None) -> Work[CallOutcome | None]:
         """Object to a write that could duplicate another. For a plain duplicate, return the first one's result."""
         state = self._state
         with state.tree.lock:
             earlier = state.writes.ledger.obstacle(write)
         if earlier is not None:
             if earlier.state in UNSETTLED:
-                yield from self.read_back(earlier)
+                yield from self.settle(earlier, (yield from self.read_back(earlier)))
             if self._blocked(call, write, earlier):
                 return None
-        if write.policy.key is None:
-            return None
-        return (yield from self._claim(call, write))
-
-    def name(self, write: Write, values: dict[str, Any] | None) -> None:
-        key = write.policy.key
-        if key is None:
-            return
-        if callable(key):
-            subject = key(**(write.arguments if values is None else values))
-        else:
-            subject = [write.arguments.get(name) for name in key] if key else write.arguments
-        write.key = f"{write.tool}:{self._digest(subject)}"
+        return None if key is None else (yield from self._claim(call, write, key))
 
     def move(self, write: Write, cause: WriteCause, outcome: CallOutcome | None = None) -> None:
         state = self._state
@@ -115,9 +134,9 @@ class WriteGate:
         except Exception as error:
             state.fault(error)
 
-    def read_back(self, write: Write) -> Work[None]:
+    def read_back(self, write: Write) -> Work[Reading]:
         state, verify = self._state, write.policy.declaration.verify
-        reading = None
+        reading: Reading = None
         if verify is not None and write.state is not WriteState.PARTIAL:
             subject = ("verify", write.tool, state.context.serializer.text(write.arguments))
             if state.attached.stand_in is not None and state.attached.stand_in.replays:
@@ -125,26 +144,46 @@ class WriteGate:
             else:
                 try:
                     found = yield partial(verify, write)
-                    reading = found if found is None or (isinstance(found, str) and found == "partial") else bool(found)
+                    partly = isinstance(found, str) and found == "partial"
+                    reading = None if found is None else "partial" if partly else bool(found)
                 except Exception as error:
                     state.fault(error)
                 if state.attached.log is not None:
                     state.attached.log.answer(*subject, reading)
-        yield from self.settle(write, reading)
+        return reading
 
     def settle(self, write: Write, reading: Reading) -> Work[None]:
-        state = self._state
-        reported_done = write.state is WriteState.OBSERVED
-        if reading is not None:
-            self.move(write, _READINGS[reading])
-        compensate = write.policy.declaration.compensate
-        if write.state is WriteState.PARTIAL and compensate is not None and state.context.enforce:
+        """The rules have seen the write's result, so they are told what has become of it since."""
+        write = write.first or write
+        before = write.state
+        yield from self.apply(write, reading)
+        status = Status.OK if write.state in DONE else Status.ERROR if write.state in WITHOUT_EFFECT else None
+        if status is not None and write.state is not before:
+            with self._state.tree.lock:
+                for state in self._state.lineage():
+                    if state.context.info.id == write.run:
+                        state.feed(Settled(write.id, write.tool, status, at=state.context.clock()))
+
+    def apply(self, write: Write, reading: Reading) -> Work[None]:
+        state, compensate = self._state, write.policy.declaration.compensate
+        with state.tree.lock:
+            reported_done = write.state is WriteState.OBSERVED and not write.sounded_failed
+            if reading is not None:
+                self.move(write, _READINGS[reading])
+            if write.undoing:  # another thread or task is at it
+                return
+            undo = write.undoing = (
+                write.state is WriteState.PARTIAL and compensate is not None and state.context.enforce
+            )
+        if undo and compensate is not None:
             try:
                 if not state.attached.replaying:
                     yield partial(compensate, write)
                 self.move(write, WriteCause.UNDONE)
             except Exception as error:
                 state.fault(error)
+            finally:
+                write.undoing = False
         with state.tree.lock:
             details: dict[str, Any] = {"tool": write.tool, "key": write.id, "evidence": {"write": write.id}}
             if write.state is WriteState.PARTIAL:
@@ -154,7 +193,8 @@ class WriteGate:
 
     @staticmethod
     def correct(write: Write, text: str | None, status: Status | None) -> tuple[str | None, Status | None]:
-        if write.history[-1] is WriteState.EXECUTED or (write.state in DONE and WriteState.OBSERVED in write.history):
+        confirmed = write.state in DONE and WriteState.OBSERVED in write.history and not write.sounded_failed
+        if write.history[-1] is WriteState.EXECUTED or confirmed or write.state not in _CORRECTIONS:
             return text, status
         corrected, remark = _CORRECTIONS[write.state]
         return (remark if corrected is Status.OK else f"{text}\n{remark}"), corrected
@@ -170,58 +210,64 @@ class WriteGate:
                 state.report(checks.UNKNOWN, message, call)
             return bool(call.objections)
 
-    def _claim(self, call: OpenCall, write: Write) -> Work[CallOutcome | None]:
-        state, key, arguments = self._state, write.key or "", self._digest(write.arguments)
-        entry = yield from self._take_key(write, arguments)
-        if entry is not None and entry.state in UNSETTLED and state.writes.ledger.obstacle(write) is None:
+    def _claim(self, call: OpenCall, write: Write, key: WriteKey) -> Work[CallOutcome | None]:
+        state, ledger = self._state, self._state.writes.ledger
+        entry = yield from self._take_key(write, key)
+        if entry is not None and entry.state in UNSETTLED and ledger.obstacle(write) is None:
             # Left by another run, or by a process that died.
-            earlier = Write(f"before-{write.id}", write.tool, write.arguments, write.policy, key, state=entry.state)
-            earlier.claimed = True
+            earlier = _stored_write(write, entry)
             with state.tree.lock:
-                state.writes.ledger.adopt(earlier)
-            yield from self.read_back(earlier)
+                ledger.adopt(earlier)
+            yield from self.apply(earlier, (yield from self.read_back(earlier)))
             if self._blocked(call, write, earlier):
                 return None
-            entry = yield from self._take_key(write, arguments)
+            entry = yield from self._take_key(write, key)
         if entry is None:
             return None
         with state.tree.lock:
             if entry.state in UNSETTLED:
+                state.report(checks.UNKNOWN, f"The outcome of an earlier write with this key is {entry.state}.", call)
                 return None
-            if entry.state in DONE and entry.arguments == arguments and entry.outcome.text is not None:
+            same = entry.arguments in (key.arguments.exact, key.arguments.printed)
+            if entry.state in DONE and state.context.enforce:
+                holders = (held for held in reversed(ledger.writes) if held.key == entry.key and held.state in DONE)
+                write.first = next(holders, None) or _stored_write(write, entry)
+            if entry.state in DONE and same and entry.outcome.text is not None:
                 message = f"{write.tool} was already run with this key, and its result was kept."
                 state.report(checks.DUPLICATE, message, call)
                 return entry.outcome if state.context.enforce else None
             how = "is still running" if entry.state is WriteState.EXECUTED else "was already run"
-            differing = "" if entry.arguments == arguments else ", with other arguments"
-            message = f"{write.tool} {how} with this key{differing}."
+            message = f"{write.tool} {how} with this key{'' if same else ', with other arguments'}."
             state.report(checks.DUPLICATE, message, call, severity=Severity.WARNING)
         return None
 
-    def _take_key(self, write: Write, arguments: str) -> "Work[KeyRecord | None]":
+    def _take_key(self, write: Write, key: WriteKey) -> "Work[KeyRecord | None]":
         state, keys = self._state, self._state.keys
 
         def take() -> "KeyRecord | None":
             try:
-                entry = keys.claim(write.key or "", arguments)
+                entry = keys.claim(key.name, key.arguments.exact, key.former)
             except Exception as error:
                 if write.policy.high_impact and state.context.enforce:
                     raise
                 state.fault(error)
-                entry = keys.claim_in_memory(write.key or "", arguments)
+                entry = keys.claim_in_memory(key.name, key.arguments.exact)
             with state.tree.lock:
                 write.claimed = entry is None
                 cancelled = write.claimed and write.state is WriteState.REJECTED  # while this waited on a thread
             if cancelled:
-                keys.update(write.key or "", WriteState.EXECUTED, WriteState.REJECTED)
+                keys.update(key.name, WriteState.EXECUTED, WriteState.REJECTED)
                 keys.flush()
             return entry
 
         return (yield take) if keys.on_disk else take()
 
-    def _digest(self, value: Any) -> str:
-        plain = value if isinstance(value, str) else parse(self._state.context.serializer.text(value))
-        return sha256(msgspec.json.encode(plain, order="sorted")).hexdigest()
+
+def _stored_write(write: Write, entry: "KeyRecord") -> Write:
+    """The write of another run that holds this one's key. What its tool reported is no fault of this run's."""
+    stored = Write(f"before-{write.id}", write.tool, write.arguments, write.policy, entry.key, state=entry.state)
+    stored.claimed = stored.sounded_failed = True
+    return stored
 
 
 def _values(arguments: Any) -> set[str]:

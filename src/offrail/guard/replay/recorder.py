@@ -48,6 +48,7 @@ class ReturnedValue(Struct, omit_defaults=True):
     text: str | None = None
     status: Status | None = None
     error: str | None = None  # module:class
+    types: Any = None  # see `replay.values`
 
 
 class Script(Struct, omit_defaults=True):
@@ -88,11 +89,11 @@ class RunLog:
             self._open = max(self._open - 1, 0)
         if isinstance(event, ToolResult | Generation):
             got = self._waiting.pop(event.call_id if isinstance(event, ToolResult) else None, None)
-            if got is not None and (not got.is_text or got.error is not None or got.text != event.text):
+            if got is not None and (not got.is_text or got.types or got.error is not None or got.text != event.text):
                 kind = type(got.error)
                 error = None if got.error is None else f"{kind.__module__}:{kind.__qualname__}"
                 text = None if got.text is None or got.text == event.text else self._redact.tagged(got.text)
-                script.remarks[index] = ReturnedValue(got.is_text, text, got.status, error)
+                script.remarks[index] = ReturnedValue(got.is_text, text, got.status, error, got.types)
 
     @contextmanager
     def inside_tool(self) -> Iterator[None]:

@@ -19,6 +19,7 @@ class CallOutcome(Struct, frozen=True):
     error: BaseException | None = None
     after_running: bool = False  # the tool runs first, and its own result is lost
     types: Any = None  # those of the value that JSON does not show; see `replay.values`
+    kept: tuple[Any, ...] = ()  # the value itself, if it cannot be rebuilt
 
 
 class StandIn:

@@ -11,7 +11,6 @@ from msgspec import structs
 
 from offrail.engine.policy import remedy
 from offrail.footprint.run import RunView
-from offrail.guard.ledger import DONE, WITHOUT_EFFECT, WriteState
 from offrail.guard.locks import run_lock
 from offrail.guard.state.attachments import Attachments
 from offrail.guard.state.budget import UNLIMITED, Spent
@@ -28,14 +27,11 @@ from offrail.model.config.guard import Remedy
 from offrail.model.events import Event, Reported, RunInfo
 from offrail.model.findings import Check, Finding, Severity, Verdict
 from offrail.model.wire import Escalated, Found
-from offrail.rules.calls.writes import BLIND_RETRY
-from offrail.rules.claims.success import UNKNOWN_OUTCOME
 
 if TYPE_CHECKING:
     from offrail.guard.keys import Keys
 
 _LOGGED_PER_RULE = 3
-_ANSWERED_BY = {BLIND_RETRY.id: WITHOUT_EFFECT, UNKNOWN_OUTCOME.id: DONE}
 
 
 class RunState:
@@ -82,8 +78,7 @@ class RunState:
             except Exception as error:
                 self.fault(error)
         for finding in self.monitor.observe(event):
-            if not self._withdraw(finding):
-                self._react(finding)
+            self._react(finding)
         if self.tree.metered:
             self.meter()
 
@@ -179,14 +174,11 @@ class RunState:
             message = f"The run would use {amount:,.8g}, any child runs included; `budget.{name}` is {limit:,.8g}."
             self.report(check, message, severity=Severity.CRITICAL, evidence={"used": amount, "limit": limit})
 
-    def _withdraw(self, finding: Finding) -> bool:
-        """The rules cannot know of a read-back that came after the result, so take back what it has answered."""
-        answered = _ANSWERED_BY.get(finding.rule)
-        if answered is None:
-            return False
-        writes = self.writes.ledger.writes
-        doubted = [w for w in writes if w.tool == finding.tool and WriteState.UNKNOWN in (*w.history, w.state)]
-        if not doubted or any(write.state not in answered for write in doubted):
-            return False
-        self.monitor.totals.findings[:] = [kept for kept in self.monitor.totals.findings if kept is not finding]
-        return True
+    def warn_if_unmeasured(self, usage: bool, price: bool) -> None:
+        """Say once that a budget of this run, or of one above it, cannot count what was just spent."""
+        for state in self.lineage():
+            budget = state.tree.account.budget
+            for name in ("tokens", "usd"):
+                if getattr(budget, name) is not None and not (usage and (price or name == "tokens")):
+                    why = "the model's price is not known" if usage else "a model's reply came with no token counts"
+                    self.context.host.warn_once(f"`budget.{name}` cannot be measured, as {why}")
