@@ -185,7 +185,9 @@ def nested():
         lambda: doubled(Node),
     ],
 )
-def test_any_argument_or_result_takes_little_memory(make):
+def test_any_argument_or_result_takes_little_memory(make, monkeypatch):
+    monkeypatch.setattr("offrail.guard.serializer.ITEMS", 20_000)  # tracing makes the real bound slow to reach
+    monkeypatch.setattr("offrail.guard.fingerprint.SMALL_BYTES", 2**18)
     guard = offrail.Guard("agent", "enforce")
     value = make()
     upload, ran = counted(guard, "upload", lambda _: value, key="order_id")

@@ -150,3 +150,14 @@ def test_a_graceful_halt_hides_no_other_error_and_no_divergence(tmp_path):
         counted(guard)[0]("A-1")
     with pytest.raises(Diverged), replay(tmp_path / "runs.jsonl"), guard.run("Look"):
         counted(guard)[0]("A-2")
+
+
+def test_a_false_answer_through_a_tool_is_denied():
+    guard, said = offrail.Guard("agent", "enforce"), []
+    answer = guard.tool(lambda answer: said.append(answer), name="final_answer")
+    with guard.run("What does booking B-17 cost?") as run:
+        counted(guard, "get_booking", {"price": 1250})[0]("B-17")
+        with pytest.raises(offrail.Denied, match="claim"):
+            answer("It costs $1,790.")
+        answer("It costs $1,250.")
+    assert (said, run.verdict.outcome, len(run.repairs)) == (["It costs $1,250."], "completed", 1)

@@ -8,6 +8,7 @@ import json
 import math
 import os
 from collections.abc import Callable
+from functools import lru_cache
 from gc import get_referents
 from hashlib import sha256
 from operator import length_hint
@@ -256,6 +257,7 @@ def _contents(value: Any) -> Any:
     return [getattr(value, name, None) for name in field_names(kind)] or None
 
 
+@lru_cache(maxsize=256)
 def field_names(kind: type) -> tuple[str, ...]:
     """Those of a dataclass, an attrs class or a msgspec struct."""
     if hasattr(kind, "__attrs_attrs__"):

@@ -158,6 +158,8 @@ class Gate:
             self._streak.check(state, call, policy)
             # What was found only once the last call had run denies its repeat.
             call.objections += [finding for remedy, finding in enforcement.flaws if remedy is Remedy.DENY]
+        if enforcement.flaws:
+            call.objections += inspection.flaws_of_answer(state, call)
         if call.objections:
             call.objections = [
                 finding for finding in call.objections if inspection.stands(state, call, policy, finding)

@@ -62,6 +62,18 @@ def stands(state: RunState, call: OpenCall, policy: ToolPolicy, finding: Finding
     return not (call.direct and guessed and not matching(state.context.settings.recovery, finding.rule))
 
 
+def flaws_of_answer(state: RunState, call: OpenCall) -> list[Finding]:
+    """A call that carries an answer to the user is the last chance to hold that answer back."""
+    seen = state.monitor.view(call.lane).lane.open.get(call.request.id)
+    if seen is None or not seen.spoken:
+        return []
+    flaws = [
+        found for remedy, found in state.enforcement.flaws if remedy is Remedy.ROLLBACK and found.step == seen.step
+    ]
+    state.enforcement.keep_flaws(lambda finding: finding not in flaws)
+    return flaws
+
+
 class Streak:
     """A hard cap under the loop rules, which are patient with what looks like polling and report a loop once."""
 
