@@ -114,9 +114,9 @@ def test_the_command_reports_each_fault():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["idle.py"], "file.py:function"),
+        (["idle.py"], "file.py:name"),
         (["absent.py:main"], "cannot load"),
-        (["idle.py:absent"], "no function `absent`"),
+        (["idle.py:absent"], "no attribute 'absent'"),
         (["idle:main"], "called no guarded tool"),
         (["idle.py:main", "--fault", "slow"], "unknown fault `slow`"),
     ],

@@ -90,7 +90,7 @@ class Guard:
         self._loose = local()
         self._roots: dict[Run, int] = {}  # the open runs that have no parent, with the threads that started them
         self._last_halted: tuple[Run, int, float] | None = None
-        after_fork(self._forked)
+        after_fork(self, Guard._forked)
         if ledger is not None:
             self._host.open_ledger(ledger)
         self._recorder: Recorder | None = None

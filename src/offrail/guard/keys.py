@@ -65,13 +65,16 @@ class Keys:
             self._retry(self._connect)
         except (sqlite3.Error, OSError) as error:
             raise ConfigError(f"Guard(ledger={str(path)!r}) cannot be used: {error}") from None
-        after_fork(self._forked)
+        after_fork(self, Keys._forked)
 
     def claim(self, key: str, arguments: str, former_key: str | None = None) -> KeyRecord | None:
         """Take the key for a write that is about to run. If it is taken, return what is known of that write.
 
         ``former_key`` is the name that release 0.1.0 gave the same write, where that differs.
         """
+        if not self.on_disk:  # no other connection can see it, so the lock is all that it needs
+            with self._lock:
+                return self._claim(key, arguments, former_key, self._connection or self._connect())
         return self._retry(partial(self._transaction, partial(self._claim, key, arguments, former_key)))
 
     def claim_in_memory(self, key: str, arguments: str) -> KeyRecord | None:
@@ -88,13 +91,15 @@ class Keys:
 
         A file has the change only after `flush`.
         """
-        self._queue.append(partial(_update, key, before, state, outcome))
         if outcome is not None and outcome.kept:
             self._kept[key] = outcome.kept
             keep_newest(self._kept, VALUES_KEPT)
         if not self.on_disk:
-            self.flush()
-        elif self._spare is not None:
+            with self._lock:
+                _update(key, before, state, outcome, self._connection or self._connect())
+            return
+        self._queue.append(partial(_update, key, before, state, outcome))
+        if self._spare is not None:
             self._spare.update(key, before, state, outcome)
 
     def flush(self) -> None:

@@ -9,15 +9,17 @@ import os
 import time
 from collections.abc import Callable
 from threading import RLock, get_ident
-from typing import Any
-from weakref import WeakMethod, ref
+from typing import Any, TypeVar
+from weakref import ref
+
+T = TypeVar("T")
 
 _PATIENCE_S = 1.0  # for all locks together
 
 # Weak references in plain sets, since a WeakSet cannot be copied while another thread adds to it.
 _OF_RUNS: set[ref[Any]] = set()
 _SHARED: set[ref[Any]] = set()
-_HOOKS: set[WeakMethod[Callable[[], None]]] = set()
+_HOOKS: dict[ref[Any], Callable[[Any], None]] = {}
 _taken: dict[int, list[Any]] = {}  # by the thread that forks
 
 
@@ -30,9 +32,9 @@ def shared_lock() -> "RLock":
     return _new(_SHARED)
 
 
-def after_fork(method: Callable[[], None]) -> None:
-    """Call this in each child, for as long as its object lives."""
-    _HOOKS.add(WeakMethod(method, _HOOKS.discard))
+def after_fork(owner: T, hook: Callable[[T], None]) -> None:
+    """Call ``hook(owner)`` in each child, for as long as the owner lives."""
+    _HOOKS[ref(owner, _HOOKS.pop)] = hook
 
 
 def _new(registry: set[ref[Any]]) -> "RLock":
@@ -65,8 +67,9 @@ def _renew() -> None:
             lock.release()
         else:
             lock._at_fork_reinit()
-    for hook in _living(_HOOKS):
-        hook()
+    for weak, hook in _HOOKS.copy().items():
+        if (owner := weak()) is not None:
+            hook(owner)
 
 
 if hasattr(os, "register_at_fork"):

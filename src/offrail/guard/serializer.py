@@ -25,7 +25,9 @@ CHARS = 16 * 2**20
 ARRAY_ITEMS = 100_000
 _OBJECT_COST = 10  # in items; an object takes this much longer to write than a number
 _LABELS_KEPT = 1024
-_PLAIN = frozenset((dict, list, tuple, str, int, float, bool, type(None)))
+_FLAT_ITEMS = 16
+_SCALARS = frozenset((int, float, bool, type(None)))
+_PLAIN = _SCALARS | {dict, list, tuple, str}
 _CONTAINERS = (dict, list, tuple, set, frozenset)
 _TEXTS = (str, bytes, bytearray)
 _ANONYMOUS = " at 0x"
@@ -35,6 +37,7 @@ Objects = dict[int, tuple[object, Fingerprint]]
 Label = Callable[[object, str | None], str]  # from an object and how it prints; None if it is too large to print
 
 _encode = msgspec.json.Encoder().encode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
 class TooLarge(Exception):
@@ -94,8 +97,8 @@ class Serializer:
 
     def digests(self, value: Any, objects: Objects) -> "Digests":
         """For the ledger, where a value is compared with those of other runs and processes."""
-        if isinstance(value, str) or _plain_json(value):
-            digest = _digest(value if isinstance(value, str) else parse(_plain_json(value)))
+        if text := _plain_json(str.__str__(value) if issubclass(type(value), str) else value, _encode_sorted):
+            digest = sha256(text.encode()).hexdigest()
             return Digests(digest, digest)
         found = Digests("", _digest(parse(self.arguments(value, objects))))
 
@@ -137,24 +140,39 @@ class Digests(msgspec.Struct):
 
 
 def _digest(plain: Any) -> str:
-    return sha256(msgspec.json.encode(plain, order="sorted")).hexdigest()
+    return sha256(_encode_sorted(plain)).hexdigest()
 
 
-def _plain_json(value: Any) -> str | None:
-    """The usual case, measured a level at a time with no loop in Python. None if it needs a closer look."""
+def _plain_json(value: Any, encode: Callable[[Any], bytes] = _encode) -> str | None:
+    """The usual case: built-in values, well within the bounds. None if it needs a closer look."""
+    try:
+        return encode(value).decode() if _is_flat(value) or _is_plain(value) else None
+    except (TypeError, ValueError):
+        return None
+
+
+def _is_flat(value: Any) -> bool:
+    if type(value) is not dict or len(value) > _FLAT_ITEMS:
+        return False
+    for item in value.values():
+        kind = type(item)
+        if len(item) > ITEMS // _FLAT_ITEMS if kind is str else kind not in _SCALARS:
+            return False
+    return True
+
+
+def _is_plain(value: Any) -> bool:
+    """Measured a level at a time, with no loop over the items in Python."""
     level, size = [value], 0
     for _ in range(DEPTH):
         if not _PLAIN.issuperset(map(type, level)):
-            return None
+            return False
         size += sum(map(length_hint, level))
         if size > ITEMS:
-            return None
+            return False
         if not (level := get_referents(*level)):
-            try:
-                return _encode(value).decode()
-            except (TypeError, ValueError):
-                return None
-    return None
+            return True
+    return False
 
 
 def _json(value: Any, label: Label, exact: bool = False) -> str | None:
@@ -245,7 +263,7 @@ class _Writer:
 
 def _contents(value: Any) -> Any:
     """What msgspec or Pydantic would write of an object, as something that can be measured."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind in _TEXTS:
         return value
     if issubclass(kind, _CONTAINERS):
@@ -258,7 +276,7 @@ def _contents(value: Any) -> Any:
 
 
 @lru_cache(maxsize=256)
-def field_names(kind: type) -> tuple[str, ...]:
+def field_names(kind: Any) -> tuple[str, ...]:
     """Those of a dataclass, an attrs class or a msgspec struct."""
     if hasattr(kind, "__attrs_attrs__"):
         return tuple(field.name for field in kind.__attrs_attrs__)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from offrail.guard.gate.gate import Admission
+from offrail.guard.gate.gate import ALLOWED, Admission
 from offrail.guard.lazy import LazyCall, async_relay, follow
 from offrail.guard.replay.values import as_stream, restore
 from offrail.guard.run import Run
@@ -52,9 +52,13 @@ class Tool:
                 return self._instead(admission)
             if call is None:
                 return function(*args, **kwargs)
+            attached = run._state.attached
             try:
-                with run._state.attached.inside_tool():
-                    value = function(*args, **kwargs) if _runs(admission) else None
+                if admission is ALLOWED and attached.log is None:  # the usual case, kept short
+                    value = function(*args, **kwargs)
+                else:
+                    with attached.inside_tool():
+                        value = function(*args, **kwargs) if _runs(admission) else None
                 if admission.substitute is not None:
                     if streams and value is not None:
                         deque(value, 0)
@@ -64,7 +68,8 @@ class Tool:
                 raise
             if type(value) not in _AT_ONCE and (followed := follow(run, call, value)) is not None:
                 return followed
-            run._drive(run._gate.results.close_function(call, value, None))
+            if (rest := run._gate.results.close_function(call, value, None)) or attached.unsaved:
+                run._drive(rest)
             return value
 
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:

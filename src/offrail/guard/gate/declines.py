@@ -11,8 +11,8 @@ _EXIT_CODES = ("exitcode", "returncode", "exitstatus")
 _HTTP_CODES = ("status", "statuscode", "httpstatus")
 _STATES = ("status", "state", "outcome", "result")
 _FAILED_STATES = ("error", "failed", "failure", "declined", "rejected", "denied")
-_ERRORS = ("error", "errors", "errorcode", "errormessage")
-_ABOUT_AN_ERROR = (*_ERRORS, "code", "message", "detail", "details", "reason", "type", "retryable", "declinecode")
+_ERRORS = frozenset(("error", "errors", "errorcode", "errormessage"))
+_ABOUT_AN_ERROR = _ERRORS | {"code", "message", "detail", "details", "reason", "type", "retryable", "declinecode"}
 _GATEWAY_CODES = (502, 504)  # what is behind the gateway may have done the work
 
 
@@ -21,20 +21,27 @@ def explicit_status(data: Any) -> Status:
     if not isinstance(data, dict):
         return Status.OK
     fields = {name.replace("_", "").lower(): value for name, value in data.items()}
-    if any(fields.get(name) is True for name in _SUCCESS_FLAGS):
-        return Status.OK
-    codes = [code for name in _HTTP_CODES if type(code := fields.get(name)) is int]
-    if any(code in _GATEWAY_CODES for code in codes):
-        return Status.UNKNOWN
-    declined = (
-        any(fields.get(name) is False for name in _SUCCESS_FLAGS)
-        or any(fields.get(name) is True for name in _FAILURE_FLAGS)
-        or any(type(fields.get(name)) is int and fields[name] for name in _EXIT_CODES)
-        or any(400 <= code < 600 for code in codes)
-        or any(isinstance(fields.get(name), str) and fields[name].lower() in _FAILED_STATES for name in _STATES)
-        or (
-            any(fields.get(name) for name in _ERRORS)
-            and all(name in _ABOUT_AN_ERROR or not value for name, value in fields.items())
-        )
-    )
-    return Status.ERROR if declined else Status.OK
+    said = {_field_status(name, value) for name, value in fields.items()}
+    for status in (Status.OK, Status.UNKNOWN, Status.ERROR):
+        if status in said:
+            return status
+    if not _ERRORS.isdisjoint(fields):
+        filled = {name for name, value in fields.items() if value}
+        if filled & _ERRORS and filled <= _ABOUT_AN_ERROR:
+            return Status.ERROR
+    return Status.OK
+
+
+def _field_status(name: str, value: Any) -> Status | None:
+    failed = False
+    if isinstance(value, bool):
+        if name in _SUCCESS_FLAGS:
+            return Status.OK if value else Status.ERROR
+        failed = value and name in _FAILURE_FLAGS
+    elif isinstance(value, int):
+        if name in _HTTP_CODES and value in _GATEWAY_CODES:
+            return Status.UNKNOWN
+        failed = 400 <= value < 600 if name in _HTTP_CODES else name in _EXIT_CODES and value != 0
+    elif isinstance(value, str):
+        failed = name in _STATES and value.lower() in _FAILED_STATES
+    return Status.ERROR if failed else None

@@ -79,6 +79,8 @@ class CallResults:
         try:
             if call.objects:
                 state.context.serializer.used(call.objects)
+            if error is None and not call.hosted:
+                return self.conclude(call, self._outcome(call, value, status, lazy), value)
             # A framework may hide a write's timeout from its integration, or retry the write out of its sight.
             doubted = write is not None and (status or (isinstance(error, Exception) and leaves_doubt(error)))
             if not call.hosted or doubted:

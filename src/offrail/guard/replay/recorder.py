@@ -125,7 +125,7 @@ class Recorder:
     def __init__(self, path: str | PathLike[str]) -> None:
         self._path = Path(path).absolute()
         self._lock = Lock()
-        after_fork(self._forked)
+        after_fork(self, Recorder._forked)
         if self._path.suffix == ".gz":
             raise ConfigError(f"Guard(record={str(path)!r}): runs are appended as plain text; compress the file later")
         try:

@@ -31,7 +31,7 @@ _RETURNED: WeakValueDictionary[str, type] = WeakValueDictionary()  # a local cla
 
 def describe(value: Any, opaque: list[object]) -> Types:
     """Only for a value that is within the serializer's bounds. ``opaque`` gets the parts that cannot be rebuilt."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind in _AS_JSON:
         return None
     parts: dict[str, Any] = {}
