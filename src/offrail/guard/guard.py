@@ -344,7 +344,7 @@ class Guard:
 
 def _join_rehearsal(state: RunState, prompt: str | None) -> bool:
     if rehearsal.current is not None:
-        state.attached.rehearse(rehearsal.current.join(state, prompt))
+        state.attached.rehearse(rehearsal.current.join(state, prompt), rehearsal.current.keys)
     return state.attached.stand_in is not None
 
 

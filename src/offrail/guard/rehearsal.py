@@ -22,7 +22,7 @@ class Rehearsal:
         self.recorder = recorder
 
     def join(self, state: RunState, prompt: str | None) -> StandIn:
-        return StandIn(self.keys)
+        return StandIn()
 
 
 R = TypeVar("R", bound=Rehearsal)

@@ -77,7 +77,6 @@ class _Trial(Rehearsal):
 
 class _TrialStandIn(StandIn):
     def __init__(self, trial: _Trial, state: RunState) -> None:
-        super().__init__(trial.keys)
         self._trial = trial
         self._state = state
         self._sound: dict[str, str] = {}  # the tool of each open call that has no fault in it

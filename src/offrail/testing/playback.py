@@ -60,7 +60,7 @@ class Replay(Rehearsal):
             if take is not None:
                 self._waiting.remove(take)
             recording, script = take or (Recording(state.context.info, []), Script(VERSION))
-            player = self._players[state] = Player(self.keys, state, recording, script, self._traveller.move_to)
+            player = self._players[state] = Player(state, recording, script, self._traveller.move_to)
         if take is None:
             player.diverge("the agent started a run that was not recorded", "", f"a run of {state.context.info.agent}")
         return player

@@ -12,7 +12,6 @@ from typing import Any
 
 from msgspec import structs, to_builtins
 
-from offrail.guard.keys import Keys
 from offrail.guard.replay.recorder import ReturnedValue, Script, masked, question
 from offrail.guard.replay.stand_in import CallOutcome, StandIn
 from offrail.guard.replay.values import find_class
@@ -52,10 +51,7 @@ class Diverged(Halted, AssertionError):
 class Player(StandIn):
     replays = True
 
-    def __init__(
-        self, keys: Keys, state: RunState, recording: Recording, script: Script, travel: Callable[[float], None]
-    ) -> None:
-        super().__init__(keys)
+    def __init__(self, state: RunState, recording: Recording, script: Script, travel: Callable[[float], None]) -> None:
         self.recording = recording
         self.diverged: Diverged | None = None
         self._state = state

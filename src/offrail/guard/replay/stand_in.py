@@ -1,13 +1,10 @@
 """What takes the place of the model and the tools for one run of a replay or a drill."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
 
 from offrail.model.events import Event, Generation, Status, ToolCall
-
-if TYPE_CHECKING:
-    from offrail.guard.keys import Keys
 
 
 class CallOutcome(Struct, frozen=True):
@@ -26,9 +23,6 @@ class StandIn:
     """One run's part in a rehearsal."""
 
     replays = False  # then no callback of the user's may touch the world
-
-    def __init__(self, keys: "Keys") -> None:
-        self.keys = keys  # the rehearsal's own: it neither finds the real writes nor leaves its own behind
 
     def see(self, event: Event) -> None:
         """An event of the run, before the rules get it."""

@@ -11,6 +11,7 @@ from offrail.model.events import Event
 from offrail.model.wire import Note
 
 if TYPE_CHECKING:
+    from offrail.guard.keys import Keys
     from offrail.guard.replay.recorder import Recorder, RunLog
 
 AskServer = Callable[[str | None, str | None, str], Work[str | None]]  # the tool, its arguments, and why it is held
@@ -19,11 +20,12 @@ _UNRECORDED = nullcontext()
 
 
 class Attachments:
-    __slots__ = ("ask_server", "log", "recorder", "send_note", "sinks", "stand_in", "unsaved")
+    __slots__ = ("ask_server", "keys", "log", "recorder", "send_note", "sinks", "stand_in", "unsaved")
 
     def __init__(self) -> None:
         self.sinks: list[Callable[[Event], None]] = []
         self.stand_in: StandIn | None = None
+        self.keys: Keys | None = None
         self.recorder: Recorder | None = None
         self.log: RunLog | None = None
         self.send_note: Callable[[Note], None] | None = None
@@ -34,8 +36,9 @@ class Attachments:
     def replaying(self) -> bool:
         return self.stand_in is not None and self.stand_in.replays
 
-    def rehearse(self, stand_in: StandIn) -> None:
-        self.stand_in = stand_in
+    def rehearse(self, stand_in: StandIn, keys: "Keys") -> None:
+        """A rehearsal has keys of its own: it neither finds the real writes nor leaves its own behind."""
+        self.stand_in, self.keys = stand_in, keys
         self.sinks.append(stand_in.see)
 
     def record(self, recorder: "Recorder", context: RunContext) -> None:

@@ -56,8 +56,7 @@ class RunState:
 
     @property
     def keys(self) -> "Keys":
-        stand_in = self.attached.stand_in
-        return self.context.host.keys if stand_in is None else stand_in.keys
+        return self.attached.keys or self.context.host.keys
 
     def fault(self, error: BaseException) -> None:
         """Needs no lock."""
