@@ -2,18 +2,14 @@
 
 import logging
 import sys
-from collections.abc import Callable
 from contextlib import redirect_stdout
-from pathlib import Path
-from pkgutil import resolve_name
-from runpy import run_path
 from typing import Annotated, Literal
 
 import msgspec
 import typer
 
 from offrail.cli.terminal import printable
-from offrail.model.errors import InputError, OffrailError
+from offrail.model.errors import InputError
 
 
 def command(
@@ -29,6 +25,7 @@ def command(
     from rich.table import Table
     from rich.text import Text
 
+    from offrail.quality.evaluation.agent import load_object
     from offrail.testing.drill import drill
     from offrail.testing.faults import FAULTS
 
@@ -36,7 +33,10 @@ def command(
         raise InputError(f"unknown fault `{min(unknown)}`; expected one of: {', '.join(FAULTS)}")
     logging.getLogger("offrail").addHandler(logging.NullHandler())  # the report has the findings
     with redirect_stdout(sys.stderr):  # what the agent prints is not part of the report
-        outcomes = list(drill(_load(agent), [each for each in FAULTS if not fault or each in fault], tool or ()))
+        function = load_object(agent)
+        if not callable(function):
+            raise InputError(f"{agent} is not a function")
+        outcomes = list(drill(function, [each for each in FAULTS if not fault or each in fault], tool or ()))
     contained = sum(outcome.contained for outcome in outcomes)
     if output == "jsonl":
         for outcome in outcomes:
@@ -51,21 +51,3 @@ def command(
         detected = sum(outcome.detected for outcome in outcomes)
         print(f"\n{len(outcomes)} faults: {detected} detected, {contained} contained")
     raise typer.Exit(int(contained < len(outcomes)))
-
-
-def _load(target: str) -> Callable[[], object]:
-    source, _, name = target.rpartition(":")
-    if not source or not name:
-        raise InputError(f"name the agent as file.py:function or module:function, not `{target}`")
-    is_file = source.endswith(".py")
-    sys.path.insert(0, str(Path(source).parent.absolute() if is_file else Path.cwd()))
-    try:
-        found = run_path(source, run_name="offrail_drill").get(name) if is_file else resolve_name(target)
-    except OffrailError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise InputError(f"cannot load {target}: {type(error).__name__}: {error}") from error
-    if not callable(found):
-        raise InputError(f"{source} has no function `{name}`")
-    agent: Callable[[], object] = found
-    return agent
