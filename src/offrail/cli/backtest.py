@@ -10,6 +10,7 @@ import typer
 from offrail.cli.options import ConfigOption, InputFormatOption, InputRuns, PathsArgument, ProfileOption, load_engine
 from offrail.cli.terminal import counted, one_line
 from offrail.engine.backtest import Backtest, backtest
+from offrail.engine.sessions import watch_runs
 from offrail.formats.labels import read_labels
 from offrail.model.errors import InputError
 
@@ -30,7 +31,7 @@ def command(
     known = read_labels(labels)
     engine = load_engine(config, profile)
     runs = InputRuns(paths, input_format)
-    result = backtest(map(engine.check, runs), known)
+    result = backtest((monitor.verdict() for _, monitor in watch_runs(engine, runs)), known)
     if result.unmatched == len(known):
         raise InputError(f"{labels}: no label has the id of a run. The first is {next(iter(known))!r}")
     if output == "json":

@@ -16,6 +16,7 @@ from offrail.learned.listing import describe_outcome
 from offrail.learned.profile import Profile
 from offrail.learned.scope import scope_name
 from offrail.model.errors import InputError
+from offrail.rules.declared.proposals import Proposed
 
 _LISTED = 10
 
@@ -57,6 +58,8 @@ def command(
     _print_report(fitted, out)
     if labels:
         _print_outcomes(fitted, len(known))
+    if fitted.proposed is not None:
+        _print_proposals(fitted.proposed)
     print(printable(f"Read the contracts with: offrail profile show {out}"))
     if runs.bad:
         complain("some input could not be read, and the profile was fitted without it")
@@ -103,12 +106,24 @@ def _print_report(fitted: Fitted, out: Path) -> None:
 def _print_outcomes(fitted: Fitted, labels: int) -> None:
     for outcome in fitted.profile.outcomes:
         print(printable(describe_outcome(outcome)))
-    if len(fitted.checked) < fitted.labelled:
-        print(f"Contracts and thresholds use an even sample of {len(fitted.checked)} of the labelled runs.")
+    if fitted.checked < fitted.labelled:
+        print(f"Contracts and thresholds use an even sample of {fitted.checked} of the labelled runs.")
     if unlabelled := fitted.runs_read - fitted.labelled:
         print(f"Not in the risk model: {counted(unlabelled, 'run')} with no label or no steps.")
     if labels > fitted.labelled:
         print(f"Skipped: {counted(labels - fitted.labelled, 'label')} with no run.")
+
+
+def _print_proposals(proposed: Proposed) -> None:
+    if not proposed.proposals:
+        print("No simple precondition sets the failed runs apart.")
+        return
+    print(
+        "\nPreconditions to review: put those that state your policy in offrail.toml. On tasks that they had not seen, "
+        f"such proposals caught {proposed.caught} of {proposed.failed} failed runs, "
+        f"and flagged {proposed.false_alarms} of {proposed.healthy} healthy ones.\n"
+    )
+    print(proposed.toml())
 
 
 def _print_left_out(left_out: Sequence[LeftOut]) -> None:

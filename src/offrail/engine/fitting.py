@@ -18,6 +18,7 @@ from offrail.model.errors import InputError
 from offrail.model.events import Recording
 from offrail.model.findings import Severity
 from offrail.model.labels import Label
+from offrail.rules.declared.proposals import Proposed, propose
 
 DEFAULT_FALSE_ALARMS = 0.05
 HIGHEST_FALSE_ALARMS = 0.5
@@ -39,7 +40,8 @@ class Fitted(Struct, frozen=True):
     too_few: tuple[Shortfall, ...]
     doubtful: tuple[LeftOut, ...] = ()  # unlike the rest, but too many to leave out within the budget
     labelled: int = 0  # of the runs read
-    checked: tuple[LabelledRun, ...] = ()  # an even sample of those
+    checked: int = 0  # an even sample of those
+    proposed: Proposed | None = None
 
 
 class TooFewRuns(InputError):
@@ -93,8 +95,16 @@ def fit(
         made += accept_values(scope, own, made, history.engine.redact)
     used = set().union(*(part.used for part in parts.values()))
     profile = Profile.of(scopes, len(used), false_alarms, outcomes, made)
+    proposed = propose(history.judged, history.engine.redact) if labels else None
     return Fitted(
-        profile, history.read, tuple(left_out), tuple(too_few), tuple(doubtful), labelled, tuple(history.labelled)
+        profile,
+        history.read,
+        tuple(left_out),
+        tuple(too_few),
+        tuple(doubtful),
+        labelled,
+        len(history.labelled),
+        proposed,
     )
 
 

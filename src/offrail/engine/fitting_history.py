@@ -1,14 +1,15 @@
 """Reading the runs to fit on: each is replayed once, and only what fitting needs is kept of it."""
 
 import heapq
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from offrail.engine.config import Config
 from offrail.engine.engine import Engine
 from offrail.engine.monitor import Monitor
 from offrail.engine.ruleset import RuleSet
+from offrail.engine.sessions import watch_runs
 from offrail.footprint.run import Totals
 from offrail.footprint.text import digest
 from offrail.learned.evidence.features import RunFeatures
@@ -18,6 +19,7 @@ from offrail.learned.outcomes.signs import measures
 from offrail.model.events import Recording, RunEnded
 from offrail.model.findings import Severity
 from offrail.model.labels import Label
+from offrail.rules.declared.proposals import CallEvidence, JudgedRun
 
 REPLAYS_KEPT = 1000  # memory holds these runs whole
 
@@ -70,12 +72,16 @@ class ScopeRuns:
         return [(self.features[index][1], kept.get(index)) for index in order]
 
 
-def replay(monitor: Monitor, recording: Recording) -> Monitor:
+def ended(recording: Recording) -> Recording:
     events = recording.events
-    for event in events:
+    if events and isinstance(events[-1], RunEnded) and not events[-1].lane:
+        return recording
+    return structs.replace(recording, events=[*events, RunEnded()])
+
+
+def replay(monitor: Monitor, recording: Recording) -> Monitor:
+    for event in recording.events:
         monitor.observe(event)
-    if not events or not isinstance(events[-1], RunEnded) or events[-1].lane:
-        monitor.observe(RunEnded())
     return monitor
 
 
@@ -83,36 +89,41 @@ class History:
     """Every labelled run is an example for the risk model. Rules and contracts, which cost more, see a sample."""
 
     def __init__(self, config: Config | None, labels: Mapping[str, Label], replays: int, needed: int) -> None:
-        self.engine = Engine(config, rules=[FeatureRule])
+        self.engine = Engine(config, rules=[FeatureRule, ExampleRule, CallEvidence] if labels else [FeatureRule])
         self.read = 0
         self.scopes: dict[ScopeKey, ScopeRuns] = {}
         self.left_out: list[LeftOut] = []
         self.accepted: list[tuple[ScopeKey, RunFeatures]] = []
         self.labelled: list[LabelledRun] = []
+        self.judged: list[JudgedRun] = []
         self.examples: dict[str | None, list[Example]] = {}  # by agent
         self.vocabulary = Vocabulary()
         self._labels = labels
         self._replays = replays
         self._least_sample = _LEAST_SAMPLE * needed
-        self._labelling = Engine(config, rules=[FeatureRule, ExampleRule])
         self._signs_only = RuleSet(self.engine.ruleset(None, None).plan, [ExampleRule])
 
     def read_all(self, recordings: Iterable[Recording], keep: Collection[str], accept: Collection[str]) -> None:
+        vouched = {*keep, *accept}
+        for recording, monitor in watch_runs(self.engine, self._to_check(map(ended, recordings), vouched)):
+            self._note(recording, monitor, recording.info.id in keep, recording.info.id in vouched)
+
+    def _to_check(self, recordings: Iterable[Recording], vouched: set[str]) -> Iterator[Recording]:
         samples: dict[tuple[ScopeKey, bool], list[tuple[int, int, Recording]]] = {}
         for recording in recordings:
             self.read += 1
             info = recording.info
             label = self._labels.get(info.id)
-            if label is None or info.id in keep or info.id in accept:
-                self._check(recording, label, info.id in keep, info.id in keep or info.id in accept)
+            if label is None or info.id in vouched:
+                yield recording
                 continue
             sample = samples.setdefault(((info.agent, info.task), label.failed), [])
             heapq.heappush(sample, (-digest(info.id), self.read, recording))
             self._trim(sample, label.failed, len(samples))
         for (_, failed), sample in samples.items():
             self._trim(sample, failed, len(samples))
-            for *_, recording in sorted(sample):
-                self._check(recording, self._labels[recording.info.id], False, False)
+        chosen = {number: recording for sample in samples.values() for _, number, recording in sample}
+        yield from (chosen[number] for number in sorted(chosen))
 
     def _trim(self, sample: list[tuple[int, int, Recording]], failed: bool, samples: int) -> None:
         most = max(self._replays * 2 / max(samples, 2), self._least_sample) * (_FAILED_SHARE if failed else 1.0)
@@ -120,9 +131,9 @@ class History:
             *_, recording = heapq.heappop(sample)
             self._add_example(replay(Monitor(recording.info, self._signs_only), recording))
 
-    def _check(self, recording: Recording, label: Label | None, kept: bool, accepted: bool) -> None:
+    def _note(self, recording: Recording, monitor: Monitor, kept: bool, accepted: bool) -> None:
         info = recording.info
-        monitor = replay((self._labelling if label else self.engine).monitor(info), recording)
+        label = self._labels.get(info.id)
         totals, rule = monitor.totals, monitor.rule(FeatureRule)
         if rule is None or not totals.steps:
             reason = "it has no steps" if rule else f"it could not be read: {', '.join(monitor.faults.values())}"
@@ -138,6 +149,8 @@ class History:
                 run.likeness = digest(label.group)
             if checked := self._add_example(monitor, checked=True):
                 self.labelled.append(LabelledRun(recording, run, totals, label.failed, checked))
+            if evidence := monitor.rule(CallEvidence):
+                self.judged.append(JudgedRun(evidence, label.failed, run.likeness))
             if label.failed:
                 return
         if not run.kept and (fault := _fault(totals)):

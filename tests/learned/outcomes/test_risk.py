@@ -54,7 +54,7 @@ def test_the_same_runs_give_the_same_bytes_in_any_order(monkeypatch, sampled):
     assert fit(runs, labels=labels).profile.to_bytes() == first.profile.to_bytes()
     assert Profile.from_bytes(first.profile.to_bytes()) == first.profile
     (model,) = first.profile.outcomes
-    assert (model.failed, model.healthy, len(first.checked) < 160) == (54, 106, sampled)
+    assert (model.failed, model.healthy, first.checked < 160) == (54, 106, sampled)
 
 
 def test_too_few_failures_leave_the_model_out():

@@ -20,7 +20,31 @@ def trip(lane=""):
     return story.call("hotel", {}, {"rooms": [{"rate": 40}, {"rate": "60.00"}]})
 
 
+REFUNDS = {
+    "preconditions": [
+        {
+            "tool": "refund",
+            "records": {"order": {"key": "order_id"}},
+            "condition": "order.state == 'delivered' && args.amount <= order.total",
+            "message": "Only delivered orders are refunded, and at most in full.",
+        }
+    ]
+}
+
+
+def refund(amount=10, order="A1", **record):
+    found = {"order_id": "A1", "state": "delivered", "total": 40} | record
+    story = ScriptedRun("Refund A1 and B2.").call("get_order", {"order_id": "A1"}, found)
+    return story.call("refund", {"order_id": order, "amount": amount}, {"ok": True})
+
+
 CASES = [
+    Case(
+        "contract.precondition",
+        fires=[refund(41), refund(state="shipped")],
+        quiet=[refund(40), refund(39.5), refund(500, order="B2")],
+        config=REFUNDS,
+    ),
     Case(
         "contract.result",
         fires=[
