@@ -148,6 +148,17 @@ def test_a_guard_denies_the_call_each_time_and_tells_the_model_the_policy():
     assert made == [40]
 
 
+def test_a_guard_denies_a_call_that_is_out_of_order():
+    config = Config({"require": [{"tool": "refund", "min": 0, "after": ["get_order"]}]})
+    guard = offrail.Guard("shop", mode="enforce", config=config)
+    with guard.run("Refund A1"), pytest.raises(offrail.Denied):
+        guard.tool(refund_nothing, name="refund")()
+
+
+def refund_nothing():
+    pytest.fail("the call ran")
+
+
 def test_fit_proposes_a_precondition_that_loads_and_does_what_it_says():
     runs = [ticket(seed, seed % 3 == 0).recording() for seed in range(60)]
     proposed = fit(runs, labels={f"ticket-{seed}": Label(seed % 3 == 0) for seed in range(60)}).proposed

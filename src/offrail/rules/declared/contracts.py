@@ -140,7 +140,8 @@ class RequiredCalls(Rule):
                 continue
             if skipped := [tool for tool in required.after if tool not in self.succeeded]:
                 message = f"{call.tool} was called before {' and '.join(skipped)} had succeeded."
-                run.report(ORDER, message, tool=call.tool, key=call.step, evidence={"must_follow": skipped})
+                evidence = {"must_follow": skipped, "call_id": call.id}
+                run.report(ORDER, message, tool=call.tool, key=f"{call.step} {call.id}", evidence=evidence)
             if required.max is not None:
                 done = self.succeeded.get(call.tool, set())
                 if len(done) >= required.max and _identity(call) not in done:
@@ -160,7 +161,7 @@ class RequiredCalls(Rule):
 
     def _report_extra(self, run: RunView, call: Call, most: int) -> None:
         message = f"{call.tool} was called more often than the {most} allowed."
-        run.report(EXTRA_CALL, message, tool=call.tool, key=call.step, evidence={"max": most})
+        run.report(EXTRA_CALL, message, tool=call.tool, key=call.step, evidence={"max": most, "call_id": call.id})
 
     def on_end(self, run: RunView) -> None:
         if run.totals.outcome in _UNFINISHED:

@@ -134,7 +134,7 @@ class Preconditions(Rule):
         if skipped:
             policy += f". Look up {' and '.join(skipped)} first"
         about = "".join(f" on the {name} {value}" for name, value in list(read.items())[:1])
-        evidence = {"policy": policy, "condition": declared.condition.strip(), "arguments": run.quote(call.arguments)}
+        evidence = {"call_id": call.id, "policy": policy, "arguments": run.quote(call.arguments)}
         message = f"{call.tool}{about} breaks a precondition: {policy}."
         run.report(PRECONDITION, message, tool=call.tool, key=f"{index} {call.step} {call.id}", evidence=evidence)
 

@@ -22,6 +22,7 @@ _FEWEST_TASKS = 3
 _FEWEST_KEEPING = 5  # healthy runs that made the call
 _FAILED_PER_HEALTHY = 15  # a label may be wrong, so this many breaches excuse one in a healthy run
 _MOST_STATES = 4  # a field with more values says which record this is, and not what may be done with it
+_NO_STATE = ""
 _FIELDS_READ = 32
 _NAME = re.compile(r"(?!(?:in|as|if|for|let|var|true|false|null)$)[A-Za-z_]\w{0,39}", re.ASCII)
 _WORD = re.compile(r"[A-Za-z][A-Za-z _-]{0,23}")
@@ -64,11 +65,11 @@ def _fields(record: Record) -> Record:
 
 
 def _states(variable: str, record: Record) -> _States:
-    """The fields whose value may be one of a few states."""
+    """The fields that may hold a state. Any other text is given as `_NO_STATE`."""
     return tuple(
-        (f"{variable}.{name}", json.dumps(value).replace('"', "'"))
+        (f"{variable}.{name}", json.dumps(value).replace('"', "'") if _WORD.fullmatch(str(value)) else _NO_STATE)
         for name, value in record.items()
-        if isinstance(value, bool) or (isinstance(value, str) and _WORD.fullmatch(value))
+        if isinstance(value, bool | str)
     )
 
 
@@ -148,6 +149,7 @@ def propose(runs: Sequence[JudgedRun], redact: Callable[[str], str]) -> Proposed
                 values[source or tool, field].add(value)
         for key, source in run.evidence.sources:
             sources[key].add(source)
+    stateful = {field for field, seen in values.items() if 1 < len(seen) <= _MOST_STATES and _NO_STATE not in seen}
     breaking: dict[Proposal, set[int]] = defaultdict(set)
     for index, run in enumerate(runs):
         skipped = (
@@ -157,7 +159,7 @@ def propose(runs: Sequence[JudgedRun], redact: Callable[[str], str]) -> Proposed
         )
         found = [*run.evidence.broken, *skipped]
         for tool, source, key, states in run.evidence.states:
-            few = tuple(state for state in states if 1 < len(values[source or tool, state[0]]) <= _MOST_STATES)
+            few = tuple(state for state in states if (source or tool, state[0]) in stateful)
             found += _forbidden(tool, source, key, few)
         for proposal in found:
             breaking[proposal].add(index)
