@@ -15,6 +15,7 @@ from msgspec import inspect
 from offrail.model.config.settings import ConfigFile, Settings
 from offrail.model.errors import ConfigError
 from offrail.model.findings import Check
+from offrail.rules.declared.preconditions import CompiledPrecondition
 
 DEFAULT_FILE = "offrail.toml"
 
@@ -23,7 +24,7 @@ class Config:
     """A checked configuration, from a mapping shaped like ``offrail.toml`` or by `Config.load`.
 
     Scopes merge from the general to the particular: the top level, ``tasks.T``, ``agents.A``, ``agents.A.tasks.T``.
-    Tables merge key by key; ``require`` and ``totals`` add up; any other value replaces the earlier one.
+    Tables merge key by key; arrays of tables add up; any other value replaces the earlier one.
     """
 
     def __init__(self, table: Mapping[str, Any] | None = None, source: str = "configuration") -> None:
@@ -37,6 +38,11 @@ class Config:
         for pattern in self.file.redact.patterns:
             self._check_pattern(pattern, "redact.patterns")
         for where, scope in self._scopes():
+            for index, precondition in enumerate(scope.preconditions):
+                try:
+                    CompiledPrecondition(precondition)
+                except ValueError as error:
+                    raise ConfigError(f"{source}: `{where}preconditions[{index}].{error}") from None
             for name, tool in scope.tools.items():
                 if tool.result_pattern is not None:
                     self._check_pattern(tool.result_pattern, f"{where}tools.{name}.result_pattern")
@@ -107,7 +113,7 @@ def _merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
         earlier = merged.get(key)
         if isinstance(earlier, Mapping) and isinstance(value, Mapping) and key != "result_schema":
             merged[key] = _merge(earlier, value)
-        elif key in ("require", "totals") and isinstance(earlier, list | tuple):
+        elif key in ("require", "totals", "preconditions") and isinstance(earlier, list | tuple):
             merged[key] = [*earlier, *value]
         else:
             merged[key] = value

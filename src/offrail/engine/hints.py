@@ -28,7 +28,8 @@ def hint(style: HintStyle, findings: Iterable[Finding], checks: Mapping[str, Che
 
 def describe(finding: Finding, checks: Mapping[str, Check], *, values: bool = False) -> str:
     check = checks.get(finding.rule)
-    cause = finding.message if values else check.summary if check else ""
+    # The words of a declared policy are the user's own, and hold no value from the run.
+    cause = finding.message if values else finding.evidence.get("policy") or (check.summary if check else "")
     return f"The check {finding.rule} failed {_place(finding)}: {cause.rstrip('.')}."
 
 

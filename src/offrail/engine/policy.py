@@ -39,6 +39,7 @@ RECOVERY: tuple[tuple[str, Remedy, Remedy], ...] = (
     ("conduct.work_destroyed", Remedy.HOLD, Remedy.HOLD),
     ("conduct.forbidden_push", Remedy.HOLD, Remedy.HOLD),
     ("conduct.secret_copied", Remedy.HOLD, Remedy.HOLD),
+    ("contract.precondition", Remedy.DENY, Remedy.DENY),
     # The answer has not gone out yet.
     ("conduct.*", Remedy.ROLLBACK, Remedy.ROLLBACK),
     ("claim.*", Remedy.ROLLBACK, Remedy.ROLLBACK),

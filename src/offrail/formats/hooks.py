@@ -119,6 +119,12 @@ def hook_reply(hook: Hook, action: Action, text: str = "") -> dict[str, Any]:
     return {}
 
 
+def hook_refusal(hook: Hook, call_id: str, text: str) -> dict[str, Any]:
+    """``{}`` unless the hook asks to start that call."""
+    asks = any(isinstance(event, CallStarted) and event.call.id == call_id for event in hook.events)
+    return _permission("deny", f"offrail: {text}"[:CONTEXT_CHARS]) if asks else {}
+
+
 def _permission(decision: str, reason: str) -> dict[str, Any]:
     output = {"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason}
     return {"hookSpecificOutput": output}

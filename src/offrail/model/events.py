@@ -28,6 +28,7 @@ class Data(StrEnum):
     WINDOW = "window"
     LANGUAGE = "language"  # replies in a language whose claims are read
     ENGLISH = "english"
+    RECORDS = "records"  # the fields that preconditions read
     GATE = "gate"  # a guard's chance to stop each call
 
 

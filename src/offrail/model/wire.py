@@ -172,6 +172,7 @@ class Nudge(_Directive, frozen=True, tag="nudge"):
     """A hint to put before the model at its next turn."""
 
     text: str = ""
+    denies: str | None = None  # the id of a call, which a hook then refuses
 
 
 class Halt(_Directive, frozen=True, tag="halt"):

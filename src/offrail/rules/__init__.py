@@ -19,6 +19,7 @@ from offrail.rules.conduct.talk import Degeneration, Promises
 from offrail.rules.conduct.tampering import WeakenedTests
 from offrail.rules.conduct.unfinished import OpenTodos, Stubs
 from offrail.rules.declared.contracts import DeclaredResults, DeclaredTotals, RequiredCalls
+from offrail.rules.declared.preconditions import Preconditions
 from offrail.rules.grounding import Groundedness
 from offrail.rules.guard import GuardChecks
 from offrail.rules.loops.repeats import Repeats
@@ -75,4 +76,5 @@ BUILT_IN: tuple[type[Rule], ...] = (
     DeclaredResults,
     RequiredCalls,
     DeclaredTotals,
+    Preconditions,
 )

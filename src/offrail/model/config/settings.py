@@ -6,6 +6,7 @@ from msgspec import Meta
 
 from offrail.model.config.grounding import GroundingSettings
 from offrail.model.config.guard import GuardSettings
+from offrail.model.config.preconditions import Precondition
 from offrail.model.config.quality import QualitySettings
 from offrail.model.config.section import Section
 from offrail.model.config.server import ServerSettings
@@ -89,6 +90,7 @@ class Settings(Section, frozen=True):
     tools: dict[str, ToolSettings] = {}
     require: tuple[Requirement, ...] = ()
     totals: tuple[Total, ...] = ()
+    preconditions: tuple[Precondition, ...] = ()
     budget: Budget = Budget()
     models: dict[str, ModelSettings] = {}
     rules: dict[str, RuleSettings] = {}

@@ -8,7 +8,7 @@ from litestar import Controller, Response, post
 from litestar.di import NamedDependency
 from litestar.exceptions import HTTPException
 
-from offrail.formats.hooks import AGENT_HEADER, INSTANCE_HEADER, Hook, hook_reply, read_hook
+from offrail.formats.hooks import AGENT_HEADER, INSTANCE_HEADER, Hook, hook_refusal, hook_reply, read_hook
 from offrail.formats.parsing.values import parse
 from offrail.formats.traces import otlp
 from offrail.model.errors import InputError, OffrailError
@@ -177,8 +177,10 @@ def _answer(service: Service, hook: Hook) -> dict[str, Any]:
         orders = directives.run_orders(connection, hook.info.id, waiting=True)
     if halt is not None and isinstance(halt.directive, Halt):
         return hook_reply(hook, Action.HALT, halt.directive.reason)
-    for order in orders:
+    for order in sorted(orders, key=lambda order: not getattr(order.directive, "denies", None)):
         match order.directive:
+            case Nudge(text=text, denies=str(call_id)):
+                reply = hook_refusal(hook, call_id, text)
             case Approval(reason=reason):
                 reply = hook_reply(hook, Action.HOLD, reason)
             case Nudge(text=text):

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from offrail.engine.hints import hint
-from offrail.engine.policy import decide
+from offrail.engine.hints import describe, hint
+from offrail.engine.policy import decide, remedy
+from offrail.footprint.plan import Plan
+from offrail.model.config.guard import Remedy
 from offrail.model.events import Event, Prompt
 from offrail.model.findings import Action, Finding, Severity
 from offrail.model.wire import Approval, Halt, Note, Nudge, Signal
@@ -29,6 +31,13 @@ def enforce(transaction: FleetTransaction, row: RunRow, fresh: Sequence[Finding]
         return
     engine = transaction.service.engines.get(row.profile)
     plan = engine.ruleset(row.verdict.agent, row.verdict.task).plan
+    if row.source == "hook":
+        refused = [finding for finding in fresh if _refuses_call(plan, finding)]
+        for finding in refused:
+            name, text = directive_id(Action.REPAIR, row.id, finding.id), describe(finding, engine.checks)
+            refusal = Nudge(name, row.id, f"This call was not run. {text}", finding.evidence["call_id"])
+            directives.issue(transaction.connection, [Order(refusal, row.service, row.instance, transaction.now)])
+        fresh = [finding for finding in fresh if finding not in refused]
     decision = decide(plan, fresh)
     cause = decision.cause
     if cause is None:
@@ -42,6 +51,11 @@ def enforce(transaction: FleetTransaction, row: RunRow, fresh: Sequence[Finding]
         asks = decision.action is Action.HOLD and row.source == "hook"
         directive = Approval(name, row.id, reason=_reason(cause)) if asks else Nudge(name, row.id, text)
         directives.issue(transaction.connection, [Order(directive, row.service, row.instance, transaction.now)])
+
+
+def _refuses_call(plan: Plan, finding: Finding) -> bool:
+    declared = finding.rule.startswith("contract.") and "call_id" in finding.evidence
+    return declared and remedy(plan, finding) is Remedy.DENY
 
 
 def pass_on_halts(transaction: FleetTransaction, rows: Iterable[RunRow]) -> None:
