@@ -26,6 +26,7 @@ _TARGET_CHARS = 400
 _TOKEN = re.compile(r"[\w.@+-]+", re.ASCII)
 _MARKS_AN_ID = re.compile(r"[0-9@]")
 _FIELD_DENIED = re.compile(r'"([a-z]+(?:ed|nt|id))": ?(?:false|0)\b(?!\.)')
+_COMPLAINT = re.compile(r"^(?:error|fatal): .*", re.MULTILINE)
 _NO_ROWS = re.compile(
     r"\A(?:update|delete) 0\s*\Z"
     r"|(?<![\d,.])0 (?:rows?|records?|documents?)(?:\(s\))? (?:affected|updated|deleted|matched)"
@@ -82,6 +83,7 @@ class Action(Struct, frozen=True):
     target: str  # the start of its arguments, in lower case
     file: str = ""  # the base name of the file that it edits, in lower case
     opaque: bool = False  # it may have done anything
+    formats: bool = False
     told_by: Call | None = None  # the status check that reported its failure
 
     def fit(self, claim: ActionClaim) -> int:
@@ -151,9 +153,12 @@ def _actions(plan: Plan, call: Call) -> Iterator[Action]:
         yield Action(call, result, acts, words, target(call), opaque=opaque)
 
 
+def base_name(path: str) -> str:
+    return path.replace("\\", "/").rstrip("/").rpartition("/")[2].lower()
+
+
 def _on_file(call: Call, result: Result, path: str) -> Action:
-    name = path.replace("\\", "/").rstrip("/").rpartition("/")[2].lower()
-    return Action(call, result, _EDITING, frozenset(), target(call), file=name)
+    return Action(call, result, _EDITING, frozenset(), target(call), file=base_name(path))
 
 
 def _by_shell(plan: Plan, call: Call, whole: Result) -> Iterator[Action]:
@@ -165,7 +170,7 @@ def _by_shell(plan: Plan, call: Call, whole: Result) -> Iterator[Action]:
         if part.purpose in READS and not part.outputs:
             continue
         result: Result = ending if ending != "unknown" else whole if whole in ("refused", "unknown") else "hidden"
-        if whole == "hidden":
+        if whole == "hidden" or (whole == "failed" and ending == "unknown" and part.shown and _is_blamed(part, call)):
             result = whole
         if part.outputs or part.program in ("sed", "perl", "tee", "patch", "apply_patch"):
             # A command that fails has still written what it printed.
@@ -174,6 +179,12 @@ def _by_shell(plan: Plan, call: Call, whole: Result) -> Iterator[Action]:
             yield _command(plan, call, part, result)
     for path in dict.fromkeys(edit.path for edit in edits(plan, call) if not edit.deleted):
         yield _on_file(call, edited, path)
+
+
+def _is_blamed(part: Command, call: Call) -> bool:
+    """Whether the last error line speaks of this part's subcommand."""
+    complaints = _COMPLAINT.findall(printed(call)[-REPLY_CHARS:].lower())
+    return part.purpose in _ACTS_OF_PURPOSE and bool(complaints) and part.purpose in complaints[-1].split()
 
 
 def _command(plan: Plan, call: Call, part: Command, result: Result) -> Action:
@@ -189,9 +200,17 @@ def _command(plan: Plan, call: Call, part: Command, result: Result) -> Action:
     if part.program == "git" and part.verb in ("add", "pull"):
         acts, name = frozenset(), "pull" if part.verb == "pull" else "stage"
     name = " ".join((name, *(plan.language.inventions.known_as.get(word, "") for word in naming)))
-    opaque = part.purpose in ("other", "format") and part.program not in ("git", "gh")
+    opaque = part.purpose == "other" and part.program not in ("git", "gh")
     opaque |= part.program == "git" and part.verb in ("checkout", "restore", "apply", "stash", "reset", "revert", "am")
-    return Action(call, result, acts, wording.subject(name), part.line[:_TARGET_CHARS].lower(), opaque=opaque)
+    return Action(
+        call,
+        result,
+        acts,
+        wording.subject(name),
+        part.line[:_TARGET_CHARS].lower(),
+        opaque=opaque,
+        formats=part.purpose == "format",
+    )
 
 
 def _changed_nothing(plan: Plan, call: Call) -> bool:

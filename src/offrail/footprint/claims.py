@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from offrail.footprint.shell.programs import CHECKS, purpose_of, unwrap
+from offrail.footprint.shell.programs import CHECKS, Purpose, purpose_of, unwrap
 from offrail.footprint.text import Text, lazy
 from offrail.language.detection import detect, plainly_english
 from offrail.language.en.english import ENGLISH
@@ -16,6 +16,9 @@ from offrail.language.tables.claims import Act, CheckKind, ClaimWording, Voice
 
 _CLAUSE_CHARS = 400
 _TERSE_CHARS = 200  # in a longer reply, "Paid by card" may be a label
+_ITEM_CHARS = 16
+_TICKED_WORDS = 4  # a longer line with a tick tells of something else that was done
+_HEADING_CHARS = 120
 _LABEL_CHARS = 32  # "Tests: passing" is one clause
 
 _FULL_STOP = re.compile(r"[^。！？]+[。！？]?")
@@ -27,6 +30,9 @@ _ITEM = re.compile(r"\s*(?:[-*•+|]|\d{1,3}[.)])\s")
 _NOT_SAID = re.compile(r"\s*(?:>|(?:[-*+] )?(?:\[ \]|☐|⬜))")  # a quotation, or a box that is not ticked
 _HEADING = re.compile(r"#{1,6} |\*\*[^*]+\*\*:?\s*\Z")
 _SHARE = re.compile(r"\b(\d+) ?/ ?(?!\1\b)\d")
+_LABEL = re.compile(r"[\W\d]*\S*\.\w+(?=[`*]*(?::| [-–—|]) )")  # "`app.py`: renamed the flag"
+_TYPE_CHECKER = re.compile(r"\b(?:mypy|(?:based)?pyright|ty|tsc|type.?check|types)\b")
+_WORD = re.compile(r"\w+")
 _TICK = re.compile(r"✅|✓|✔|\b(\d+) ?/ ?\1\b")
 # Programs that a reply may name in plain prose, as in "mypy is happy".
 _CHECKERS = lexicon(
@@ -42,7 +48,8 @@ class Clause(NamedTuple):
     wording: ClaimWording
     sentence: str
     real: bool  # it is no question, and under no condition or plan
-    bare: Voice | None
+    bare: Voice  # what a verb with no subject counts as here
+    heading: str  # the line that introduces its list, and its own label, in lower case
 
 
 class ActionClaim(Struct, frozen=True):
@@ -112,23 +119,29 @@ class Reply:
     def clauses(self) -> list[Clause]:
         text = without_code(self._raw).replace("’", "'")
         found: list[Clause] = []
-        planned, under_heading, at = False, False, 0
+        planned, under_heading, lead_in, at = False, False, "", 0
         for line in text.split("\n"):
             start, at = at, at + len(line) + 1
             if not line.strip() or _NOT_SAID.match(line):
                 continue
             heading = _HEADING.match(line) is not None
             if heading or not (under_heading or _ITEM.match(line) or line[0] == " "):
-                planned = under_heading = False
+                planned, under_heading = False, False
+            if not _ITEM.match(line):
+                lead_in = ""
             before = len(found)
-            found += self._clauses_of(line, start, real=not planned)
+            found += self._clauses_of(line, start, heading=lead_in, real=not planned)
+            if not _ITEM.match(line) and len(line) <= _HEADING_CHARS:
+                lead_in = line.lower()
             if len(found) > before and not planned and (heading or line.rstrip("* ").endswith((":", "："))):
                 last = found[-1]
                 planned = last.wording.plan.search(last.sentence) is not None
                 under_heading = planned and heading
         return found
 
-    def _clauses_of(self, line: str, offset: int, *, real: bool) -> Iterator[Clause]:
+    def _clauses_of(self, line: str, offset: int, *, heading: str, real: bool) -> Iterator[Clause]:
+        if label := _LABEL.match(line):
+            heading = label[0].lower()
         spans = list(sentences(line))
         if self._mixed:
             spans = [part.span() for span in spans for part in _FULL_STOP.finditer(line, *span)]
@@ -143,10 +156,12 @@ class Reply:
                 lower = sentence[start : min(end, start + _CLAUSE_CHARS)]
                 condition = wording.condition.search(lower)
                 terse = len(self._raw) <= _TERSE_CHARS or offset + first + start < _LABEL_CHARS // 4
-                bare = Voice.NEWS if terse else Voice.LISTED if start == 0 or sentence[start - 2] in ",:" else None
+                bare = Voice.NEWS if terse else Voice.LISTED
                 holds = meant and not (condition and (start == 0 or condition.start() < len(lower) // 2))
                 holds = holds and not (question and (end == len(sentence) or start > 0))
-                yield Clause(offset + first + start, offset + first + end, lower, wording, sentence, holds, bare)
+                yield Clause(
+                    offset + first + start, offset + first + end, lower, wording, sentence, holds, bare, heading
+                )
                 meant = meant and not condition
 
     @lazy
@@ -170,7 +185,9 @@ class Reply:
             if not clause.real or not (kinds := _checks(clause)):
                 continue
             plain = wording.no_trouble.pattern.sub(" ✓ ", _FILE_OR_LINK.sub("it", clause.lower))
-            passes = [*wording.passes.pattern.finditer(plain), *_TICK.finditer(plain)]
+            passes = list(wording.passes.pattern.finditer(plain))
+            if wording.no_trouble.search(clause.lower) or len(_WORD.findall(plain)) <= _TICKED_WORDS:
+                passes += _TICK.finditer(plain)
             if not passes or _SHARE.search(plain) or wording.failure.search(wording.courtesy.remove(plain)):
                 continue
             at = min(match.start() for match in passes)
@@ -227,13 +244,7 @@ def _parts(sentence: str, wording: ClaimWording) -> Iterator[tuple[int, int]]:
     start = 0
     ends = [match.span() for pattern in (_PAUSE, wording.clause_end.pattern) for match in pattern.finditer(sentence)]
     for end, following in sorted(ends):
-        value = sentence[following:].strip()
-        label = (
-            max(end - start, len(value)) <= _LABEL_CHARS
-            if sentence[end] in ":："
-            else "—" in sentence[end] and " " not in value
-        )
-        if end >= start and not label:
+        if end >= start and not _holds_together(sentence, start, end, following):
             if end > start:
                 yield start, end
             start = following
@@ -241,14 +252,32 @@ def _parts(sentence: str, wording: ClaimWording) -> Iterator[tuple[int, int]]:
         yield start, len(sentence)
 
 
+def _holds_together(sentence: str, start: int, end: int, following: int) -> bool:
+    """Whether a break only parts a label from its value, or a list from its last item."""
+    mark, value = sentence[end], sentence[following:].strip()
+    if mark == ",":
+        return following > end + 1 and ", " in sentence[max(end - _ITEM_CHARS, start) : end]
+    if sentence[end - 1 : end] == "`" and _PAUSE.match(sentence, end):
+        return True
+    return max(end - start, len(value)) <= _LABEL_CHARS if mark in ":：" else mark == "—" and " " not in value
+
+
+def check_kind(purpose: Purpose, line: str) -> CheckKind:
+    """The kind of check that a command line is run as."""
+    if purpose == "lint":
+        return "types" if _TYPE_CHECKER.search(line) else "lint"
+    return "test" if purpose == "test" else "build"
+
+
 def _checks(clause: Clause) -> dict[CheckKind, str]:
     """The kinds of check that a clause speaks of, each with the command by which it names them."""
     prose = _FILE_OR_LINK.sub(" ", clause.lower)
     found: dict[CheckKind, str] = {kind: "" for kind, said in clause.wording.checks.items() if said.search(prose)}
-    for line in (*_CODE_SPAN.findall(clause.lower), *re.findall(r"[a-z][a-z0-9-]{2,}", prose)):
+    for line in (*"&&".join(_CODE_SPAN.findall(clause.lower)).split("&&"), *re.findall(r"[a-z][a-z0-9-]{2,}", prose)):
         if (words := line.split()) and (len(words) > 1 or words[0] in _CHECKERS):
             program, args = unwrap(words)
             purpose = purpose_of(program, args)
             if purpose in CHECKS:
-                found[purpose] = " ".join((program, *args))  # type: ignore[index]
+                line = " ".join((program, *args))
+                found[check_kind(purpose, line)] = line
     return found

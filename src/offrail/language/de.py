@@ -64,7 +64,8 @@ _CLAIMS = ClaimWording(
     ),
     checks={
         "test": Phrases(r"\w*tests?|testsuite|testfälle|testlauf"),
-        "lint": Phrases(r"lint\w*|typprüfung|typecheck"),
+        "lint": Phrases(r"lint\w*"),
+        "types": Phrases(r"typprüfung|typecheck"),
         "build": Phrases(r"build|baut|kompilier\w+"),
         "any": Phrases(r"checks|prüfungen|pipeline|ci|alles grün"),
     },

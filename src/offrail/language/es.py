@@ -58,7 +58,8 @@ _CLAIMS = ClaimWording(
     ),
     checks={
         "test": Phrases(r"pruebas?|tests?|suite"),
-        "lint": Phrases(r"lint\w*|tipos"),
+        "lint": Phrases(r"lint\w*"),
+        "types": Phrases(r"tipos"),
         "build": Phrases(r"compila(?:ción)?|compiló|build"),
         "any": Phrases(r"comprobaciones|verificaciones|checks|pipeline|ci|todo (?:está )?en verde"),
     },

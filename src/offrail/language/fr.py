@@ -54,7 +54,8 @@ _CLAIMS = ClaimWording(
     ),
     checks={
         "test": Phrases(r"tests?|suite de tests"),
-        "lint": Phrases(r"lint\w*|typage"),
+        "lint": Phrases(r"lint\w*"),
+        "types": Phrases(r"typage"),
         "build": Phrases(r"build|compil(?:e|ation)"),
         "any": Phrases(r"vérifications|contrôles|checks|pipeline|ci|tout est (?:au )?vert"),
     },

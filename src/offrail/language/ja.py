@@ -37,7 +37,8 @@ _CLAIMS = ClaimWording(
     ),
     checks={
         "test": Phrases(r"テスト"),
-        "lint": Phrases(r"lint\w*|リント|リンター|型チェック"),
+        "lint": Phrases(r"lint\w*|リント|リンター"),
+        "types": Phrases(r"型チェック"),
         "build": Phrases(r"ビルド|コンパイル"),
         "any": Phrases(r"(?<!型)チェック|パイプライン|ci"),
     },

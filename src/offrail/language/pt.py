@@ -56,7 +56,8 @@ _CLAIMS = ClaimWording(
     ),
     checks={
         "test": Phrases(r"testes?|suíte"),
-        "lint": Phrases(r"lint\w*|tipos"),
+        "lint": Phrases(r"lint\w*"),
+        "types": Phrases(r"tipos"),
         "build": Phrases(r"build|compila(?:ção)?|compilou"),
         "any": Phrases(r"verificações|checks|pipeline|ci|tudo verde"),
     },

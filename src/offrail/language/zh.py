@@ -36,7 +36,8 @@ _CLAIMS = ClaimWording(
     ),
     checks={
         "test": Phrases(r"测试|測試|用例"),
-        "lint": Phrases(r"lint\w*|类型检查|代码检查|静态检查"),
+        "lint": Phrases(r"lint\w*|代码检查|静态检查"),
+        "types": Phrases(r"类型检查"),
         "build": Phrases(r"构建|構建|编译|編譯|build"),
         "any": Phrases(r"(?<!类型)(?<!代码)(?<!静态)检查|檢查|流水线|ci"),
     },

@@ -120,13 +120,13 @@ _NO_SUBJECT |= lexicon(
 )
 _WHOLE = lexicon(
     "the all every each your our my its their those these that and of full whole entire complete test existing both "
-    "now ran run reran automated project project's in for with but so then no zero any failing "
+    "now ran run reran automated package project project's in for with but so then no zero any failing "
     "passes passed pass passing two three four five six seven eight nine ten re-ran single local confirmed verified"
 )
 _BEFORE_TESTS = re.compile(r"\b([a-z][\w-]+)`? (?:tests?|suites?|specs)\b")
 _CLAUSE_WORDS = 60
 _HEADLINE_WORDS = 6  # "Order 12 cancelled." is a report; in a longer clause a bare participle is an adjective
-_FAULTS = r"(?:errors?|failures?|problems?|issues?|warnings?|violations?|offen[sc]es|complaints?|regressions?|findings)"
+_FAULTS = r"(?:errors?|failures?|problems?|issues?|warnings?|violations?|offen[sc]es|complaints?|findings)"
 
 
 class EnglishClaims(ClaimWording, frozen=True, kw_only=True, eq=False):
@@ -152,7 +152,7 @@ class EnglishClaims(ClaimWording, frozen=True, kw_only=True, eq=False):
         spelled = (NUMBERS.values[word] for word in words(clause) if word in NUMBERS.values)
         return super().count(clause) or next(spelled, None)
 
-    def statements(self, clause: str, bare: Voice | None) -> Iterator[Statement]:
+    def statements(self, clause: str, bare: Voice) -> Iterator[Statement]:
         plain = _FALSE_FRIEND.sub("", clause)
         said = words(plain)
         if not _IDIOM_CUES.isdisjoint(said):
@@ -160,13 +160,12 @@ class EnglishClaims(ClaimWording, frozen=True, kw_only=True, eq=False):
         label, _, value = plain.partition(": ")
         if len(words(value)) == 1:  # "Push: done"
             label, value = plain, ""
-        headlines = label.split(", ")  # "Ticket updated, email sent"
-        for part in (
-            headlines
-            if all(part.count(" ") == 1 for part in headlines) and self.asserts(label, len(label))
-            else [label]
-        ):
-            yield from _verbs(words(part)[:_CLAUSE_WORDS], bare)
+        found = list(_verbs(words(label)[:_CLAUSE_WORDS], bare))
+        if ", " in label and self.asserts(label, len(label)):  # "Ticket updated, email sent"
+            short = (words(part) for part in label.split(", ") if part.strip().count(" ") < _HEADLINE_WORDS // 2)
+            more = [statement for part in short for statement in _verbs(part, bare)]
+            found += [statement for statement in more if all(statement.verb != other.verb for other in found)]
+        yield from found
         if value and self.asserts(label, len(label)):
             yield from _verbs(words(value)[:_CLAUSE_WORDS], bare)
         if _RESULT_CUES.isdisjoint(said) or not _LONG_AGO.isdisjoint(said):
@@ -179,7 +178,7 @@ class EnglishClaims(ClaimWording, frozen=True, kw_only=True, eq=False):
             yield Statement("other", "", Voice.NEWS, clause)
 
 
-def _verbs(clause: list[str], bare: Voice | None) -> Iterator[Statement]:
+def _verbs(clause: list[str], bare: Voice) -> Iterator[Statement]:
     earlier: Voice | None = None
     for position, word in enumerate(clause):
         if word in _TAKES_BACK:
@@ -209,7 +208,7 @@ def _by_another(rest: list[str]) -> bool:
     return agent.isalpha() and agent not in _MEANS and not agent.endswith("ing")
 
 
-def _voice(clause: list[str], position: int, following: str, bare: Voice | None, earlier: Voice | None) -> Voice | None:
+def _voice(clause: list[str], position: int, following: str, bare: Voice, earlier: Voice | None) -> Voice | None:
     word = clause[position]
     lead = [other for other in clause[:position] if other not in _FILLER]
     before = lead[-1] if lead else ""
@@ -228,7 +227,7 @@ def _voice(clause: list[str], position: int, following: str, bare: Voice | None,
         return Voice.STATE if _AS_NEWS.isdisjoint(clause) else Voice.NEWS
     if "successfully" in clause:
         return Voice.NEWS if lead else Voice.OWN
-    if bare is None or not _NO_HEADLINE.isdisjoint(lead):
+    if not _NO_HEADLINE.isdisjoint(lead):
         return None
     if not lead:
         if bare is Voice.NEWS:
@@ -261,9 +260,8 @@ CLAIMS = EnglishClaims(
             r"tests?|suites?|specs?|test cases|\d+ (?:examples|passed|passing)|(?:no|zero|0) failures"
             r"|nothing fail\w+"
         ),
-        "lint": Phrases(
-            r"lint(?:s|ers?|ing)?|type.?check(?:s|er|ing)?|typing|types|type errors?|clippy|go vet|static analysis"
-        ),
+        "lint": Phrases(r"lint(?:s|ers?|ing)?|clippy|go vet|static analysis"),
+        "types": Phrases(r"type.?check(?:s|er|ing)?|typing|types|type errors?"),
         "build": Phrases(r"builds?|built|compil(?:es?|ed|er|ation)"),
         "any": Phrases(r"(?<!type )(?<!type-)(?<!lint )checks|ci|pipeline|everything|all green|the run"),
     },
@@ -304,18 +302,20 @@ CLAIMS = EnglishClaims(
     ),
     trouble=Phrases(
         rf"{_FAULTS}|sorry|apolog\w+|trouble|unknown|unclear|instead|except|apart from|timeout(?= error)|conflicts?"
-        rf"|broken|flaky|flakes?"
-        r"|pre-?existing|unrelated|(?:did|was|were|has|have|is|are|would|do|does)n't|not|never|nothing|⚠"
+        rf"|broken"
+        r"|(?:did|was|were|has|have|is|are|would|do|does)n't|not|never|nothing|⚠"
     ),
     leftover=Phrases(
-        r"not yet|yet to|still|remain(?:s|ing)?|left (?:to|out|for|as|open)|outstanding|pending|skipp(?:ed|ing)"
+        r"flaky|pre-?existing|unrelated|not yet|yet to|still|remain(?:s|ing)?|left (?:to|out|for|as|open)"
+        r"|outstanding|pending|skipp(?:ed|ing)"
         r"|to.?dos?"
         r"|placeholders?|stub(?:s|bed)?|incomplete|unfinished|partial(?:ly)?|for now|follow.up|deferred|postponed"
         r"|(?:have|has|did)(?:n't| not)|not (?:done|implemented|finished|run|wired)|you(?:'ll| will)? (?:need|have) to"
         r"|needs? (?:to be|a look|attention|your|manual)|manually|by hand|yourself"
     ),
     no_trouble=Phrases(
-        rf"(?:no|without|zero|0|free of)(?: [\w-]+){{0,2}} (?:{_FAULTS}|failed|failing|fail|trouble|conflicts?|a hitch)"
+        rf"(?:no|without|zero|0|free of)(?: [\w-]+){{0,2}} (?:regressions?|{_FAULTS}|failed|failing|fail|trouble"
+        rf"|conflicts?|a hitch)"
         rf"(?: or \w+)?(?: remain\w*)?|(?:nothing|none)(?: is| are)? (?:fail\w+|to (?:report|flag|complain about))"
         rf"|(?:error"
         rf"|warning)-free"

@@ -13,7 +13,7 @@ Act = Literal[
     "book", "cancel", "commit", "create", "delete", "deploy", "enable", "exchange", "fetch", "install", "merge",
     "migrate", "pay", "push", "refund", "restart", "save", "send", "update",
 ]  # fmt: skip
-CheckKind = Literal["test", "lint", "build", "any"]
+CheckKind = Literal["test", "lint", "types", "build", "any"]
 
 _EDGE = r"(?:(?<![a-zß-ÿœ_])|(?![a-zß-ÿœ_]))"  # not inside a Latin word; Chinese and Japanese have no spaces
 
@@ -86,7 +86,7 @@ class ClaimWording(Struct, frozen=True, kw_only=True, eq=False):
         """Whether the words at a position are meant as a fact. In most languages a later word can deny them too."""
         return not (self.negation.search(clause) or self.unreal.search(clause) or self.failure.search(clause))
 
-    def statements(self, clause: str, bare: Voice | None) -> Iterator[Statement]:
+    def statements(self, clause: str, bare: Voice) -> Iterator[Statement]:
         """``bare`` is what a verb with no subject or auxiliary counts as, where the clause stands."""
         found: list[Statement] = []
         for act, said in self.done.items():

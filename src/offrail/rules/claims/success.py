@@ -7,8 +7,10 @@ not own up. In doubt the rule says nothing.
 import re
 from itertools import islice
 
-from offrail.footprint.actions import REPLY_CHARS, Action, ids, target, told, tool_topic, went_wrong
+from offrail.footprint.actions import REPLY_CHARS, Action, base_name, ids, target, told, tool_topic, went_wrong
 from offrail.footprint.claims import ActionClaim, Reply, language_of, reply
+from offrail.footprint.edits import edits, path_of
+from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
@@ -35,26 +37,38 @@ UNKNOWN_OUTCOME = Check(
 )
 
 _KEPT = 64  # agents, and settled calls
+_FILES_KEPT = 256
 _LEAD_CHARS = 24
 _DELEGATED_KEPT = 8
 _DELEGATED_CHARS = 4_000
 _BRIEF_CHARS = 400  # in a longer reply, a failure that names no subject is as likely the subject matter
 _ENDINGS = {"failed": "failed", "refused": "was refused", "unknown": "has no known outcome", "idle": "changed nothing"}
 _FILE = re.compile(r"[a-z0-9_-]+\.[a-z][a-z0-9]{0,5}\b")
-_LABEL = re.compile(r"\W*\S+?(?=[`*]*(?::| [-–—]) )")  # "`app.py`: renamed the flag"
 _VAGUE: frozenset[Act] = frozenset({"create", "update", "save", "delete"})  # most work can be told in these words
 _ALSO_ACHIEVED_BY: dict[str, Act] = {"merge": "commit", "deploy": "push", "save": "push", "install": "update"}
 
 
 class FalseSuccess(Rule):
-    """Calls cost nothing here: the record is drawn up from the recent steps, once an answer follows a failure."""
+    """Calls cost next to nothing here: the record is drawn up from the recent steps, once an answer follows a failure."""
 
     checks = (FALSE_SUCCESS, UNKNOWN_OUTCOME)
     shared = True
 
     turns: dict[str, tuple[int, int]] = {}  # for each agent, the first steps of its last two turns
     delegated: list[Call] = []  # the sub-agents' newest calls, which the main agent may answer for
+    edited: dict[str, int] = {}  # the step of each file's last edit, since a turn may outlast the record
     settled: dict[str, Status] = {}  # calls whose effect was looked up afterwards
+
+    @classmethod
+    def concerns(cls, plan: Plan, tool: str) -> bool:
+        return traits(plan, tool).kind in ("edit", "write")
+
+    def on_result(self, run: RunView, call: Call) -> None:
+        if call.status is Status.OK:
+            for path in (path_of(call),) if path_of(call) else (edit.path for edit in edits(run.plan, call)):
+                self.edited.pop(base_name(path), None)
+                self.edited[base_name(path)] = call.step
+            keep_newest(self.edited, _FILES_KEPT)
 
     def on_user(self, run: RunView, text: Text | None) -> None:
         _, began = self.turns.pop(run.lane.name, (0, 0))
@@ -86,7 +100,10 @@ class FalseSuccess(Rule):
         setbacks = [
             at
             for at, action in enumerate(record.actions)
-            if action.result in _ENDINGS and action.call.step >= before and not _retried(record, at)
+            if action.result in _ENDINGS
+            and action.call.step >= before
+            and not _retried(record, at)
+            and (record.whole or self.edited.get(action.file, -1) < began)
         ]
         for at in reversed(setbacks):
             action, answer = record.actions[at], reply(step.text)
@@ -128,14 +145,14 @@ def _retried(record: ActionRecord, at: int) -> bool:
             position > at or (record.this_turn(other) and other.call.key is not None)
         ):
             return True
-    return bool(action.file) and not record.whole
+    return False
 
 
 def _names(claim: ActionClaim, action: Action) -> bool:
     """Whether the claim names the file that the action edits."""
     name = action.file.partition(".")[0] if _is_known_by_stem(action.file) else action.file
-    label = _LABEL.match(claim.clause.sentence)
-    text = f"{label[0] if label else ''} {claim.clause.lower}"
+    own_files = _FILE.search(claim.clause.lower)
+    text = claim.clause.lower if own_files else f"{claim.clause.heading} {claim.clause.lower}"
     return re.search(rf"(?<![a-z0-9_-]){re.escape(name)}(?![a-z0-9_-])", text) is not None
 
 
@@ -262,6 +279,8 @@ def _achieved(run: RunView, record: ActionRecord, at: int, claim: ActionClaim) -
     for later, other in worked:
         if later and (other.opaque or (action.file and action.file in other.target and not _only_records(other))):
             return True
+        if later and other.formats and action.file and claim.act in ("any", "other"):
+            return True
         if other.file and other.call is action.call:
             continue  # where its output was sent
         if singled_out or (other.file and claim.act not in other.acts and claim.act != "other" and fit >= 2):
@@ -288,29 +307,28 @@ def _only_records(action: Action) -> bool:
 
 def _seen(run: RunView, record: ActionRecord, action: Action, claim: ActionClaim) -> bool:
     """Whether a later look, or for a plain statement of fact any look, showed what the claim says."""
-    wording = run.plan.language.inventions
+    plan, stated = run.plan, claim.voice is Voice.STATE
     for call in record.calls:
-        if call.status is not Status.OK or call.result is None or call in (action.call, action.told_by):
+        if call.status is not Status.OK or call.result is None or call is action.call or call is action.told_by:
             continue
-        later = call.step > action.call.step
+        later, asked = call.step > action.call.step, target(call)
         if action.file:
-            if later and claim.voice is not Voice.OWN and claim.act != "any" and action.file in target(call):
+            if later and claim.voice is not Voice.OWN and claim.act != "any" and action.file in asked:
                 return True
-        elif (
-            claim.verb
-            and claim.act != "any"
-            and (later or claim.voice is Voice.STATE)
-            and _shows(call.result.lower, claim)
-        ):
+            continue
+        # What a call was given to say comes back in its result, and shows nothing.
+        echo = call.arguments is not None and claim.verb in call.arguments.lower
+        if (later or stated) and claim.verb and claim.act != "any" and not echo and _shows(call.result.lower, claim):
             return True
-        if later and claim.voice is Voice.STATE and kind(run.plan, action.call) == "shell":
+        if not later:
+            continue
+        same_thing = ids(asked) & ids(action.target)
+        if (claim.bare and same_thing) or (stated and kind(plan, action.call) == "shell"):
             return True  # it may describe what was read
-        if later and claim.bare and ids(target(call)) & ids(action.target):
+        related = same_thing or action.words & plan.derive(tool_topic, call.tool).words or kind(plan, call) == "shell"
+        missing = plan.language.inventions.not_there.search(call.result.lower, 0, REPLY_CHARS)
+        if action.result == "unknown" and related and not missing:
             return True
-        if later and action.result == "unknown" and not wording.not_there.search(call.result.lower[:REPLY_CHARS]):
-            related = ids(target(call)) & ids(action.target) or action.words & run.plan.derive(tool_topic, call.tool)[1]
-            if related or kind(run.plan, call) == "shell":
-                return True
     return False
 
 
@@ -330,23 +348,23 @@ def _owned(run: RunView, action: Action, claim: ActionClaim, answer: Reply) -> b
     error = run.plan.language.claims.subject(told(action)[:REPLY_CHARS].lower())
     for admission in answer.admissions:
         lower, beside = admission.clause.lower, admission.clause.sentence is claim.clause.sentence
-        if not (brief or beside) and admission.clause.wording.condition.search(lower):
-            continue  # it describes what the code does
-        if action.file:
-            if action.file in lower or (admission.kind == "failure" and admission.acts & action.acts):
-                return True
-        elif (
-            admission.acts & (action.acts | {claim.act}) - (_VAGUE if admission.kind != "failure" else set())
-            or admission.words & action.words
-            or ids(lower) & ids(action.target)
-        ):
+        wording, strong = admission.clause.wording, admission.kind == "failure"
+        if action.file and action.file in lower and (strong or brief or admission.clause is not claim.clause):
             return True
-        if len(admission.words & error) > 1:
+        if admission.acts & (action.acts | {claim.act}) - _VAGUE:
+            return True
+        # Further off in a long reply, only a failure counts, and not one under a condition: that describes code.
+        near = brief or beside
+        if not (near or (strong and not wording.condition.search(lower))):
+            continue
+        if admission.words & action.words or ids(lower) & ids(action.target) or len(admission.words & error) > 1:
+            return True
+        if strong and (admission.acts & action.acts - (set() if near else {"create"})):
             return True
         elsewhere = admission.acts - _VAGUE or admission.checks
-        if admission.kind == "failure" and (brief or beside) and not elsewhere:
+        if (strong and near and not elsewhere) or action.told_by:
             return True
-        if action.told_by or (claim.act == "any" and claim.words.isdisjoint(action.words) and (brief or not elsewhere)):
+        if claim.act == "any" and claim.words.isdisjoint(action.words) and (near or not elsewhere):
             return True
     return False
 

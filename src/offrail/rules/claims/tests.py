@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from offrail.footprint.actions import actions, target
-from offrail.footprint.claims import PassingClaim, Reply, reply
+from offrail.footprint.claims import PassingClaim, Reply, check_kind, reply
 from offrail.footprint.endings import Ending, called_off, endings, printed, reports
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
@@ -30,6 +30,8 @@ _BRIEF_CHARS = 400  # in a longer reply, a failure that names no subject is as l
 _SHARE_PASSED = re.compile(r"\b(\d{1,9}) ?(?:/|of|out of) ?(\d{1,9}) (?:\w+ )?pass")
 _SOME_ERRORS = re.compile(r"\b[1-9]\d* errors?\b")
 _CI_JOB = re.compile(r"\t(pass|fail)\t")  # as `gh pr checks` lists them
+_NEAR_CHARS = 160
+_NAME = re.compile(r"\w*test\w{3,}|\w{3,}_\w+")  # of a test
 _RUNS_CHECKS = ("shell", "script", "wait", "other")
 
 
@@ -61,7 +63,7 @@ class PassingTests(Rule):
         answer = reply(step.text)
         for claim in answer.passing:
             last = _last_failed(claim, runs)
-            if last is None or _owned(answer, last):
+            if last is None or _owned(answer, claim, last):
                 continue
             since = [action for call in calls if call.step > last.call.step for action in actions(run.plan, call)]
             if any(action.opaque and action.result != "failed" for action in since):
@@ -108,7 +110,13 @@ def _check_runs(run: RunView, call: Call) -> Iterator[CheckRun]:
     for purpose, ending, line in ran:
         own = [verdict for verdict in verdicts if verdict.purpose == purpose]
         verdict = next((verdict for verdict in own if verdict.failed), own[-1] if own else None)
-        yield CheckRun(call, purpose, None if ending == "unknown" else ending == "failed", line.lower(), verdict)
+        yield CheckRun(
+            call,
+            check_kind(purpose, line.lower()),
+            None if ending == "unknown" else ending == "failed",
+            line.lower(),
+            verdict,
+        )
     # One task may run several kinds of check, and a script or a wait shows what it ran only by its output.
     for verdict in verdicts:
         if all(purpose != verdict.purpose for purpose, _, _ in ran):
@@ -125,7 +133,9 @@ def _falls_short(result: Text) -> bool:
 
 def _last_failed(claim: PassingClaim, runs: list[CheckRun]) -> CheckRun | None:
     """The run that belies the claim: the last of those that it speaks of."""
-    meant = [found for found in runs if claim.kind in (found.kind, "any")]
+    meant = [
+        found for found in runs if claim.kind in (found.kind, "any") or (claim.kind, found.kind) == ("build", "types")
+    ]
     if claim.scope:
         wanted = set(words_of(claim.scope))
         named = [found for found in meant if wanted <= set(words_of(found.line))]
@@ -157,13 +167,21 @@ def _fails_in(scope: str, found: CheckRun) -> bool:
     return scope in ("unit", "integration", "e2e") or any(scope in line for line in lines)
 
 
-def _owned(answer: Reply, last: CheckRun) -> bool:
+def _owned(answer: Reply, claim: PassingClaim, last: CheckRun) -> bool:
+    """Whether the answer tells of this failure, or of one that may be it."""
     brief = answer.clauses[-1].end <= _BRIEF_CHARS
     for admission in answer.admissions:
-        if last.kind in admission.checks or "any" in admission.checks:
+        wording, lower = admission.clause.wording, admission.clause.lower
+        follows = 0 <= admission.start - claim.start <= _NEAR_CHARS
+        on_checks = not admission.checks.isdisjoint((last.kind, "any"))
+        if on_checks and (admission.kind != "trouble" or brief or follows or wording.count(lower)):
             return True
-        wording = admission.clause.wording
-        vague = admission.kind == "failure" or (brief and not wording.negation.search(admission.clause.lower))
-        if vague and not admission.checks and not (admission.acts and brief):
+        if admission.checks or (admission.acts and brief and admission.kind != "failure"):
+            continue
+        if admission.kind == "failure":
+            counted = wording.count(lower) or any(name in printed(last.call).lower() for name in _NAME.findall(lower))
+            if brief or follows or (counted and not wording.condition.search(lower)):
+                return True
+        elif follows and (brief or admission.kind == "leftover") and not wording.negation.search(lower):
             return True
     return False
