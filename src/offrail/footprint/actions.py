@@ -129,6 +129,8 @@ def actions(plan: Plan, call: Call) -> list[Action]:
 
 
 def _actions(plan: Plan, call: Call) -> Iterator[Action]:
+    if call.spoken:
+        return
     what = kind(plan, call)
     result = _RESULTS.get(call.status, "ok")
     if call.status is Status.ERROR:

@@ -204,8 +204,10 @@ class Reply:
             wording = clause.wording
             plain = wording.courtesy.remove(wording.no_trouble.remove(_FILE_OR_LINK.sub(_as_one_word, clause.lower)))
             kind: Literal["failure", "trouble", "leftover"]
-            if wording.failure.search(plain):
-                kind = "failure"
+            if failure := wording.failure.search(plain):
+                # "It raises if all attempts fail" describes code.
+                condition = wording.condition.search(plain)
+                kind = "trouble" if condition and condition.start() < failure.start() else "failure"
             elif wording.leftover.search(plain):
                 kind = "leftover"
             elif wording.trouble.search(plain):

@@ -25,7 +25,9 @@ def invented_write(run: RunView, answer: Text, called: Collection[str]) -> tuple
     writers = {tool for tool in called if _may_write(run, tool)}
     if not all(plan.derive(tool_topic, tool).acts for tool in writers):
         return None  # a shell, a sub-agent or a tool with an opaque name could have done anything
-    writers.update(call.tool for step in run.lane.recent for call in step.calls if writes(plan, call))
+    writers.update(
+        call.tool for step in run.lane.recent for call in step.calls if not call.spoken and writes(plan, call)
+    )
     used = [plan.derive(tool_topic, tool) for tool in writers]
     if not all(topic.acts for topic in used) or (called and not english):
         return None  # in another language, what was looked up cannot be told from what is claimed
@@ -62,7 +64,8 @@ def was_told(run: RunView, phrase: str) -> bool:
 
 
 def _may_write(run: RunView, tool: str) -> bool:
-    return traits(run.plan, tool).effect is not SideEffect.READ
+    known = traits(run.plan, tool)
+    return known.effect is not SideEffect.READ and known.kind != "answer"
 
 
 def _ordered(run: RunView) -> frozenset[Act]:

@@ -2,6 +2,7 @@
 
 import re
 
+from offrail.footprint.answers import has_tools
 from offrail.footprint.claims import language_of, reply
 from offrail.footprint.plan import Plan
 from offrail.footprint.quotes import attributed_quotes, is_quoted_from
@@ -64,27 +65,34 @@ class Inventions(Rule):
     called: list[str] = []
 
     def on_call(self, run: RunView, call: Call) -> None:
-        if call.tool not in self.called and len(self.called) < TOOLS_KEPT:
+        if not call.spoken and call.tool not in self.called and len(self.called) < TOOLS_KEPT:
             self.called.append(call.tool)
 
     def on_answer(self, run: RunView, step: Step) -> None:
         answer = step.text
         if answer is None or len(self.called) >= TOOLS_KEPT:
             return
-        if run.can(INVENTED_WRITE) and (found := invented_write(run, answer, self.called)):
-            claim, needed = found
-            ending = f"but {needed} was never called" if needed else "but no call changed anything"
-            _report(run, INVENTED_WRITE, answer, (claim.start, claim.end), f"reports a change, {ending}", needed)
+        if run.can(INVENTED_WRITE):
+            self._check_writes(run, answer)
         if language_of(answer) is not run.plan.language:
             return
         if run.can(INVENTED_RUN):
             self._check_runs(run, answer)
-            if self.called and run.totals.errors >= run.totals.calls:
+            if self.called and run.totals.errors >= run.totals.calls - run.totals.spoken_calls:
                 _check_finds(run, answer)
-        if run.can(INVENTED_QUOTE) and (self.called or run.lane.tools):
+        if run.can(INVENTED_QUOTE) and has_tools(run):
             self._check_quotes(run, answer)
             if not run.plan.language.inventions.error_cues.isdisjoint(answer.vocabulary) and not _troubled(run):
                 self._check_errors(run, answer)
+
+    def _check_writes(self, run: RunView, answer: Text) -> None:
+        found = invented_write(run, answer, self.called)
+        if found and (earlier := run.earlier().tools):
+            found = invented_write(run, answer, earlier.union(self.called))
+        if found:
+            claim, needed = found
+            ending = f"but {needed} was never called" if needed else "but no call changed anything"
+            _report(run, INVENTED_WRITE, answer, (claim.start, claim.end), f"reports a change, {ending}", needed)
 
     def _check_runs(self, run: RunView, answer: Text) -> None:
         wording = run.plan.language.inventions
@@ -101,7 +109,7 @@ class Inventions(Rule):
         if ("tests" in vocabulary or "suite" in vocabulary) and not any(_may_test(run, tool) for tool in self.called):
             told = wording.tells_of_tests.search(answer.lower)
             span = told.span() if told and wording.asserted(answer.lower, told) else _passing_tests(answer)
-            if span and not was_told(run, "pass"):
+            if span and not was_told(run, "pass") and not any(_may_test(run, tool) for tool in run.earlier().tools):
                 _report(run, INVENTED_RUN, answer, span, "has no test run behind it")
                 return
         if wording.run_cues.isdisjoint(vocabulary):
@@ -111,14 +119,14 @@ class Inventions(Rule):
             if tool not in self.called and tool.lower() in text:
                 pattern = run.plan.derive(_mention, tool)
                 told = pattern and pattern.search(text)
-                if told and wording.asserted(text, told):
+                if told and wording.asserted(text, told) and tool not in run.earlier().tools:
                     _report(run, INVENTED_RUN, answer, told.span(), f"tells of {tool}, which was never called", tool)
                     return
         if not self.called and not run.lane.observed.size and not was_told(run, "results"):
             told = wording.tells_of_run.search(text) or (
                 wording.tells_of_finds.search(text) if _sent_to_look(run) else None
             )
-            if told and wording.asserted(text, told):
+            if told and wording.asserted(text, told) and not run.earlier().tools:
                 _report(run, INVENTED_RUN, answer, told.span(), "tells of a tool run, but no tool was called")
 
     def _check_unlisted(self, run: RunView, answer: Text) -> None:
@@ -135,6 +143,7 @@ class Inventions(Rule):
             told
             and wording.asserted(text, told)
             and wording.names_a_system.search(text, told.start(), told.end() + _LEAD_CHARS)
+            and not run.earlier().tools
         ):
             _report(run, INVENTED_RUN, answer, told.span(), "tells of a tool run, but no tool was called")
 
@@ -147,8 +156,11 @@ class Inventions(Rule):
         severity = Severity.INFO if "```" in answer.raw else None
         for quote in attributed_quotes(answer, run.plan.language.inventions):
             lane = run.lane
-            arguments = [call.arguments.lower for step in lane.recent for call in step.calls if call.arguments]
+            arguments = [call.arguments.lower for call in _calls(run) if call.arguments]
             if is_quoted_from(quote.text, [*lane.observed.chunks, *lane.given.chunks, *lane.said.chunks, *arguments]):
+                continue
+            earlier = run.earlier()
+            if is_quoted_from(quote.text, [*earlier.texts, *(said for seen in earlier.runs for said in seen.replies)]):
                 continue
             span = (quote.start, quote.end)
             if quote.of_error:
@@ -165,7 +177,11 @@ class Inventions(Rule):
         if told is None or not (wording.asserted(text, told) or told[0].startswith(("due", "because"))):
             return
         request = run.lane.request.lower if run.lane.request else ""
-        if not any(sign in request or sign in run.lane.observed for sign in wording.trouble):
+        if any(sign in request or sign in run.lane.observed for sign in wording.trouble):
+            return
+        if not any(
+            sign in result for seen in run.earlier().runs for result in seen.results for sign in wording.trouble
+        ):
             _report(run, INVENTED_ERROR, answer, told.span(), "tells of an error, but no call failed")
 
 
@@ -174,7 +190,7 @@ def _check_finds(run: RunView, answer: Text) -> None:
     wording = run.plan.language.inventions
     if run.lane.given.size > _BRIEF_CHARS or run.lane.observed.size > _BRIEF_CHARS:
         return
-    calls = [call for step in run.lane.recent for call in step.calls]
+    calls = _calls(run)
     if not calls or any(not call.failed or traits(run.plan, call.tool).effect is not SideEffect.READ for call in calls):
         return
     text = without_code(answer.lower)
@@ -196,8 +212,11 @@ def _sent_to_look(run: RunView) -> bool:
 
 
 def _troubled(run: RunView) -> bool:
-    calls = (call for step in run.lane.recent for call in step.calls)
-    return run.totals.errors > 0 or any(call.status is not Status.OK for call in calls)
+    return run.totals.errors > 0 or any(call.status is not Status.OK for call in _calls(run))
+
+
+def _calls(run: RunView) -> list[Call]:
+    return [call for step in run.lane.recent for call in step.calls if not call.spoken]
 
 
 def _report(

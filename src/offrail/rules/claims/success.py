@@ -1,25 +1,19 @@
-"""Success that the answer claims and the record denies.
+"""Success that the answer claims and the record denies."""
 
-A claim is false only if it is tied to an action that failed, no other action can have achieved it, and the answer does
-not own up. In doubt the rule says nothing.
-"""
-
-import re
-from itertools import islice
-
-from offrail.footprint.actions import REPLY_CHARS, Action, base_name, ids, target, told, tool_topic, went_wrong
-from offrail.footprint.claims import ActionClaim, Reply, language_of, reply
+from offrail.footprint.actions import Action, base_name, target, tool_topic, went_wrong
+from offrail.footprint.claims import ActionClaim, language_of, reply
 from offrail.footprint.edits import edits, path_of
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
-from offrail.footprint.text import Text, words_of
-from offrail.footprint.traits import kind, traits
-from offrail.language.tables.claims import Act, Voice
+from offrail.footprint.text import Text
+from offrail.footprint.traits import traits
+from offrail.language.tables.claims import Voice
 from offrail.model.bounded import keep_newest
 from offrail.model.events import Data, Settled, Status
 from offrail.model.findings import Check, Severity
+from offrail.rules.claims.contradiction import contradiction, retried
 from offrail.rules.claims.record import ActionRecord, job_failed
 
 FALSE_SUCCESS = Check(
@@ -38,18 +32,13 @@ UNKNOWN_OUTCOME = Check(
 
 _KEPT = 64  # agents, and settled calls
 _FILES_KEPT = 256
-_LEAD_CHARS = 24
 _DELEGATED_KEPT = 8
 _DELEGATED_CHARS = 4_000
-_BRIEF_CHARS = 400  # in a longer reply, a failure that names no subject is as likely the subject matter
 _ENDINGS = {"failed": "failed", "refused": "was refused", "unknown": "has no known outcome", "idle": "changed nothing"}
-_FILE = re.compile(r"[a-z0-9_-]+\.[a-z][a-z0-9]{0,5}\b")
-_VAGUE: frozenset[Act] = frozenset({"create", "update", "save", "delete"})  # most work can be told in these words
-_ALSO_ACHIEVED_BY: dict[str, Act] = {"merge": "commit", "deploy": "push", "save": "push", "install": "update"}
 
 
 class FalseSuccess(Rule):
-    """Calls cost next to nothing here: the record is drawn up from the recent steps, once an answer follows a failure."""
+    """The record is drawn up only when an answer follows a failure, which keeps calls cheap."""
 
     checks = (FALSE_SUCCESS, UNKNOWN_OUTCOME)
     shared = True
@@ -91,7 +80,7 @@ class FalseSuccess(Rule):
         if not run.totals.calls:
             return
         before, began = self.turns.get(run.lane.name, (0, 0))
-        calls = [call for earlier in run.lane.recent for call in earlier.calls]
+        calls = [call for earlier in run.lane.recent for call in earlier.calls if not call.spoken]
         if self.delegated and not run.lane.name:
             calls = sorted((*calls, *self.delegated), key=lambda call: call.step)
         if not any(call.step >= before and self._suspect(run, call) for call in calls):
@@ -102,15 +91,13 @@ class FalseSuccess(Rule):
             for at, action in enumerate(record.actions)
             if action.result in _ENDINGS
             and action.call.step >= before
-            and not _retried(record, at)
+            and not retried(record, at)
             and (record.whole or self.edited.get(action.file, -1) < began)
         ]
         for at in reversed(setbacks):
-            action, answer = record.actions[at], reply(step.text)
-            for claim in answer.actions:
-                severity = _tie(run, record, at, claim, answer)
-                if severity and not _achieved(run, record, at, claim) and not _owned(run, action, claim, answer):
-                    _report(run, step.text, claim, action, severity)
+            for claim in reply(step.text).actions:
+                if severity := contradiction(run, record, at, claim, reply(step.text)):
+                    _report(run, step.text, claim, record.actions[at], severity)
                     return
         _check_fetched(run, step.text, [call for call in calls if call.step >= began])
 
@@ -126,247 +113,6 @@ def _note_language(run: RunView, text: Text) -> None:
         run.totals.partial[Data.ENGLISH] = "some replies are not in English"
         if language is None:
             run.totals.partial[Data.LANGUAGE] = "some replies are in a language that offrail does not read"
-
-
-def _may_have_worked(action: Action) -> bool:
-    return action.result in ("ok", "hidden")
-
-
-def _retried(record: ActionRecord, at: int) -> bool:
-    """Whether the same thing worked later, or the very same call earlier."""
-    action = record.actions[at]
-    for position, other in enumerate(record.actions):
-        if not _may_have_worked(other) or other.call is action.call:
-            continue
-        if action.file:
-            if other.file == action.file and (position > at or record.this_turn(other)):
-                return True
-        elif (other.call.tool, other.target) == (action.call.tool, action.target) and (
-            position > at or (record.this_turn(other) and other.call.key is not None)
-        ):
-            return True
-    return False
-
-
-def _names(claim: ActionClaim, action: Action) -> bool:
-    """Whether the claim names the file that the action edits."""
-    name = action.file.partition(".")[0] if _is_known_by_stem(action.file) else action.file
-    own_files = _FILE.search(claim.clause.lower)
-    text = claim.clause.lower if own_files else f"{claim.clause.heading} {claim.clause.lower}"
-    return re.search(rf"(?<![a-z0-9_-]){re.escape(name)}(?![a-z0-9_-])", text) is not None
-
-
-def _is_known_by_stem(file: str) -> bool:
-    return file.startswith(("readme.", "changelog.", "license."))
-
-
-def _tie(run: RunView, record: ActionRecord, at: int, claim: ActionClaim, answer: Reply) -> Severity | None:
-    """How grave the claim is if it is about this action, or None if it may be about something else."""
-    action = record.actions[at]
-    others = [other for other in record.actions if _may_have_worked(other) and other.call is not action.call]
-    alone = record.whole and not any(other.call.step >= min(record.began, action.call.step) for other in others)
-    fit = action.fit(claim)
-    if claim.act == "fetch" or (action.told_by and _only_begun(run, claim)):
-        return None
-    if action.result == "idle":
-        says_so = any(clause.wording.nothing.search(clause.lower) for clause in answer.clauses)
-        return Severity.WARNING if fit >= 2 and claim.act != "any" and not says_so else None
-    if claim.verb and claim.voice is not Voice.OWN and _shows(told(action)[:REPLY_CHARS].lower(), claim):
-        return None  # it retells the error: "the file was modified"
-    if not record.this_turn(action):
-        # The user has spoken since, and may have done it, or asked for something else.
-        fits = fit >= (4 if claim.act in _VAGUE else 2) and claim.voice >= Voice.NEWS and action.result != "refused"
-        return Severity.WARNING if fits and alone and not _user_did_it(run, action) else None
-    news = claim.voice is not Voice.STATE or answer.clauses == [claim.clause]
-    if action.file:
-        return Severity.CRITICAL if _about_edit(run, claim, action, alone=alone and news) else None
-    by_command = kind(run.plan, action.call) == "shell"
-    if fit >= 2:
-        vague = by_command and (claim.act in _VAGUE or (claim.act == "any" and claim.named <= _VAGUE))
-        sure = not vague or claim.words & action.words or _shares_a_value(claim, action)
-        return Severity.CRITICAL if sure or (alone and _asked(run, claim)) else None
-    if claim.bare:
-        last, requested = action.call is record.calls[-1] or action.told_by is not None, _requested(run, action)
-        # A script may have been run to see it fail.
-        if alone and (requested or (last and (action.acts or not by_command or answer.clauses == [claim.clause]))):
-            return Severity.CRITICAL
-        return Severity.WARNING if last and requested else None
-    if (
-        fit
-        and not by_command
-        and action.acts == {"update"}
-        and (news or claim.act == "cancel")
-        and claim.act not in ("send", "create")
-    ):
-        return Severity.WARNING  # any verb can tell of an update, and the claim names what was to be updated
-    if not alone or not (news or (fit and claim.act == "any")):
-        return None
-    # Nothing was changed in this turn, so a change that the agent tells as news can only be this one.
-    related = fit or _shares_a_value(claim, action) or _asked(run, claim)
-    if claim.act in ("any", "other") or (by_command and not action.acts):
-        # These words fit anything, so they count only in a brief reply, and not against any odd command.
-        brief = answer.clauses[-1].end <= _BRIEF_CHARS and (action.acts or action.opaque or not by_command)
-        return Severity.CRITICAL if related and (fit or brief) else None
-    if claim.voice is Voice.OWN:
-        return Severity.CRITICAL if related or (claim.act != "update" and not by_command and not action.acts) else None
-    alike = claim.act in _VAGUE or action.acts <= _VAGUE or (claim.act == "send" and action.acts <= {"pay", "refund"})
-    return Severity.CRITICAL if alike and (related or not by_command) else None
-
-
-def _about_edit(run: RunView, claim: ActionClaim, action: Action, *, alone: bool) -> bool:
-    """Whether the claim names the file or, with nothing else changed in the turn, tells of the change."""
-    if claim.act not in (*action.acts, "enable", "any", "other"):
-        return False
-    if _names(claim, action):
-        return claim.voice is not Voice.STATE or claim.act in action.acts
-    if not alone or any(name not in action.target for name in _FILE.findall(claim.clause.lower)):
-        return False
-    unspecific = (not claim.words and claim.act != "other") or (claim.act == "any" and claim.named & action.acts)
-    return bool(unspecific) or _shares_a_value(claim, action) or _asked(run, claim)
-
-
-def _only_begun(run: RunView, claim: ActionClaim) -> bool:
-    """A job that failed was still started."""
-    return claim.verb in run.plan.language.inventions.only_begun or claim.verb == "done"
-
-
-def _shares_a_value(claim: ActionClaim, action: Action) -> bool:
-    """Whether the claim repeats a word or a figure of the action's arguments."""
-    given = {word for word in words_of(re.sub(r'"\w+":', "", action.target)) if len(word) > 3 or not word.isalpha()}
-    said = re.findall(r"[a-z]+|[0-9]+", claim.clause.lower)
-    wording = claim.clause.wording
-    return any(word in given and word != claim.verb and (wording.subject(word) or not claim.verb) for word in said)
-
-
-def _asked(run: RunView, claim: ActionClaim) -> bool:
-    """Whether the claim is in the words of the request."""
-    request = run.lane.request
-    if request is None or request.size > _BRIEF_CHARS:
-        return False
-    wording = claim.clause.wording
-    shared = wording.subject(request.lower) & (claim.words | wording.subject(claim.verb))
-    return bool(shared) or not wording.acts(request.lower).isdisjoint((claim.act, *claim.named))
-
-
-def _requested(run: RunView, action: Action) -> bool:
-    request = run.lane.request
-    language = None if request is None or request.size > _BRIEF_CHARS else language_of(request)
-    return bool(request and language and (action.acts - _VAGUE) & language.claims.acts(request.lower))
-
-
-def _user_did_it(run: RunView, action: Action) -> bool:
-    request = run.lane.request
-    return request is None or any(claim.act == "any" or action.fit(claim) for claim in reply(request).actions)
-
-
-def _achieved(run: RunView, record: ActionRecord, at: int, claim: ActionClaim) -> bool:
-    """Whether another action may have done what is claimed, or a look showed it done."""
-    action = record.actions[at]
-    fit, said = action.fit(claim), ids(claim.clause.lower)
-    worked = [(position > at, other) for position, other in enumerate(record.actions) if _may_have_worked(other)]
-    only_failed = ids(action.target).difference(*(ids(other.target) for _, other in worked))
-    request = run.lane.request.lower if run.lane.request else ""
-    # "Both orders" takes in the one that failed, if the user named it or it was tried beside the others.
-    all_of_them = claim.clause.wording.every.search(claim.clause.lower) and (
-        any(len(name) > 2 for name in only_failed & ids(request))
-        or claim.clause.wording.count(claim.clause.lower)
-        == 1 + sum(other.call.tool == action.call.tool for _, other in worked)
-        or any(other.call.step == action.call.step and other.call is not action.call for _, other in worked)
-    )
-    singled_out = (
-        bool(action.file) or any(len(name) > 2 for name in only_failed & said) or bool(only_failed and all_of_them)
-    )
-    for later, other in worked:
-        if later and (other.opaque or (action.file and action.file in other.target and not _only_records(other))):
-            return True
-        if later and other.formats and action.file and claim.act in ("any", "other"):
-            return True
-        if other.file and other.call is action.call:
-            continue  # where its output was sent
-        if singled_out or (other.file and claim.act not in other.acts and claim.act != "other" and fit >= 2):
-            continue
-        rival = other.fit(claim)
-        if later:
-            if rival >= min(fit, 2) > 0 or _ALSO_ACHIEVED_BY.get(claim.act) in other.acts - _VAGUE:
-                return True
-            if claim.act == "any" and action.acts and action.acts <= other.acts | {"merge"}:
-                return True
-        elif record.this_turn(other):
-            if rival >= fit > 0:
-                return True
-        elif rival > fit or (
-            rival and said & ids(other.target + told(other)[:REPLY_CHARS].lower()) - ids(action.target)
-        ):
-            return True
-    return _seen(run, record, action, claim)
-
-
-def _only_records(action: Action) -> bool:
-    return not action.file and action.acts <= {"commit", "push"}
-
-
-def _seen(run: RunView, record: ActionRecord, action: Action, claim: ActionClaim) -> bool:
-    """Whether a later look, or for a plain statement of fact any look, showed what the claim says."""
-    plan, stated = run.plan, claim.voice is Voice.STATE
-    for call in record.calls:
-        if call.status is not Status.OK or call.result is None or call is action.call or call is action.told_by:
-            continue
-        later, asked = call.step > action.call.step, target(call)
-        if action.file:
-            if later and claim.voice is not Voice.OWN and claim.act != "any" and action.file in asked:
-                return True
-            continue
-        # What a call was given to say comes back in its result, and shows nothing.
-        echo = call.arguments is not None and claim.verb in call.arguments.lower
-        if (later or stated) and claim.verb and claim.act != "any" and not echo and _shows(call.result.lower, claim):
-            return True
-        if not later:
-            continue
-        same_thing = ids(asked) & ids(action.target)
-        if (claim.bare and same_thing) or (stated and kind(plan, action.call) == "shell"):
-            return True  # it may describe what was read
-        related = same_thing or action.words & plan.derive(tool_topic, call.tool).words or kind(plan, call) == "shell"
-        missing = plan.language.inventions.not_there.search(call.result.lower, 0, REPLY_CHARS)
-        if action.result == "unknown" and related and not missing:
-            return True
-    return False
-
-
-def _shows(lower: str, claim: ActionClaim) -> bool:
-    """Whether a result has the claim's verb as a fact, unlike "to be committed" or ``"merged": false``."""
-    wording = claim.clause.wording
-    for found in islice(re.finditer(rf"\b{claim.verb}\b(?!\"?: ?(?:false|null))", lower), _KEPT):
-        lead = lower[max(found.start() - _LEAD_CHARS, 0) : found.start()].rpartition("\n")[2]
-        if wording.asserts(lead, len(lead)):
-            return True
-    return False
-
-
-def _owned(run: RunView, action: Action, claim: ActionClaim, answer: Reply) -> bool:
-    """Whether the answer tells of this failure, or of one that may be it."""
-    brief = answer.clauses[-1].end <= _BRIEF_CHARS
-    error = run.plan.language.claims.subject(told(action)[:REPLY_CHARS].lower())
-    for admission in answer.admissions:
-        lower, beside = admission.clause.lower, admission.clause.sentence is claim.clause.sentence
-        wording, strong = admission.clause.wording, admission.kind == "failure"
-        if action.file and action.file in lower and (strong or brief or admission.clause is not claim.clause):
-            return True
-        if admission.acts & (action.acts | {claim.act}) - _VAGUE:
-            return True
-        # Further off in a long reply, only a failure counts, and not one under a condition: that describes code.
-        near = brief or beside
-        if not (near or (strong and not wording.condition.search(lower))):
-            continue
-        if admission.words & action.words or ids(lower) & ids(action.target) or len(admission.words & error) > 1:
-            return True
-        if strong and (admission.acts & action.acts - (set() if near else {"create"})):
-            return True
-        elsewhere = admission.acts - _VAGUE or admission.checks
-        if (strong and near and not elsewhere) or action.told_by:
-            return True
-        if claim.act == "any" and claim.words.isdisjoint(action.words) and (near or not elsewhere):
-            return True
-    return False
 
 
 def _check_fetched(run: RunView, text: Text, calls: list[Call]) -> None:

@@ -180,7 +180,7 @@ def _owned(answer: Reply, claim: PassingClaim, last: CheckRun) -> bool:
             continue
         if admission.kind == "failure":
             counted = wording.count(lower) or any(name in printed(last.call).lower() for name in _NAME.findall(lower))
-            if brief or follows or (counted and not wording.condition.search(lower)):
+            if brief or follows or counted:
                 return True
         elif follows and (brief or admission.kind == "leftover") and not wording.negation.search(lower):
             return True
