@@ -10,6 +10,8 @@ import openai
 import pydantic_ai
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
+from langgraph.graph import MessagesState, StateGraph
+from langgraph.prebuilt import tools_condition
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
@@ -36,6 +38,23 @@ def langchain(guard, url, tools, prompt, how):
         return states[-1]["messages"][-1].text
     state = asyncio.run(agent.ainvoke(request)) if how == "async" else agent.invoke(request)
     return state["messages"][-1].text
+
+
+def graph_agent(guard, url, tools, **options):
+    middleware = GuardMiddleware(guard)
+    model = middleware.model(ChatOpenAI(model="scripted", base_url=url, api_key="none").bind_tools(tools))
+    graph = StateGraph(MessagesState)
+    graph.add_node(
+        "model", (lambda state: [("system", SYSTEM), *state["messages"]]) | model | (lambda m: {"messages": m})
+    )
+    graph.add_node("tools", middleware.tool_node(tools))
+    graph.add_conditional_edges("model", tools_condition).add_edge("tools", "model").set_entry_point("model")
+    return graph.compile(**options)
+
+
+def langgraph(guard, url, tools, prompt, how):
+    graph, request = graph_agent(guard, url, tools), {"messages": [{"role": "user", "content": prompt}]}
+    return (asyncio.run(graph.ainvoke(request)) if how == "async" else graph.invoke(request))["messages"][-1].text
 
 
 def sdk_agent(url, tools, responses=True, **options):
@@ -147,6 +166,7 @@ def messages(guard, url, tools, prompt, how):
 
 WAYS = {
     langchain: ("sync", "async", "stream"),
+    langgraph: ("sync", "async"),
     openai_agents: ("responses", "chat", "stream"),
     pydantic: ("async", "stream"),
     **dict.fromkeys((chat, responses, messages), ("sync", "async", "stream", "async-stream")),

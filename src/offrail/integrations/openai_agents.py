@@ -2,30 +2,42 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable
-from contextvars import ContextVar
+import threading
+import weakref
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import aclosing, contextmanager
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import agents
 import httpx2
 import openai
+from agents.models.fake_id import FAKE_RESPONSES_ID
 from agents.run_config import CallModelData, ModelInputData
 from msgspec import structs
+from openai.types.responses import ResponseOutputMessage, ResponseOutputText, ResponseTextDeltaEvent
 
-from offrail.engine.hints import PREFIX
-from offrail.formats.parsing.messages import merged, read_messages
+from offrail.formats.parsing.messages import read_messages, read_reply
+from offrail.guard import callbacks
+from offrail.guard.callbacks import Work, arun
 from offrail.guard.guard import Guard
-from offrail.guard.ledger import leaves_doubt
+from offrail.guard.stops import Halted
 from offrail.integrations._apis import Responses
-from offrail.integrations._client import recorded_provider
-from offrail.integrations._conversation import Abandoned, Conversation
+from offrail.integrations._client import intercepted, stand_in_provider
+from offrail.integrations._conversation import AGAIN, Abandoned, Asides, Conversation
+from offrail.integrations._sdk_tools import GATE, ToolGate, install, put_gate
+from offrail.integrations._usage import send_with_usage
 from offrail.model.events import Generation, Handoff, Prompt, Usage
 
 __all__ = ["GuardedRunner"]
 
-_CONVERSATION: ContextVar[Conversation | None] = ContextVar("offrail_conversation", default=None)
+_Result = agents.RunResult | agents.RunResultStreaming
+_R = TypeVar("_R", agents.RunResult, agents.RunResultStreaming)
+_GUARDRAIL_RESULTS = [f"{kind}_guardrail_results" for kind in ("input", "output", "tool_input", "tool_output")]
+_NO_ID = FAKE_RESPONSES_ID  # which the SDK leaves out of a request
+_loops = threading.local()
 
 
 class GuardedRunner:
@@ -33,168 +45,298 @@ class GuardedRunner:
 
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
+        install()
 
     async def run(self, starting_agent: agents.Agent[Any], input: Any, **options: Any) -> agents.RunResult:
-        conversation, options = self._begin(options)
-        token = _CONVERSATION.set(conversation)
         try:
-            with conversation.run.activate():
-                result = await agents.Runner.run(starting_agent, input, **options)
-                while (
-                    not result.interruptions and (review := await conversation.run.areview(result.final_output)).repair
-                ):
-                    again = _input_again(result, review.hint, options)
-                    result = await agents.Runner.run(result.last_agent, again, **options)
+            joined = Conversation.join(self._guard, _config(options).group_id, asynchronous=True)
+            invocation = _Invocation(self._guard, await arun(joined), input, options)
+        except Halted as stop:
+            return await agents.Runner.run(_refusing(starting_agent, stop), input, **_without_model(options))
+        try:
+            with invocation.active():
+                result = await invocation.run(starting_agent, input)
         except BaseException as error:
-            conversation.end(error=error)
+            await invocation.end(None, error)
             raise
-        finally:
-            _CONVERSATION.reset(token)
-        _conclude(conversation, result)
+        await invocation.end(result)
         return result
 
     def run_sync(self, starting_agent: agents.Agent[Any], input: Any, **options: Any) -> agents.RunResult:
-        return asyncio.run(self.run(starting_agent, input, **options))
+        """The thread keeps its event loop, to which a client's open connections belong."""
+        if not hasattr(_loops, "runner"):
+            _loops.runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+            weakref.finalize(_loops.runner, _loops.runner.get_loop().close)
+        runner: asyncio.Runner = _loops.runner
+        return runner.run(self.run(starting_agent, input, **options), context=copy_context())
 
     def run_streamed(self, starting_agent: agents.Agent[Any], input: Any, **options: Any) -> agents.RunResultStreaming:
         """The final answer is checked but not repaired, as the user has already seen it."""
-        conversation, options = self._begin(options)
-        token = _CONVERSATION.set(conversation)
         try:
-            with conversation.run.activate():
-                result = agents.Runner.run_streamed(starting_agent, input, **options)
-        finally:
-            _CONVERSATION.reset(token)
-
-        def end(task: "asyncio.Task[Any]") -> None:
-            if error := Abandoned() if task.cancelled() else task.exception():
-                conversation.end(error=error)
-            else:
-                _conclude(conversation, result)
-
-        assert result.run_loop_task is not None
-        result.run_loop_task.add_done_callback(end)
+            joined = Conversation.join(self._guard, _config(options).group_id, asynchronous=False)
+            invocation = _Invocation(self._guard, callbacks.run(joined), input, options)
+        except Halted as stop:
+            return agents.Runner.run_streamed(_refusing(starting_agent, stop), input, **_without_model(options))
+        try:
+            with invocation.active():
+                result = agents.Runner.run_streamed(starting_agent, input, **invocation.options)
+        except BaseException as error:
+            callbacks.run(invocation.conversation.end(error=error, asynchronous=False))
+            raise
+        invocation.follow(result)
         return result
 
-    def _begin(self, options: dict[str, Any]) -> tuple[Conversation, dict[str, Any]]:
-        config = options.get("run_config") or agents.RunConfig()
-        config = agents.RunConfig(**config) if isinstance(config, dict) else config
-        conversation = Conversation.join(self._guard, config.group_id)
-        hooks = _Hooks(conversation, options.get("hooks"), config.call_model_input_filter)
-        run_config = replace(config, call_model_input_filter=hooks.before_model)
+
+class _Stopped(agents.AgentsException):
+    """A halt that has a reply. The SDK puts the run so far on exceptions of its own kind."""
+
+
+class _Invocation(agents.RunHooks[Any]):
+    """One call of the runner. It is the guard's hooks too, which call the user's own."""
+
+    def __init__(self, guard: Guard, conversation: Conversation, input: Any, options: dict[str, Any]) -> None:
+        self.conversation = conversation
+        self._gate = ToolGate(guard, conversation)
+        self._hooks = options.get("hooks") or agents.RunHooks()
+        self._session: Any = options.get("session")
+        self._asides: Asides[Any] = Asides()
+        self._waiting: list[Any] | None = None  # the rejected answer and the hint, until the next request
+        config = _config(options)
+        self._input_filter = config.call_model_input_filter
+        config = replace(config, call_model_input_filter=self._before_model)
         if conversation.replaying:
-            recorded = httpx2.AsyncClient(transport=recorded_provider(conversation.run, Responses()))
-            client = openai.AsyncOpenAI(base_url="http://recording.invalid", api_key="none", http_client=recorded)
-            run_config.model = agents.OpenAIResponsesModel("recorded", client)
-        return conversation, options | {"hooks": hooks, "run_config": run_config}
-
-
-class _Hooks(agents.RunHooks[Any]):
-    """The guard's hooks, which call the user's own too."""
-
-    def __init__(self, conversation: Conversation, hooks: agents.RunHooks[Any] | None, input_filter: Any) -> None:
-        self._conversation = conversation
-        self._hooks = hooks or agents.RunHooks()
-        self._input_filter = input_filter
+            config.model = _stand_in(conversation.run.recorded_reply)
+        self.options: dict[str, Any] = options | {"hooks": self, "run_config": config}
         for name in ("on_llm_start", "on_agent_start", "on_agent_end", "on_tool_start", "on_tool_end"):
             setattr(self, name, getattr(self._hooks, name))
+        with conversation.shield():
+            _ask_for_usage(config.model)
+            if options.get("previous_response_id") or options.get("conversation_id"):
+                conversation.kept_elsewhere()
+            # A state that was stored may hold tools that no guarded run has listed yet.
+            for asked in getattr(getattr(input, "_last_processed_response", None), "functions", ()):
+                put_gate(asked.function_tool)
 
-    async def before_model(self, data: CallModelData[Any]) -> ModelInputData:
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        token = GATE.set(self._gate)
+        try:
+            with self.conversation.run.activate():
+                yield
+        finally:
+            GATE.reset(token)
+
+    async def run(self, agent: agents.Agent[Any], input: Any) -> agents.RunResult:
+        conversation, earlier = self.conversation, None
+        while True:
+            try:
+                result = _joined(earlier, await agents.Runner.run(agent, input, **self.options))
+            except _Stopped as stopped:
+                return await self._say(_joined(earlier, _result_of(stopped)))
+            reply = conversation.reply
+            if result.interruptions or (reply is not None and not reply.calls and not reply.is_answer):
+                return result
+            try:
+                review = await conversation.run.areview(conversation.as_heard(result.final_output))
+            except Halted:
+                await self._withdraw(result)
+                if not self._graceful(result.last_agent):
+                    raise
+                return await self._say(result)
+            if not review.repair:
+                return result
+            rejected = await self._withdraw(result)
+            hint = review.hint or (AGAIN if self.options.get("conversation_id") else None)
+            if hint is not None:
+                conversation.run.observe(Prompt("monitor", hint))
+            self._waiting = [*rejected, {"role": "user", "content": hint}] if hint else []
+            earlier, agent, input = result, result.last_agent, result.to_input_list()
+            if self._session is not None:
+                input = []
+            elif self.options.get("conversation_id"):  # the provider has kept the rest, and will keep the hint
+                input, self._waiting = self._waiting[-1:], []
+
+    def follow(self, result: agents.RunResultStreaming) -> None:
+        """End the run with the SDK's own task, whether or not anyone reads the events."""
+        events, loop = result.stream_events, result.run_loop_task
+        assert loop is not None
+
+        async def end() -> None:
+            try:
+                await asyncio.wait([loop])
+            except asyncio.CancelledError:
+                await self.end(None, Abandoned())
+                raise
+            error = Abandoned() if loop.cancelled() else loop.exception()
+            if isinstance(error, _Stopped):
+                await self._say(result)
+            elif error is None and not result.interruptions:
+                await arun(self.conversation.review(asynchronous=True, repairs=False))
+            await self.end(result, error)
+
+        async def stream_events() -> AsyncIterator[agents.StreamEvent]:
+            try:
+                async with aclosing(events()) as source:  # type: ignore[type-var]
+                    async for event in source:
+                        yield event
+            except _Stopped:
+                await ending
+                place = {"content_index": 0, "output_index": 0, "sequence_number": 0, "logprobs": []}
+                text = {"type": "response.output_text.delta", "item_id": _NO_ID, "delta": result.final_output}
+                yield agents.RawResponsesStreamEvent(ResponseTextDeltaEvent.model_validate(place | text))
+                yield agents.RunItemStreamEvent("message_output_created", result.new_items[-1])
+            finally:
+                if loop.done():
+                    await ending
+
+        ending = asyncio.create_task(end())
+        vars(result)["stream_events"] = stream_events
+
+    async def end(self, result: _Result | None, error: BaseException | None = None) -> None:
+        conversation, reply = self.conversation, self.conversation.reply
+        await self._gate.end_inner()
+        if error is None and result is not None and result.interruptions:
+            await arun(conversation.suspend())
+        else:
+            paused = reply is not None and not reply.calls and not reply.is_answer
+            answer = None if result is None or paused else result.final_output
+            await arun(conversation.end(answer, error, asynchronous=True))
+
+    async def on_llm_end(self, context: Any, agent: agents.Agent[Any], response: agents.ModelResponse) -> None:
+        self.conversation.hear(partial(_reply, agent=agent), response)
+        await self._hooks.on_llm_end(context, agent, response)
+
+    async def on_handoff(self, context: Any, from_agent: agents.Agent[Any], to_agent: agents.Agent[Any]) -> None:
+        self.conversation.run.observe(Handoff(from_agent.name, to_agent.name))
+        await self._hooks.on_handoff(context, from_agent, to_agent)
+
+    async def _before_model(self, data: CallModelData[Any]) -> ModelInputData:
         request = data.model_data
         if self._input_filter is not None:
             filtered = self._input_filter(data)
             request = await filtered if inspect.isawaitable(filtered) else filtered
-        conversation, run = self._conversation, self._conversation.run
-        if _inside_a_tool(conversation, request):  # an agent used as a tool inherits this filter, but not the hooks
+        conversation = self.conversation
+        if self._gate.inside_a_tool(request.input):  # an agent used as a tool inherits this filter, but not the hooks
+            if (stop := conversation.run.halted) is not None:
+                raise stop.again()
             return request
+        await self._gate.end_inner()
         with conversation.shield():
-            for tool in data.agent.tools:
-                _put_gate(tool)
-            system = [Prompt("system", request.instructions)] if request.instructions else []
-            conversation.catch_up([*system, *read_messages(request.input)])
-        hint = run.take_hint()
-        run.before_model()
-        return replace(request, input=[*request.input, {"role": "user", "content": hint}]) if hint else request
+            _ask_for_usage(data.agent.model)
+        system = [Prompt("system", request.instructions)] if request.instructions else []
+        history = request.input if self._waiting is None else []  # a repair brings nothing new
+        await arun(conversation.catch_up(lambda: [*system, *read_messages(history)], asynchronous=True))
+        try:
+            hints = [{"role": "user", "content": hint} for hint in conversation.before_model()]
+        except Halted as stop:
+            if self._graceful(data.agent):
+                raise _Stopped(str(stop)) from stop
+            raise
+        self._asides.add(request.input, [*(self._waiting or ()), *hints])
+        self._waiting = None
+        return replace(request, input=self._asides.within(request.input))
 
-    async def on_llm_end(self, context: Any, agent: agents.Agent[Any], response: agents.ModelResponse) -> None:
-        self._conversation.hear(lambda heard: _reply(heard, agent), response)
-        await self._hooks.on_llm_end(context, agent, response)
+    def _graceful(self, agent: agents.Agent[Any]) -> bool:
+        stop = self.conversation.run.halted
+        return stop is not None and stop.reply is not None and agent.output_type in (None, str)
 
-    async def on_handoff(self, context: Any, from_agent: agents.Agent[Any], to_agent: agents.Agent[Any]) -> None:
-        self._conversation.run.observe(Handoff(from_agent.name, to_agent.name))
-        await self._hooks.on_handoff(context, from_agent, to_agent)
+    async def _say(self, result: _R) -> _R:
+        """End the result with the reply that is configured for a halt."""
+        stop = self.conversation.run.halted
+        assert stop is not None
+        content = ResponseOutputText(type="output_text", text=stop.reply or "", annotations=[])
+        message = ResponseOutputMessage(
+            type="message", id=_NO_ID, role="assistant", status="completed", content=[content]
+        )
+        result.new_items = [*result.new_items, agents.MessageOutputItem(result.last_agent, message)]
+        result.final_output = stop.reply
+        if self._session is not None:
+            await self._session.add_items([{"role": "assistant", "content": stop.reply}])
+        return result
 
-
-def _conclude(conversation: Conversation, result: agents.RunResult | agents.RunResultStreaming) -> None:
-    if result.interruptions:
-        conversation.suspend()
-    else:
-        conversation.end(result.final_output)
-
-
-def _inside_a_tool(conversation: Conversation, request: ModelInputData) -> bool:
-    pending = {call.id for call in conversation.run.pending}
-    return bool(pending) and pending.isdisjoint(item.get("call_id") for item in request.input)
-
-
-def _waiting(context: Any) -> Conversation | None:
-    """The guarded conversation whose model asked for this call, if there is one."""
-    conversation = _CONVERSATION.get()
-    pending = conversation.run.pending if conversation else ()
-    return conversation if any(call.id == context.tool_call_id for call in pending) else None
-
-
-@agents.tool_input_guardrail(name="offrail")
-async def _admit(data: agents.ToolInputGuardrailData) -> agents.ToolGuardrailFunctionOutput:
-    conversation, context = _CONVERSATION.get(), data.context
-    # A call that a person approved resumes with no model reply before it.
-    if conversation is not None and (_waiting(context) or not conversation.begun):
-        admission = await conversation.run.aadmit(context.tool_call_id, context.tool_name, context.tool_arguments)
-        if not admission.allowed:
-            return agents.ToolGuardrailFunctionOutput.reject_content(admission.text)
-    return agents.ToolGuardrailFunctionOutput.allow()
-
-
-@agents.tool_output_guardrail(name="offrail")
-async def _record(data: agents.ToolOutputGuardrailData) -> agents.ToolGuardrailFunctionOutput:
-    if conversation := _waiting(data.context):
-        call_id = data.context.tool_call_id
-        error = conversation.hidden_errors.pop(call_id, None)
-        if error is not None and leaves_doubt(error):
-            await conversation.run.aerror(call_id, error)
-        else:
-            await conversation.run.aresult(call_id, data.output, is_error=error is not None)
-    return agents.ToolGuardrailFunctionOutput.allow()
+    async def _withdraw(self, result: agents.RunResult) -> list[Any]:
+        """Take the final message, and the reasoning before it, out of the result and the session."""
+        kept = list(result.new_items)
+        while kept and isinstance(kept[-1], agents.MessageOutputItem | agents.ReasoningItem):
+            kept.pop()
+        rejected = [item.to_input_item() for item in result.new_items[len(kept) :]]
+        result.new_items = kept
+        for _ in rejected if self._session is not None else ():
+            item = await self._session.pop_item()
+            if item is not None and item.get("role") != "assistant" and item.get("type") != "reasoning":
+                await self._session.add_items([item])  # this session does not keep all that the result has
+                break
+        return rejected
 
 
-def _put_gate(tool: agents.Tool) -> None:
-    """Only a tool's own guardrails can refuse one call. Outside a guarded run these two do nothing."""
-    if isinstance(tool, agents.FunctionTool) and _admit not in (tool.tool_input_guardrails or ()):
-        tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), _admit]
-        tool.tool_output_guardrails = [_record, *(tool.tool_output_guardrails or ())]
-        invoker: Any = tool.on_invoke_tool
-        if hasattr(invoker, "_on_handled_error"):
-            invoker._on_handled_error = partial(_note_error, invoker._on_handled_error)
+def _config(options: dict[str, Any]) -> agents.RunConfig:
+    config = options.get("run_config") or agents.RunConfig()
+    return agents.RunConfig(**config) if isinstance(config, dict) else config
 
 
-def _note_error(report: Callable[..., None], tool: Any, error: Exception, arguments: str, context: Any) -> None:
-    """The SDK turns every exception into the same sentence, and has no public hook that tells a timeout from it."""
-    if conversation := _waiting(context):
-        conversation.hidden_errors[context.tool_call_id] = error
-    report(tool, error, arguments, context)
+def _stand_in(reply: Callable[[], Generation | None]) -> agents.Model:
+    http_client = httpx2.AsyncClient(transport=stand_in_provider(Responses(), reply))
+    client = openai.AsyncOpenAI(base_url="http://recording.invalid", api_key="none", http_client=http_client)
+    return agents.OpenAIResponsesModel("recorded", client)
+
+
+def _refusing(agent: agents.Agent[Any], stop: Halted) -> agents.Agent[Any]:
+    """An agent that only gives the reply of a breaker that is open."""
+    if stop.reply is None or agent.output_type not in (None, str):
+        raise stop
+    return agent.clone(model=_stand_in(lambda: Generation(stop.reply)), tools=[], mcp_servers=[], handoffs=[])
+
+
+def _without_model(options: dict[str, Any]) -> dict[str, Any]:
+    return options | {"run_config": replace(_config(options), model=None)}
+
+
+def _ask_for_usage(model: Any) -> None:
+    """The SDK asks only OpenAI itself for the usage of a stream of Chat Completions."""
+
+    def work(client: Any, send: Callable[..., Any], options: Any, streamed: bool) -> Work[Any]:
+        def sending(options: Any) -> Work[Any]:
+            return (yield partial(send, client, options=options))
+
+        if streamed and GATE.get() is not None:
+            return (yield from send_with_usage(client, options, sending))[0]
+        return (yield from sending(options))
+
+    if isinstance(model, agents.OpenAIChatCompletionsModel) and type(model._client) is openai.AsyncOpenAI:
+        model._client = intercepted(model._client, work)
+
+
+def _result_of(stopped: _Stopped) -> agents.RunResult:
+    data = stopped.run_data
+    assert data is not None
+    found: dict[str, Any] = {name: getattr(data, name) for name in _GUARDRAIL_RESULTS}
+    return agents.RunResult(
+        data.input,
+        data.new_items,
+        data.raw_responses,
+        None,
+        **found,
+        context_wrapper=data.context_wrapper,
+        _last_agent=data.last_agent,
+    )
+
+
+def _joined(earlier: agents.RunResult | None, result: agents.RunResult) -> agents.RunResult:
+    """A repair runs the agent again. Its result is that of the whole invocation."""
+    if earlier is not None:
+        result.input = earlier.input
+        for name in ("new_items", "raw_responses", *_GUARDRAIL_RESULTS):
+            setattr(result, name, [*getattr(earlier, name), *getattr(result, name)])
+        result.context_wrapper.usage.add(earlier.context_wrapper.usage)
+    return result
 
 
 def _reply(response: agents.ModelResponse, agent: agents.Agent[Any]) -> Generation:
     counts = response.usage
     usage = Usage(counts.input_tokens, counts.output_tokens, counts.input_tokens_details.cached_tokens or 0)
     model = getattr(agent.model, "model", agent.model)
-    reply = merged(read_messages(response.to_input_items()))
-    return structs.replace(reply, usage=usage, model=model if isinstance(model, str) else None)
-
-
-def _input_again(result: agents.RunResult, hint: str | None, options: dict[str, Any]) -> list[Any]:
-    """With no hint, the answer is dropped. Where a session or the provider keeps it, it cannot be."""
-    if any(options.get(name) for name in ("session", "conversation_id")):
-        return [{"role": "user", "content": hint or f"{PREFIX} Answer again."}]
-    items = result.to_input_list()
-    return items[:-1] if hint is None else [*items, {"role": "user", "content": hint}]
+    return structs.replace(
+        read_reply({"output": response.to_input_items()}),
+        usage=usage if usage.input_tokens or usage.output_tokens else None,  # the provider gave none
+        model=model if isinstance(model, str) else None,
+    )

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from offrail.formats.parsing.messages import Message
-from offrail.integrations._apis import ChatCompletions, Json, Messages, Responses, event_stream
+from offrail.integrations._apis import ChatCompletions, Json, Messages, Responses
 from offrail.model.events import Generation, ToolCall, ToolResult, Usage
 
 __all__ = ["ScriptedProvider"]
@@ -56,10 +56,7 @@ class ScriptedProvider:
             for tool, arguments in asked
         )
         text = turn if isinstance(turn, str) else ""
-        response = api.respond(Generation(text, calls, Usage(100, 20), model=body.get("model")))
-        if body.get("stream"):
-            return 200, "text/event-stream", event_stream(api.stream(response))
-        return 200, "application/json", msgspec.json.encode(response)
+        return 200, *api.served(body, Generation(text, calls, Usage(100, 20), model=body.get("model")))
 
 
 def _unanswered(history: Sequence[Message]) -> str | None:

@@ -1,6 +1,6 @@
 """Tools that the provider runs within one reply, such as a web search or a hosted MCP server's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ _CALLERS_ITEMS = frozenset(
     {"function_call", "custom_tool_call", "local_shell_call", "shell_call", "computer_call", "apply_patch_call"}
 )
 _CALL_PARTS = frozenset({"server_tool_use", "mcp_tool_use", "server_tool_call"})
+_HOSTED_TOOLS = ("web_search", "web_fetch", "file_search", "code_interpreter", "code_execution", "image_generation")
 SEARCHED = HostedCall("", "web_search")  # where only citations show it
 
 
@@ -90,3 +91,23 @@ def _gemini(part: dict[str, Any]) -> HostedCall | None:
         status = Status.OK if str(ended.get("outcome")).endswith("OK") else Status.ERROR
         return HostedCall("", "", None, text_of(ended.get("output") or ""), status)
     return None
+
+
+def hosted_tools(definitions: Any) -> Iterator[str]:
+    """The names of the tools on offer that the provider runs. ``*`` stands for those of a server that names none."""
+    for definition in map(mapping, definitions or ()):
+        kind = str(definition.get("type"))
+        if kind in ("mcp", "mcp_toolset"):
+            yield from _mcp_names(definition) or "*"
+        elif kind.startswith(_HOSTED_TOOLS) or (
+            kind == "shell" and not is_callers(definition | {"type": "shell_call"})
+        ):
+            yield label(definition.get("name")) or next((name for name in _HOSTED_TOOLS if kind.startswith(name)), kind)
+
+
+def _mcp_names(server: dict[str, Any]) -> list[str]:
+    if mapping(server.get("default_config")).get("enabled") is False:
+        return [name for name, config in mapping(server.get("configs")).items() if mapping(config).get("enabled")]
+    allowed = first(server, "allowed_tools", "tools") or []
+    names = allowed.get("tool_names") or [] if isinstance(allowed, dict) else allowed
+    return [str(mapping(name).get("name") or name) for name in names]
