@@ -35,11 +35,14 @@ SERVER = {"type": "mcp", "server_label": "shop", "server_url": "https://shop.inv
 class Hosting(ScriptedProvider):
     """Each turn is the output of a response, or the content of a message."""
 
+    ids = ()
+
     def _answer(self, path, body):
         turn = self._script[min(len(self.requests), len(self._script) - 1)]
         self.requests.append(body)
         api, key = (Responses(), "output") if "responses" in path else (Messages(), "content")
         response = api.respond(Generation("", usage=Usage(100, 20), model="m"), body) | {key: turn}
+        self.ids += (response["id"],)
         if turn[-1]["type"].endswith("_tool_use"):
             response["stop_reason"] = "pause_turn"
         if body.get("stream"):
@@ -73,7 +76,7 @@ def with_sdk(guard, provider, tools=()):
 
 
 def with_pydantic(guard, provider, tools=(), model=None):
-    model = model or OpenAIResponsesModel("gpt-5", provider=OpenAIProvider(base_url=provider.url, api_key="none"))
+    model = model or OpenAIResponsesModel("m", provider=OpenAIProvider(base_url=provider.url, api_key="none"), profile={"supports_image_output": True})
     native = [pydantic_ai.MCPServerTool(id="shop", url=tool["server_url"]) for tool in tools]
     capabilities = [GuardCapability(guard), *map(pydantic_ai.capabilities.NativeTool, native)]
     agent = pydantic_ai.Agent(
@@ -105,7 +108,7 @@ def test_a_message_with_a_hosted_tool_is_healthy(how, kind):
     with Hosting(content) as provider, guard.run() as run:
         if how == "pydantic":
             source = AnthropicProvider(base_url=provider.url, api_key="none")
-            with_pydantic(guard, provider, model=AnthropicModel("claude-sonnet-4-5", provider=source))
+            with_pydantic(guard, provider, model=AnthropicModel("m", provider=source))
         else:
             reply = claude(provider, guard).beta.messages.create(
                 model="m", messages=ASKED, max_tokens=9, stream=how == "stream"

@@ -14,8 +14,10 @@ from offrail.integrations._apis import event_stream
 from offrail.integrations.openai import wrap
 from offrail.integrations.openai_agents import GuardedRunner
 from offrail.integrations.scripted import ScriptedProvider
+from tests.integrations import replies
 from tests.integrations.agents import AGENTS, sdk_agent
 from tests.integrations.test_every_framework import DONE, LOOK, PROMPT, REFUND, Shop, said
+from tests.integrations.test_hosted import Hosting
 from tests.integrations.test_particulars import ASKED, client_of
 
 LIVE = {"stream": "live"}
@@ -77,6 +79,20 @@ def test_a_refused_call_never_shows_in_a_live_stream_which_goes_on_with_the_next
         assert AGENTS[name](guard, provider.url, shop.tools, PROMPT) == DONE
     assert (shop.ran, run.verdict.steps, run.verdict.input_tokens, guard.faults) == (["get_order"], 3, 300, 0)
     assert (said(provider).count("One moment."), "was not run" in said(provider, 1)) == (2, True)
+
+
+def test_a_live_response_that_was_tried_again_can_be_chained():
+    guard = offrail.Guard("support", "enforce", config={"guard": LIVE | {"allowed_tools": ["get_order"]}})
+    reasoning = replies.item("reasoning", summary=[])
+    asked = [replies.item("function_call", call_id=name, name=name, arguments="{}") for name in ("refund", "get_order")]
+    with Hosting([reasoning, asked[0]], [asked[1]], [replies.message(DONE)]) as provider:
+        responses = client_of(provider, guard).responses
+        with responses.stream(model="m", input=PROMPT) as stream:
+            response = stream.get_final_response()
+        result = {"type": "function_call_output", "call_id": "get_order", "output": "A-1001 delivered"}
+        responses.create(model="m", input=[result], previous_response_id=response.id)
+    assert [item.name for item in response.output] == ["get_order"]
+    assert provider.requests[-1]["previous_response_id"] == provider.ids[1]
 
 
 @pytest.mark.parametrize("name", CLIENTS)

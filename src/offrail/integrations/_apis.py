@@ -12,9 +12,12 @@ from offrail.formats.parsing.content import text_of
 from offrail.formats.parsing.hosted import is_callers
 from offrail.formats.parsing.messages import Message, read_messages
 from offrail.guard.serializer import parse
+from offrail.model.bounded import keep_newest
 from offrail.model.events import PAUSED, Generation, Prompt, Status, ToolResult, Usage
 
 Json = dict[str, Any]
+
+_REPLACED_KEPT = 10_000
 
 
 class ProviderApi(ABC):
@@ -49,6 +52,8 @@ class ProviderApi(ABC):
 
     def extended(self, body: Json, added: list[Json | ToolResult | str]) -> Json:
         """The request with refused replies, the results of their calls, and hints at its end."""
+        if not added:
+            return body
         given = body.get(self.conversation) or []
         items = [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
         stored = 0
@@ -182,6 +187,14 @@ class Responses(ProviderApi):
     system = "instructions"
     remembers = True
 
+    def __init__(self) -> None:
+        # A stream keeps the id of its first response, but the provider knows its end under that of the last.
+        self._replaced: dict[str, str] = {}
+
+    def extended(self, body: Json, added: list[Json | ToolResult | str]) -> Json:
+        actual = self._replaced.get(body.get("previous_response_id") or "")
+        return super().extended(body | {"previous_response_id": actual} if actual else body, added)
+
     def tools(self, body: Json) -> list[Json]:
         items = self._items(body, "additional_tools", "configuration_update")
         added = (item["tools"] for item in items if isinstance(item.get("tools"), list))
@@ -271,8 +284,13 @@ class Responses(ProviderApi):
             chunk.output_index += len(items)
         elif hasattr(chunk, "response"):
             # Reasoning may be sent back only with the item that followed it, and that was a refused call.
-            kept = [item for item in items.values() if item.type != "reasoning"]
+            kept = list(items.values())
+            while kept and kept[-1].type == "reasoning":
+                kept.pop()
             chunk.response.output = [*kept, *chunk.response.output]
+            if first := next((each.response.id for each in passed if hasattr(each, "response")), None):
+                self._replaced[first], chunk.response.id = chunk.response.id, first
+                keep_newest(self._replaced, _REPLACED_KEPT)
         return chunk
 
 

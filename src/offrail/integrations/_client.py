@@ -182,7 +182,7 @@ class _Request:
 
     def _send(self, added: list[Json | ToolResult | str], reply: Generation | None = None) -> Work[Any]:
         """With ``reply``, or in a replay, the provider is not called."""
-        changes: Json = {"json_data": self.api.extended(self.options.json_data, added)} if added else {}
+        changes: Json = {"json_data": self.api.extended(self.options.json_data, added)}
         if callable(self.options.post_parser):
             changes["post_parser"] = self._parse
         self.unparsed, client, options = None, self.client, self.options.model_copy(update=changes)
