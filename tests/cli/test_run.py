@@ -11,7 +11,7 @@ import pytest
 
 from tests.outside import offrail
 from tests.receiver import Receiver
-from tests.served import until
+from tests.served import Served, until
 
 
 @pytest.fixture
@@ -93,6 +93,39 @@ def test_a_stop_by_the_operator_is_passed_on_and_is_clean(receiver):
         process.terminate()
         assert process.wait(60) == 128 + signal.SIGTERM
     assert receiver.goodbyes()[0]["exit_code"] == 0
+
+
+GUARDED = """
+import offrail
+with offrail.Guard("inner", "enforce", config={"guard": {"halt_reply": "Sorry."}}).run("Go.") as run:
+    run.halt("It went round in circles.")
+"""
+HOOKED = """
+import json, os, sys, urllib.request
+headers = {"X-Offrail-Instance": os.environ["OFFRAIL_INSTANCE"], "Content-Type": "application/json"}
+def post(path, body):
+    request = urllib.request.Request(os.environ["OFFRAIL_SERVER"] + path, json.dumps(body).encode(), headers)
+    return json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request))
+for number in range(int(sys.argv[1])):
+    call = {"session_id": sys.argv[1], "tool_name": "Read", "tool_input": {"path": "a"}, "tool_use_id": str(number)}
+    for name in ("PreToolUse", "PostToolUse"):
+        if post("/v1/hooks/claude-code", call | {"hook_event_name": name, "tool_response": "x"}).get("stopReason"):
+            sys.exit(0)
+"""
+
+
+def test_a_halt_by_a_guard_fails_the_command_only_on_request(receiver):
+    assert offrail("run", "--", sys.executable, "-c", GUARDED).returncode == 0
+    done = offrail("run", "--fail-on-halt", "--", sys.executable, "-c", GUARDED)
+    assert (done.returncode, "It went round in circles." in done.stderr) == (1, True)
+
+
+def test_a_halt_by_a_hook_fails_the_command_and_no_later_one(tmp_path):
+    with Served(tmp_path, config='[server]\nmode = "enforce"\n[budget]\nsteps = 3') as server:
+        command = ("run", "--server", server.url, "--instance", "one", "--fail-on-halt", "--", sys.executable, "-c")
+        halted, healthy = (offrail(*command, HOOKED, calls) for calls in ("200", "1"))
+    assert (halted.returncode, "was halted" in halted.stderr) == (1, True)
+    assert (healthy.returncode, healthy.stderr) == (0, "")
 
 
 def test_tail_starts_at_the_last_status_and_follows_rotation_and_truncation(receiver, tmp_path):

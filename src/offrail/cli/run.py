@@ -28,6 +28,9 @@ def command(
     service: Annotated[bool, typer.Option("--service", help="It is idle until it says otherwise.")] = False,
     interactive: Annotated[bool, typer.Option("--interactive", help="A person uses it: silence never pages.")] = False,
     breaker: Annotated[bool, typer.Option("--breaker", help="Exit with 75 if the agent's breaker is open.")] = False,
+    fail_on_halt: Annotated[
+        bool, typer.Option("--fail-on-halt", help="Exit with 1 if a hook or a guard halted one of its runs.")
+    ] = False,
     retries: Annotated[int, typer.Option(min=0, help="Restarts allowed after it is stopped as overdue.")] = 0,
     grace: Annotated[float, typer.Option(metavar="SECONDS", min=0, help="Time between SIGTERM and SIGKILL.")] = 10,
 ) -> None:
@@ -39,7 +42,7 @@ def command(
     # A supervisor inside another speaks for its own program.
     if os.environ.pop("OFFRAIL_SUPERVISED", None):
         os.environ.pop("OFFRAIL_INSTANCE", None)
-    supervisor = Supervisor(program, service=service, grace_s=grace)
+    supervisor = Supervisor(program, service=service, grace_s=grace, fail_on_halt=fail_on_halt)
     shipper = Shipper(
         agent or _name(program),
         server,

@@ -4,9 +4,10 @@ import os
 import signal
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from offrail.cli.child import Child
+from offrail.cli.inner_halts import InnerHalts
 from offrail.cli.reporter import Reporter, is_running
 from offrail.cli.terminal import complain
 from offrail.client.shipper import Shipper
@@ -20,10 +21,11 @@ _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 
 
 class Supervisor:
-    def __init__(self, command: Sequence[str], *, service: bool, grace_s: float) -> None:
+    def __init__(self, command: Sequence[str], *, service: bool, grace_s: float, fail_on_halt: bool = False) -> None:
         self._command = command
         self._service = service
         self._grace_s = grace_s
+        self._fail_on_halt = fail_on_halt
         self._child: Child | None = None
         self._reporter: Reporter | None = None
         self._lock = threading.Lock()
@@ -54,21 +56,26 @@ class Supervisor:
             if signal.getsignal(number) is not signal.SIG_IGN:
                 signal.signal(number, self._pass_on)
         while True:
-            code, halts = self._attempt(shipper, reporter)
+            with InnerHalts(shipper) if self._fail_on_halt else nullcontext() as inner:
+                code, halts = self._attempt(shipper, reporter, inner.environment if inner else {})
+                reason = inner.reason() if inner and not (code or halts) else None
             if not (halts and retries and all(halt.retry for halt in halts)) or self._told_to_stop:
                 break
             retries -= 1
             complain("starting the program again")
         # An end that a person or the server asked for is no incident.
         shipper.close(0 if halts or self._told_to_stop else code, GOODBYE_S)
-        if halts:
+        if reason is not None:
+            complain(f"a run of the program was halted: {reason}")
+        if halts or reason is not None:
             return HALTED
         return 128 - code if code < 0 else code
 
-    def _attempt(self, shipper: Shipper, reporter: Reporter) -> tuple[int, list[Halt]]:
+    def _attempt(self, shipper: Shipper, reporter: Reporter, more: dict[str, str]) -> tuple[int, list[Halt]]:
         environment = {
             "PYTHONUNBUFFERED": "1",
             **os.environ,
+            **more,
             "OFFRAIL_SERVER": shipper.link.url,
             "OFFRAIL_AGENT": shipper.agent,
             "OFFRAIL_INSTANCE": shipper.instance,
