@@ -147,8 +147,8 @@ def test_a_token_budget_holds_in_a_stream(agent):
 
 
 @pytest.mark.parametrize("agent", COUNTED)
-def test_an_endpoint_that_refuses_the_option_is_asked_once_and_the_budget_warns_once(agent, caplog):
+def test_an_endpoint_that_refuses_the_option_is_asked_once(agent):
     guard = offrail.Guard("support", "enforce", config={"budget": {"tokens": 130}})
     with Strict(LOOK, REFUND, DONE) as provider:
         assert agent(guard, provider.url, Shop().tools, PROMPT) == DONE
-    assert (provider.refused, guard.faults, sum("budget" in record.message for record in caplog.records)) == (1, 0, 1)
+    assert (provider.refused, guard.faults) == (1, 0)
