@@ -76,7 +76,8 @@ def with_sdk(guard, provider, tools=()):
 
 
 def with_pydantic(guard, provider, tools=(), model=None):
-    model = model or OpenAIResponsesModel("m", provider=OpenAIProvider(base_url=provider.url, api_key="none"), profile={"supports_image_output": True})
+    source = OpenAIProvider(base_url=provider.url, api_key="none")
+    model = model or OpenAIResponsesModel("m", provider=source, profile={"supports_image_output": True})
     native = [pydantic_ai.MCPServerTool(id="shop", url=tool["server_url"]) for tool in tools]
     capabilities = [GuardCapability(guard), *map(pydantic_ai.capabilities.NativeTool, native)]
     agent = pydantic_ai.Agent(

@@ -76,16 +76,18 @@ class ToolGate:
             await self._inner.pop().aend()
 
     def offer(self, tools: list[agents.Tool]) -> None:
-        self.conversation.gated |= {tool.name for tool in tools if isinstance(tool, agents.FunctionTool)}
-        for tool in tools:
-            if isinstance(tool, agents.FunctionTool):
-                put_gate(tool)
-                if getattr(tool._mcp_annotations, "destructive_hint", None):
-                    self.destructive.add(tool.name)
-            elif isinstance(tool, agents.HostedMCPTool):
-                self.conversation.cannot_gate(hosted_tools([tool.tool_config]), BY_PROVIDER)
-            else:
-                self.conversation.cannot_gate([tool.name], BY_PROVIDER if isinstance(tool, _HOSTED) else _NO_GUARDRAILS)
+        conversation = self.conversation
+        for tool in sorted(tools, key=lambda tool: not isinstance(tool, agents.FunctionTool)):
+            with conversation.shield():  # one tool that cannot be read must not leave the others open
+                if isinstance(tool, agents.FunctionTool):
+                    conversation.gated.add(tool.name)
+                    put_gate(tool)
+                    if getattr(tool._mcp_annotations, "destructive_hint", None):
+                        self.destructive.add(tool.name)
+                elif isinstance(tool, agents.HostedMCPTool):
+                    conversation.cannot_gate(hosted_tools([tool.tool_config]), BY_PROVIDER)
+                else:
+                    conversation.cannot_gate([tool.name], BY_PROVIDER if isinstance(tool, _HOSTED) else _NO_GUARDRAILS)
 
 
 GATE: ContextVar[ToolGate | None] = ContextVar("offrail_tool_gate", default=None)
@@ -100,8 +102,8 @@ def install() -> None:
     async def get_all_tools(self: Any, run_context: Any) -> list[agents.Tool]:
         tools = await listing(self, run_context)
         if (gate := GATE.get()) is not None:
+            gate.offer(tools)
             with gate.conversation.shield():
-                gate.offer(tools)
                 gate.conversation.cannot_gate(_handoff_names(self), _NO_GUARDRAILS)
         return tools
 

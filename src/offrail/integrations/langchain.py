@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Any, NotRequired, cast
+from uuid import uuid4
 from weakref import WeakKeyDictionary
 
 import msgspec
@@ -117,7 +118,7 @@ class GuardMiddleware(AgentMiddleware[_State, Any, Any]):
         except Halted as stop:
             if stop.reply is None:
                 raise
-            return {"offrail_run": "refused"}  # the model's turn asks the breaker again, and gives the reply
+            return {"offrail_run": uuid4().hex}  # the model's turn asks the breaker again, and gives the reply
         self._unfinished.put(conversation.run.id, conversation)
         return {"offrail_run": conversation.run.id}
 
@@ -204,7 +205,7 @@ class GuardMiddleware(AgentMiddleware[_State, Any, Any]):
         memory.results, memory.interrupted = {}, False
         messages, tools = [request.system_message, *request.messages], None
         with conversation.shield():
-            tools = [tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in request.tools]
+            tools = [*map(_definition, request.tools)]
         yield from conversation.catch_up(
             lambda: read_messages([each.model_dump() for each in messages if each]), tools, asynchronous=asynchronous
         )
@@ -285,6 +286,12 @@ class GuardMiddleware(AgentMiddleware[_State, Any, Any]):
         if message is None or message.status != "error":
             memory.results[call_id] = result
         return result
+
+
+def _definition(tool: Any) -> Any:
+    """A provider's own tool keeps its type, by which it is known."""
+    typed = isinstance(tool, dict) and tool.get("type") not in (None, "object")
+    return tool if typed else convert_to_openai_tool(tool)
 
 
 def _thread() -> str | None:

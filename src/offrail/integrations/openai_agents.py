@@ -151,6 +151,8 @@ class _Invocation(agents.RunHooks[Any]):
                 conversation.run.observe(Prompt("monitor", hint))
             self._waiting = [*rejected, {"role": "user", "content": hint}] if hint else []
             earlier, agent, input = result, result.last_agent, result.to_input_list()
+            if self.options.get("context") is None:  # it came with a stored state
+                self.options["context"] = result.context_wrapper.context
             if self._session is not None:
                 input = []
             elif self.options.get("conversation_id"):  # the provider has kept the rest, and will keep the hint
@@ -327,7 +329,8 @@ def _joined(earlier: agents.RunResult | None, result: agents.RunResult) -> agent
         result.input = earlier.input
         for name in ("new_items", "raw_responses", *_GUARDRAIL_RESULTS):
             setattr(result, name, [*getattr(earlier, name), *getattr(result, name)])
-        result.context_wrapper.usage.add(earlier.context_wrapper.usage)
+        if result.context_wrapper is not earlier.context_wrapper:
+            result.context_wrapper.usage.add(earlier.context_wrapper.usage)
     return result
 
 
