@@ -1,11 +1,14 @@
 """Tools that the provider runs, in recorded runs."""
 
+import json
+
 import pytest
 
 from offrail.engine.engine import Engine
 from offrail.formats.parsing.messages import read_reply
 from offrail.formats.parsing.tools import read_tools
 from offrail.formats.readers.chat import read_run, write_run
+from offrail.formats.traces.dialects.attributes import reply as dialect_reply
 from tests.integrations import replies
 from tests.integrations.replies import CONTENTS, OUTPUTS, message, text
 
@@ -73,3 +76,16 @@ def test_tools_of_a_namespace_are_on_offer_and_an_open_list_is_none():
     assert read_tools(groups[:1]) == read_tools(TOOLS)
     assert [(spec.name, spec.parameters) for spec in read_tools(groups)] == [("get_order", None)]
     assert read_tools([*TOOLS, {"type": "tool_search", "execution": "client"}]) == ()
+
+
+def test_a_trace_shows_the_hosted_call_of_its_reply():
+    output = [
+        {"type": "server_tool_call", "id": "s", "name": "refund", "server_tool_call": {"order_id": "A-1001"}},
+        {"type": "server_tool_call_response", "id": "s", "server_tool_call_response": replies.RESULT},
+        {"type": "text", "content": replies.REFUNDED},
+    ]
+    reply = dialect_reply(json.dumps([{"role": "assistant", "parts": output}]))
+    assert (reply.text, [(call.tool, call.result) for call in reply.hosted]) == (
+        replies.REFUNDED,
+        [("refund", replies.RESULT)],
+    )
