@@ -8,10 +8,12 @@ import msgspec
 import typer
 from msgspec import structs
 
-from offrail.cli.options import InputFormatOption, InputRuns, LocalOption, OptionalPaths, paths_to_read
+from offrail.cli.options import InputFormatOption, InputRuns, LocalOption, OptionalPaths, load_config, paths_to_read
 from offrail.cli.reporter import ServerOption
 from offrail.cli.terminal import complain, counted, one_line, printable
 from offrail.client.link import Link, Response
+from offrail.footprint.masking import masked_event
+from offrail.footprint.redaction import Redactor
 from offrail.model.errors import OffrailError
 from offrail.model.events import Recording
 from offrail.model.imports import RUNS_PER_IMPORT, ImportReply, ImportResult, RecordedRun
@@ -44,6 +46,7 @@ class _Sender:
     def __init__(self, link: Link, runs: InputRuns) -> None:
         self.states: Counter[str] = Counter()
         self._link = link
+        self._redactor = Redactor(load_config(None).file.redact)
         self._progress = runs.progress
         self._batch: list[tuple[str, str, bytes]] = []  # each run's id, source and JSON
         self._bytes = 0
@@ -51,8 +54,9 @@ class _Sender:
 
     def add(self, recording: Recording, agent: str | None) -> None:
         info = structs.replace(recording.info, agent=recording.info.agent or agent)
+        mask = self._redactor.for_run().tagged
         try:
-            content = msgspec.json.encode(RecordedRun(info, recording.events))
+            content = msgspec.json.encode(RecordedRun(info, [masked_event(event, mask) for event in recording.events]))
         except (ValueError, RecursionError) as error:
             self._note(info.id, recording.source, ImportResult(info.id, "refused", str(error)))
             return

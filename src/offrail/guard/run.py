@@ -1,6 +1,6 @@
 """A guarded run, as the agent's code and the integrations see it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial, wraps
@@ -266,13 +266,14 @@ class Run:
         await self._adrive(self._release(call_id))
 
     @_shielded()
-    def ungated(self, tool: str, why: str) -> None:
+    def ungated(self, tool: str, why: str, gated: Container[str] = ()) -> None:
         """Say that a tool is on offer whose calls cannot be stopped, as in ``why="the provider runs it"``.
 
         A gate that is configured for it is logged and listed as not checked. A high-impact tool halts the run.
+        A glob does not stand for the ``gated`` tools, which are on offer beside it.
         """
         self._unapplied = self._unapplied or UnappliedGates(self._state)
-        self._unapplied.add(tool, why)
+        self._unapplied.add(tool, why, gated)
 
     def take_hint(self) -> str | None:
         """What to tell the model before its next call, if anything. Always None while a call has no result."""

@@ -15,6 +15,7 @@ from offrail.model.events import Event, RunInfo, WaitReason
 from offrail.model.findings import Finding
 
 DEFAULT_SERVER = "http://127.0.0.1:4318"
+HALT_FILE_VARIABLE = "OFFRAIL_HALT_FILE"  # where `offrail run --fail-on-halt` looks for the halts of guards
 NAME_CHARS = 256
 ENTRIES_PER_SHIPMENT = 10_000
 LONGEST_WAIT_S = 366 * 86_400
@@ -206,6 +207,13 @@ class Reply(Struct, frozen=True):
 
     directives: list[Directive] = []
     version: Literal[1] = 1
+
+
+class HaltsRequest(Struct, frozen=True):
+    """The body of ``POST /v1/halts``: which runs of this instance's hooks were halted lately?"""
+
+    instance: Name
+    within_s: Duration
 
 
 class AdmissionRequest(Struct, frozen=True, omit_defaults=True):

@@ -58,6 +58,8 @@ def transcribe(recording: Recording) -> Transcript:
             transcript.ended = event.at
         if isinstance(event, Generation):
             _add_generation(transcript, event)
+            for ran in event.hosted:
+                transcript.calls.append(Exchange(ran.tool, ran.arguments, ran.result, ran.status is not Status.ERROR))
             for call in event.calls:
                 open_call(event.lane, call)
         elif isinstance(event, CallStarted):

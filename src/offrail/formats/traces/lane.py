@@ -159,6 +159,7 @@ class LaneBuilder:
             _finish_reason(span),
             span.fingerprint or reply.fingerprint,
             span.end - span.start,
+            hosted=reply.hosted,
             at=span.end,
             lane=self.name,
         )
@@ -206,6 +207,9 @@ class LaneBuilder:
                 calls = self._ask(message.calls, f"{span.id}-{index}")
                 self._events.append(Generation(message.text, calls, at=span.start, lane=self.name))
             else:
+                if message.hosted and not self._begun:
+                    self._gap(_EARLIER, Data.EARLIER_CALLS)
+                    self._gap(_EARLIER, Data.CONTEXT)
                 if message.calls and not self._repeats(message):
                     self._gap(_EARLIER, Data.EARLIER_CALLS)
                 for text in (message.text, *(call.arguments for call in message.calls)):

@@ -1,5 +1,6 @@
 """Tools whose calls never come to the gate, such as those that the provider runs."""
 
+from collections.abc import Container
 from fnmatch import fnmatchcase
 
 from msgspec import structs
@@ -20,13 +21,13 @@ class UnappliedGates:
         self._seen: set[str] = set()
         self._reasons: list[str] = []
 
-    def add(self, tool: str, why: str) -> None:
+    def add(self, tool: str, why: str, gated: Container[str]) -> None:
         """``tool`` may be a glob, for a server that does not list its tools."""
         if tool in self._seen:
             return
         self._seen.add(tool)
         state, context = self._state, self._state.context
-        configured = (*context.plan.settings.tools, *context.settings.tools)
+        configured = (name for name in (*context.plan.settings.tools, *context.settings.tools) if name not in gated)
         # A decorated function under that name runs here, so it says nothing of what an unlisted server offers.
         names = (
             tool,

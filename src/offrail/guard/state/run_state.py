@@ -4,7 +4,9 @@ All runs of one tree share one lock. Every method here expects it to be held.
 """
 
 import logging
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
@@ -26,7 +28,7 @@ from offrail.guard.stops import Halted
 from offrail.model.config.guard import Remedy
 from offrail.model.events import Event, Reported, RunInfo
 from offrail.model.findings import Check, Finding, Severity, Verdict
-from offrail.model.wire import Escalated, Found
+from offrail.model.wire import HALT_FILE_VARIABLE, Escalated, Found
 
 if TYPE_CHECKING:
     from offrail.guard.keys import Keys
@@ -127,6 +129,9 @@ class RunState:
     def halt(self, reason: str, finding: Finding | None) -> None:
         if self.enforcement.halted is None:
             self.stop(Halted(reason, finding).with_reply(self.context.settings.halt_reply))
+            if (path := os.environ.get(HALT_FILE_VARIABLE)) and self.attached.stand_in is None:
+                with suppress(OSError), open(path, "ab") as file:
+                    file.write(f"{self.view.quote(reason, 500)}\n".encode(errors="replace"))
             self.escalate(reason, finding)
 
     def stop(self, halted: Halted) -> None:

@@ -192,6 +192,10 @@ def _turns(recording: Recording, plan: Plan, wanted_steps: set[int]) -> Iterator
     for event in recording.events:
         monitor.observe(event)
         lane = lanes.setdefault(event.lane, _Turn())
+        for ran in event.hosted if isinstance(event, Generation) else ():
+            gap = gap or ("the provider ran tools itself" if ran.result is None else None)
+            lane.sources.append(EvidenceText(_whole(ran.result or ""), ran.tool))
+            lane.informed = True
         if isinstance(event, Gap) and event.data in (Data.CALLS, Data.CONTEXT, Data.RESULTS):
             gap = event.reason
         elif isinstance(event, CallStarted):

@@ -14,7 +14,17 @@ from offrail.formats.traces import otlp
 from offrail.model.errors import InputError, OffrailError
 from offrail.model.findings import Action
 from offrail.model.imports import ImportReply, ImportRequest, ImportResult
-from offrail.model.wire import Admission, AdmissionRequest, Approval, Halt, Heartbeat, Nudge, Reply, Shipment
+from offrail.model.wire import (
+    Admission,
+    AdmissionRequest,
+    Approval,
+    Halt,
+    HaltsRequest,
+    Heartbeat,
+    Nudge,
+    Reply,
+    Shipment,
+)
 from offrail.server.http.bodies import AnyRequest, Bodies, Overloaded, decode
 from offrail.server.http.errors import retry_headers, status_of
 from offrail.server.http.openapi import takes
@@ -23,7 +33,7 @@ from offrail.server.ingest.imports import Import
 from offrail.server.ingest.receiver import Receiver
 from offrail.server.operations import commands
 from offrail.server.service.service import Service
-from offrail.store.db.columns import storable
+from offrail.store.db.columns import as_name, storable
 from offrail.store.db.database import StoreUnavailable
 from offrail.store.log.event_log import LogRecord
 from offrail.store.runs import directives
@@ -155,6 +165,19 @@ class Ingest(Controller):
         with suppress(StoreUnavailable, TimeoutError):
             return await asyncio.wait_for(asyncio.to_thread(_answer, service, hook), HOOK_WAIT_S)
         return {}
+
+    @post("/halts", status_code=200, operation_class=takes(HaltsRequest))
+    async def halts(self, request: AnyRequest, service: TheService, intake: TheIntake) -> Reply:
+        """The halts that this instance's hooks were given lately, for `offrail run --fail-on-halt`."""
+        async with intake.bodies.read(request) as body:
+            asked = decode(intake.bodies.unzip(request, body), HaltsRequest)
+
+        def read() -> Reply:
+            with service.database.read() as connection:
+                orders = directives.hook_halts(connection, as_name(asked.instance), service.clock() - asked.within_s)
+            return Reply([order.directive for order in orders])
+
+        return await asyncio.to_thread(read)
 
     @post("/admissions", status_code=200, operation_class=takes(AdmissionRequest))
     async def admissions(self, request: AnyRequest, service: TheService, intake: TheIntake) -> Admission:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, and_, or_, select, update
 from offrail.model.wire import Approval, Halt, Nudge, Probe
 from offrail.store.db.database import upsert
 from offrail.store.db.pages import as_records
-from offrail.store.db.schema import directives
+from offrail.store.db.schema import directives, runs
 from offrail.store.runs.families import descendants
 
 HaltState = Literal["requested", "confirmed", "missed"]  # missed: the run ended in some other way
@@ -112,6 +112,14 @@ def drop_instance_halts(
     for directive in dropped:
         confirm(connection, directive, now, detail or "the process was gone before it heard")
     return bool(dropped)
+
+
+def hook_halts(connection: Connection, instance: str, since: float) -> list[Order]:
+    """Those of an instance's hook sessions, also if a later prompt has lifted them. Oldest first."""
+    query = select(*_ORDER).join_from(directives, runs, directives.c.run_id == runs.c.id)
+    query = query.where(directives.c.instance == instance, directives.c.issued_at >= since, runs.c.source == "hook")
+    found = as_records(connection.execute(query.order_by(directives.c.issued_at).limit(_MOST_OFFERED)).all(), Order)
+    return [order for order in found if isinstance(order.directive, Halt)]
 
 
 def run_orders(connection: Connection, run_id: str, *, waiting: bool = False) -> list[Order]:

@@ -176,6 +176,9 @@ class Timeline:
         match event:
             case Generation():
                 self.steps[-1].reply, self.steps[-1].usd = event, monitor.view(event.lane).lane.recent[-1].usd
+                for ran in event.hosted:
+                    request = ToolCall(ran.id, ran.tool or "hosted tool", ran.arguments)
+                    self.steps[-1].calls.append(CallRow(request, ran.result, ran.status or Status.OK))
                 self._begin(self.steps[-1], event.calls)
             case CallStarted() if checked.added_calls:
                 self._begin(self.steps[monitor.view(event.lane).lane.recent[-1].index], [event.call])
