@@ -57,3 +57,12 @@ def test_a_guard_hears_it():
         get_booking()
         verdict = run.finish(final_answer(FALSE))
     assert sorted(f.rule for f in verdict.findings if f.severity != "info") == sorted(UNSUPPORTED)
+
+
+def test_an_answer_may_be_a_number():
+    assert booked().call("final_answer", {"answer": 3415}, "3415").alarms() == {"claim.unsupported_figure"}
+
+
+def test_grounding_on_demand_reads_it():
+    result = offrail.Grounder().check_run(booked().call("final_answer", {"answer": FALSE}, FALSE).recording())
+    assert [(answer.step, bool(answer.doubts)) for answer in result.answers] == [(1, True)]

@@ -5,6 +5,7 @@ from bisect import insort
 from collections.abc import Callable, Sequence
 
 from offrail.footprint.answers import in_english
+from offrail.footprint.claims import language_of
 from offrail.footprint.text import Text
 from offrail.language.common.numbers import beyond_english
 from offrail.language.en.prose import READ_CHARS
@@ -29,7 +30,10 @@ def score_of(weight: float) -> float:
 
 
 class Assessment:
-    """``earlier`` holds the agent's answers since it last learned anything. A model tier may change the doubts."""
+    """``earlier`` holds the agent's answers since it last learned anything. A model tier may change the doubts.
+
+    ``text`` is the answer as other rules have read it, if they have.
+    """
 
     def __init__(
         self,
@@ -38,7 +42,7 @@ class Assessment:
         settings: GroundingSettings,
         earlier: Sequence[str] = (),
         now: float | None = None,
-        readable: bool | None = None,
+        text: Text | None = None,
     ) -> None:
         self.answer = answer
         self.evidence = evidence
@@ -50,17 +54,19 @@ class Assessment:
         if len(answer) > READ_CHARS or len(self.statements) == STATEMENTS_READ:
             limit = f"only the first {STATEMENTS_READ} statements within {READ_CHARS:,} characters were read"
             self.not_checked.append(NotChecked("grounding.unsupported", limit))
-        self.readable = in_english(Text.of(answer[:READ_CHARS])) if readable is None else readable
+        text = text or Text.of(answer[:READ_CHARS])
+        self.readable = language_of(text) is evidence.language
         if self.readable:
             doubt_wording(self.statements, evidence)
-            doubt_records(self.statements, evidence)
+            if in_english(text):  # or else a denial might be missed
+                doubt_records(self.statements, evidence)
             doubt_consistency(self.statements, answer, earlier)
         else:
             self.not_checked.append(NotChecked("grounding.unsupported", _UNREAD))
             for statement in self.statements:
                 doubt_figures(statement, self.statements, evidence, beyond_english())
         if cites or settings.require_citations:
-            citations = CitationCheck(answer, evidence, settings, now, readable=self.readable)
+            citations = CitationCheck(answer, evidence, settings, now, text)
             citations.doubt(self.statements)
             if citations.undated:
                 self.not_checked.append(NotChecked("grounding.citation", "the age of a cited source is not known"))

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 
 from offrail.footprint.answers import in_english
+from offrail.footprint.claims import language_of
 from offrail.footprint.figures import numbers
 from offrail.footprint.quotes import is_quoted_from
 from offrail.footprint.text import Text
@@ -100,13 +101,14 @@ class CitationCheck:
     """Checks the citations of one answer. ``now`` is in seconds since the epoch."""
 
     def __init__(
-        self, answer: str, evidence: Evidence, settings: GroundingSettings, now: float | None, *, readable: bool
+        self, answer: str, evidence: Evidence, settings: GroundingSettings, now: float | None, text: Text
     ) -> None:
         self._answer = without_code(answer)
         self._evidence = evidence
         self._settings = settings
         self._now = now
-        self._readable = readable
+        self._text = text
+        self._readable = language_of(text) is evidence.language
         self._resolved: dict[str, list[Document]] = {}
         self._documents = documents(evidence)
         self._references = {line[1]: line for line in _REFERENCE.finditer(self._answer)}
@@ -171,8 +173,9 @@ class CitationCheck:
         # A link may be a place for the reader to go, which need not say what the sentence does.
         resolved = [(c, doc) for c, doc in resolved if "://" not in c.name or doc.text.data is None]
         # Words and quotations can be compared only within one language.
-        if resolved and self._readable and all(in_english(doc.text) for _, doc in resolved):
-            yield from self._quote_doubts(statement, [source for _, source in resolved])
+        if resolved and self._readable and all(language_of(doc.text) is self._evidence.language for _, doc in resolved):
+            if in_english(self._text):
+                yield from self._quote_doubts(statement, [source for _, source in resolved])
             yield from self._support_doubts(statement, resolved)
 
     def _is_copied(self, citation: Citation) -> bool:

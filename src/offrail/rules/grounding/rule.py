@@ -1,6 +1,5 @@
 """The model-free tier as a rule that is always on."""
 
-from offrail.footprint.answers import in_english
 from offrail.footprint.memory import LIMIT_CHARS, Memory
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
@@ -96,8 +95,7 @@ def _assess(run: RunView, step: Step, answer: Text, turn_began: int, session: Ea
     ]
     evidence = Evidence(sources[::-1], remembered, run.plan.language)
     evidence.continues = bool(before)
-    readable = in_english(answer)
-    return Assessment(answer.raw, evidence, run.plan.settings.grounding, earlier, run.totals.now, readable)
+    return Assessment(answer.raw, evidence, run.plan.settings.grounding, earlier, run.totals.now, answer)
 
 
 def _assess_in_session(run: RunView, step: Step, answer: Text, turn_began: int) -> Assessment:
