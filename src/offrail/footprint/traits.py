@@ -95,6 +95,8 @@ def spoken(plan: Plan, call: Call) -> str | None:
     given = fields(call)
     if known == "message" and any(given.get(key) not in (None, "", "user") for key in _RECIPIENT_KEYS):
         return None
+    if type(given.get("answer")) in (int, float):
+        return str(given["answer"])
     return first_text(given, _SPOKEN_KEYS) if call.arguments.data is not None else call.arguments.raw.strip('"')
 
 

@@ -14,7 +14,7 @@ from offrail.engine.monitor import Monitor
 from offrail.engine.ruleset import RuleSet
 from offrail.footprint.plan import Plan
 from offrail.footprint.text import Text, digest
-from offrail.footprint.traits import SideEffect, traits
+from offrail.footprint.traits import SideEffect, spoken, traits
 from offrail.model.errors import InputError
 from offrail.model.events import CallStarted, Data, Gap, Generation, Prompt, Recording, ToolResult
 from offrail.model.findings import Basis, Finding, NotChecked, Severity
@@ -188,6 +188,7 @@ def _turns(recording: Recording, plan: Plan, wanted_steps: set[int]) -> Iterator
     monitor = Monitor(recording.info, RuleSet(plan, ()))  # with no rules it only counts steps and time
     lanes: dict[str, _Turn] = {}
     tools: dict[str, str] = {}
+    echoes: set[str] = set()  # open calls that carry an answer
     gap = None
     for event in recording.events:
         monitor.observe(event)
@@ -198,10 +199,16 @@ def _turns(recording: Recording, plan: Plan, wanted_steps: set[int]) -> Iterator
             lane.informed = True
         if isinstance(event, Gap) and event.data in (Data.CALLS, Data.CONTEXT, Data.RESULTS):
             gap = event.reason
-        elif isinstance(event, CallStarted):
-            tools[event.call.id] = event.call.tool
-        elif isinstance(event, Generation) and event.calls:
-            tools.update((call.id, call.tool) for call in event.calls)
+        elif isinstance(event, CallStarted) or (isinstance(event, Generation) and event.calls):
+            for call in monitor.view(event.lane).lane.recent[-1].calls:
+                tools[call.id] = call.tool
+                if call.spoken and call.id not in echoes:
+                    echoes.add(call.id)
+                    if lane.informed or call.step in wanted_steps:
+                        answer, at = _whole(spoken(plan, call)).raw, monitor.totals.now
+                        yield replace(lane, count=len(lane.sources), step=call.step, answer=answer, at=at, gap=gap)
+        elif isinstance(event, ToolResult) and event.call_id in echoes:
+            echoes.remove(event.call_id)
         elif isinstance(event, Generation):
             step = monitor.totals.steps - 1
             if lane.informed or step in wanted_steps:
