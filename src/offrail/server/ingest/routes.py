@@ -1,27 +1,21 @@
 """The routes that agents send to. Status 200 always means that all of the request is stored."""
 
 import asyncio
-from contextlib import suppress
 from typing import Any
 
 from litestar import Controller, Response, post
 from litestar.di import NamedDependency
 from litestar.exceptions import HTTPException
 
-from offrail.formats.hooks import AGENT_HEADER, INSTANCE_HEADER, Hook, hook_refusal, hook_reply, read_hook
 from offrail.formats.parsing.values import parse
 from offrail.formats.traces import otlp
 from offrail.model.errors import InputError, OffrailError
-from offrail.model.findings import Action
 from offrail.model.imports import ImportReply, ImportRequest, ImportResult
 from offrail.model.wire import (
     Admission,
     AdmissionRequest,
-    Approval,
-    Halt,
     HaltsRequest,
     Heartbeat,
-    Nudge,
     Reply,
     Shipment,
 )
@@ -29,17 +23,16 @@ from offrail.server.http.bodies import AnyRequest, Bodies, Overloaded, decode
 from offrail.server.http.errors import retry_headers, status_of
 from offrail.server.http.openapi import takes
 from offrail.server.http.routing import TheService
+from offrail.server.ingest.hooks import take_hook
 from offrail.server.ingest.imports import Import
 from offrail.server.ingest.receiver import Receiver
 from offrail.server.operations import commands
 from offrail.server.service.service import Service
 from offrail.store.db.columns import as_name, storable
-from offrail.store.db.database import StoreUnavailable
 from offrail.store.log.event_log import LogRecord
 from offrail.store.runs import directives
 from offrail.store.runs.spend import DAY_S
 
-HOOK_WAIT_S = 1.0  # for its check; a later halt still stops the next call
 IMPORT_WAIT_S = 60.0
 _USE_IMPORT = "To send a run file or a log, use `offrail import`."
 PROTOBUF = "application/x-protobuf"
@@ -149,22 +142,7 @@ class Ingest(Controller):
     @post("/hooks/claude-code", status_code=200, operation_class=takes(dict))
     async def claude_code(self, request: AnyRequest, service: TheService, intake: TheIntake) -> dict[str, Any]:
         """A Claude Code http hook. With no objection the reply is `{}`."""
-
-        def read(body: bytes) -> tuple[Hook, list[LogRecord]]:
-            now, headers = service.clock(), request.headers
-            content = intake.bodies.unzip(request, body)
-            hook = read_hook(content, now, headers.get(AGENT_HEADER), headers.get(INSTANCE_HEADER))
-            return hook, intake.receiver.hook(hook, now)
-
-        async with intake.bodies.read(request) as body:
-            hook, records = read(body) if len(body) < _INLINE_BYTES else await asyncio.to_thread(read, body)
-            receipt = await intake.receiver.store(records)
-        # A prompt may lift a halt, so it too must be checked before it is answered.
-        if service.settings.mode == "enforce" or hook.name == "UserPromptSubmit":
-            await service.watermark.reach(receipt, HOOK_WAIT_S)
-        with suppress(StoreUnavailable, TimeoutError):
-            return await asyncio.wait_for(asyncio.to_thread(_answer, service, hook), HOOK_WAIT_S)
-        return {}
+        return await take_hook(request, service, intake.bodies, intake.receiver)
 
     @post("/halts", status_code=200, operation_class=takes(HaltsRequest))
     async def halts(self, request: AnyRequest, service: TheService, intake: TheIntake) -> Reply:
@@ -192,29 +170,6 @@ def _refuse_other_json(value: Any) -> None:
     """OTLP ignores unknown fields, so a run file would read as a request with no spans, and vanish."""
     if value and not (isinstance(value, dict) and otlp.recognise(value)):
         raise InputError("not an OTLP trace request: it has no `resourceSpans`")
-
-
-def _answer(service: Service, hook: Hook) -> dict[str, Any]:
-    with service.database.read() as connection:
-        halt = directives.halts(connection, [hook.info.id]).get(hook.info.id)
-        orders = directives.run_orders(connection, hook.info.id, waiting=True)
-    if halt is not None and isinstance(halt.directive, Halt):
-        return hook_reply(hook, Action.HALT, halt.directive.reason)
-    for order in sorted(orders, key=lambda order: not getattr(order.directive, "denies", None)):
-        match order.directive:
-            case Nudge(text=text, denies=str(call_id)):
-                reply = hook_refusal(hook, call_id, text)
-            case Approval(reason=reason):
-                reply = hook_reply(hook, Action.HOLD, reason)
-            case Nudge(text=text):
-                reply = hook_reply(hook, Action.REPAIR, text)
-            case _:
-                continue
-        if reply:
-            with service.database.write() as connection:
-                directives.confirm(connection, order.directive.id, service.clock(), f"given in reply to {hook.name}")
-            return reply
-    return {}
 
 
 def _otlp_success(batch: otlp.SpanBatch, json: bool) -> Response[Any]:
