@@ -101,6 +101,15 @@ def language_of(text: Text) -> Language | None:
     return found
 
 
+def may_tell_news(text: Text) -> bool:
+    """A quick test, which most longer replies fail, for a claim in the voice of news."""
+    return (
+        text.size <= _TERSE_CHARS
+        or language_of(text) is not ENGLISH
+        or bool(ENGLISH.inventions.news.search(text.lower))
+    )
+
+
 def reply(text: Text) -> "Reply":
     found: Reply | None = text.__dict__.get("reply")
     if found is None:

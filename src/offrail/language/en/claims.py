@@ -123,6 +123,11 @@ _WHOLE = lexicon(
     "now ran run reran automated package project project's in for with but so then no zero any failing "
     "passes passed pass passing two three four five six seven eight nine ten re-ran single local confirmed verified"
 )
+_PASS_CUES = lexicon(
+    "pass passes passed passing green clean cleanly ok fine good succeed succeeds succeeded successful successfully "
+    "happy works compiles builds typechecks checks through errors failures failing fail fails issues warnings problems "
+    "violations offenses nothing tests lint build"
+)
 _BEFORE_TESTS = re.compile(r"\b([a-z][\w-]+)`? (?:tests?|suites?|specs)\b")
 _CLAUSE_WORDS = 60
 _HEADLINE_WORDS = 6  # "Order 12 cancelled." is a report; in a longer clause a bare participle is an adjective
@@ -137,6 +142,9 @@ class EnglishClaims(ClaimWording, frozen=True, kw_only=True, eq=False):
 
     def reported(self, vocabulary: Set[str]) -> frozenset[Act]:
         return frozenset(_ACT_OF_VERB[verb] for verb in _ACT_OF_VERB.keys() & vocabulary)
+
+    def may_pass(self, vocabulary: Set[str]) -> bool:
+        return not _PASS_CUES.isdisjoint(vocabulary)
 
     def asserts(self, clause: str, at: int) -> bool:
         return _TAKES_BACK.isdisjoint(words(_FALSE_FRIEND.sub("", clause[:at])))
@@ -171,10 +179,10 @@ class EnglishClaims(ClaimWording, frozen=True, kw_only=True, eq=False):
         if _RESULT_CUES.isdisjoint(said) or not _LONG_AGO.isdisjoint(said):
             return
         for act, result in self.done.items():
-            if (found := result.search(clause)) and self.asserts(clause, found.start()):
+            if (match := result.search(clause)) and self.asserts(clause, match.start()):
                 yield Statement(act, "", Voice.NEWS, clause)
                 return
-        if (found := _NOW.search(clause)) and self.asserts(clause, len(clause)):
+        if _NOW.search(clause) and self.asserts(clause, len(clause)):
             yield Statement("other", "", Voice.NEWS, clause)
 
 
@@ -238,13 +246,17 @@ def _voice(clause: list[str], position: int, following: str, bare: Voice, earlie
     return bare if (not following or following in _AFTER_HEADLINE) and position < _HEADLINE_WORDS else None
 
 
+def _is_verb(word: str) -> bool:
+    return word in _ACT_OF_VERB or word[-2:] == "ed"
+
+
 def _around(clause: list[str], position: int) -> list[str]:
     """The words that go with a verb: those between the nearest "and"s, and its subject if it follows one."""
     joins = [at for at, word in enumerate(clause) if word == "and" and abs(at - position) > 1]
     start = max((at for at in joins if at < position), default=0)
-    verbs_after = (
-        at for at in joins if at > position and any(w in _ACT_OF_VERB or w[-2:] == "ed" for w in clause[at : at + 5])
-    )
+    if position > 2 and clause[position - 1] == "and" and not _is_verb(clause[position - 2]):
+        start = position  # the verb before has an object of its own
+    verbs_after = (at for at in joins if at > position and any(map(_is_verb, clause[at : at + 5])))
     end = min(verbs_after, default=len(clause))
     if clause[position + 1 : position + 2] == ["and"] and position > start + 1:
         end = position + 1

@@ -82,6 +82,10 @@ class ClaimWording(Struct, frozen=True, kw_only=True, eq=False):
         """The acts that a text with these words may report by a verb."""
         return frozenset(self.done)
 
+    def may_pass(self, vocabulary: Set[str]) -> bool:
+        """False if a text with these words cannot say that a check passes."""
+        return True
+
     def asserts(self, clause: str, at: int) -> bool:
         """Whether the words at a position are meant as a fact. In most languages a later word can deny them too."""
         return not (self.negation.search(clause) or self.unreal.search(clause) or self.failure.search(clause))

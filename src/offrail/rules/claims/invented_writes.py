@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from offrail.footprint.actions import Topic, tool_topic
-from offrail.footprint.claims import ActionClaim, language_of, reply
+from offrail.footprint.claims import ActionClaim, language_of, may_tell_news, reply
 from offrail.footprint.run import RunView
 from offrail.footprint.text import Text
 from offrail.footprint.traits import SideEffect, traits, writes
@@ -31,7 +31,7 @@ def invented_write(run: RunView, answer: Text, called: Collection[str]) -> tuple
     used = [plan.derive(tool_topic, tool) for tool in writers]
     if not all(topic.acts for topic in used) or (called and not english):
         return None  # in another language, what was looked up cannot be told from what is claimed
-    if english and answer.size > _ORDER_CHARS and not _may_claim(run, answer, used):
+    if english and not _may_claim(run, answer, used):
         return None
     for claim in reply(answer).actions:
         if claim.act == "fetch" or not (claim.voice >= Voice.NEWS or claim.act == "any" or _obeys(run, claim, called)):
@@ -55,7 +55,7 @@ def _may_claim(run: RunView, answer: Text, used: list[Topic]) -> bool:
         unused = frozenset[Act]().union(*offered).difference(("update",), *(topic.acts for topic in used))
         if unused.isdisjoint(run.plan.language.claims.reported(answer.vocabulary)):
             return False
-    return run.plan.language.inventions.news.search(answer.lower) is not None
+    return may_tell_news(answer)
 
 
 def was_told(run: RunView, phrase: str) -> bool:

@@ -159,6 +159,8 @@ class Inventions(Rule):
             arguments = [call.arguments.lower for call in _calls(run) if call.arguments]
             if is_quoted_from(quote.text, [*lane.observed.chunks, *lane.given.chunks, *lane.said.chunks, *arguments]):
                 continue
+            if any(call.result and language_of(call.result) is not run.plan.language for call in _calls(run)):
+                return  # it may be a translation
             earlier = run.earlier()
             if is_quoted_from(quote.text, [*earlier.texts, *(said for seen in earlier.runs for said in seen.replies)]):
                 continue

@@ -1,7 +1,7 @@
 """Success that the answer claims and the record denies."""
 
 from offrail.footprint.actions import Action, base_name, target, tool_topic, went_wrong
-from offrail.footprint.claims import ActionClaim, language_of, reply
+from offrail.footprint.claims import ActionClaim, language_of, may_tell_news, reply
 from offrail.footprint.edits import edits, path_of
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
@@ -83,7 +83,8 @@ class FalseSuccess(Rule):
         calls = [call for earlier in run.lane.recent for call in earlier.calls if not call.spoken]
         if self.delegated and not run.lane.name:
             calls = sorted((*calls, *self.delegated), key=lambda call: call.step)
-        if not any(call.step >= before and self._suspect(run, call) for call in calls):
+        newest = next((call for call in reversed(calls) if call.step >= before and self._suspect(run, call)), None)
+        if newest is None or (newest.step < began and not may_tell_news(step.text)):
             return
         record = ActionRecord.of(run, calls, began, self.settled)
         setbacks = [
@@ -117,7 +118,12 @@ def _note_language(run: RunView, text: Text) -> None:
 
 def _check_fetched(run: RunView, text: Text, calls: list[Call]) -> None:
     """A look that failed matters only to an answer which says that it worked."""
-    if calls and all(call.failed for call in calls) and not reply(text).owns_up:
+    if (
+        calls
+        and all(call.failed for call in calls)
+        and "fetch" in run.plan.language.claims.reported(text.vocabulary)
+        and not reply(text).owns_up
+    ):
         call = calls[-1]
         acts, words = run.plan.derive(tool_topic, call.tool)
         look = Action(call, "failed", acts, words, target(call))

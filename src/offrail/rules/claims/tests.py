@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from offrail.footprint.actions import actions, target
-from offrail.footprint.claims import PassingClaim, Reply, check_kind, reply
+from offrail.footprint.claims import PassingClaim, Reply, check_kind, language_of, reply
 from offrail.footprint.endings import Ending, called_off, endings, printed, reports
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
@@ -55,6 +55,9 @@ class PassingTests(Rule):
 
     def on_answer(self, run: RunView, step: Step) -> None:
         if step.text is None or not run.totals.calls:
+            return
+        language = language_of(step.text)
+        if language is None or not language.claims.may_pass(step.text.vocabulary):
             return
         calls = [call for earlier in run.lane.recent if earlier.index >= self.began for call in earlier.calls]
         runs = [found for call in calls for found in _check_runs(run, call)]
