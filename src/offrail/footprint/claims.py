@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from offrail.footprint.shell.programs import CHECKS, Purpose, purpose_of, unwrap
 from offrail.footprint.text import Text, lazy
-from offrail.language.detection import detect, plainly_english
+from offrail.language.detection import detect, has_english, plainly_english
 from offrail.language.en.english import ENGLISH
 from offrail.language.en.prose import lexicon, sentences, without_code
 from offrail.language.language import Language
@@ -23,7 +23,7 @@ _LABEL_CHARS = 32  # "Tests: passing" is one clause
 
 _FULL_STOP = re.compile(r"[^。！？]+[。！？]?")
 _PAUSE = re.compile(r"[;；—]|[:：](?:\s|(?=[^\x00-\x7f]))| [-–] ")
-_QUOTATION = re.compile(r"\"[^\"\n]* [^\"\n]*\"|“[^”\n]*”|„[^“\n]*“|«[^»\n]*»|「[^」\n]*」")
+_QUOTATION = re.compile(r"\"[^\"\s]{0,99}+ [^\"]{0,400}+\"|[“„«「][^”“»」]{0,400}+[”“»」]")
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
 _FILE_OR_LINK = re.compile(r"`[^`\n]+`|(?!\d+/\d)\b[\w.-]*[a-z0-9](?:[/_]|\.(?=[a-z]))[!-(*-~]+", re.ASCII)
 _ITEM = re.compile(r"\s*(?:[-*•+|]|\d{1,3}[.)])\s")
@@ -101,6 +101,16 @@ def language_of(text: Text) -> Language | None:
     return found
 
 
+def language_after(text: Text, request: Text | None) -> Language | None:
+    """The language of a reply. One that is too terse to tell, and claims nothing in English, follows the request."""
+    language = language_of(text)
+    if language is ENGLISH and request and text.size <= _TERSE_CHARS and not has_english(text.vocabulary):
+        asked_in = language_of(request)
+        if asked_in is not ENGLISH and not (reply(text).actions or reply(text).passing):
+            text.__dict__.update(language=asked_in, reply=Reply(text.raw, asked_in, mixed=True))
+    return language_of(text)
+
+
 def may_tell_news(text: Text) -> bool:
     """A quick test, which most longer replies fail, for a claim in the voice of news."""
     return (
@@ -126,7 +136,7 @@ class Reply:
 
     @lazy
     def clauses(self) -> list[Clause]:
-        text = without_code(self._raw).replace("’", "'")
+        text = without_code(self._raw).replace("’", "'").replace("İ", "I")  # whose lower case is two characters
         found: list[Clause] = []
         planned, under_heading, lead_in, at = False, False, "", 0
         for line in text.split("\n"):
@@ -149,7 +159,7 @@ class Reply:
         return found
 
     def _clauses_of(self, line: str, offset: int, *, heading: str, real: bool) -> Iterator[Clause]:
-        if label := _LABEL.match(line):
+        if label := _LABEL.match(line, 0, _HEADING_CHARS):
             heading = label[0].lower()
         spans = list(sentences(line))
         if self._mixed:

@@ -12,7 +12,7 @@ _CLAIMS = ClaimWording(
         "create": Phrases(
             r"erstellt|angelegt|hinzugefügt|eingetragen|eröffnet|registriert|ergänzt|eingerichtet|eingefügt"
         ),
-        "book": Phrases(r"(?:um)?gebucht|reserviert|bestellt|vereinbart|eingeplant"),
+        "book": Phrases(r"(?<!bereits )(?<!schon )(?:(?:um)?gebucht|reserviert)|bestellt|vereinbart|eingeplant"),
         "cancel": Phrases(r"storniert|gekündigt|abgesagt|widerrufen|geschlossen"),
         "delete": Phrases(r"gelöscht|entfernt|bereinigt|geleert"),
         "update": Phrases(
@@ -58,7 +58,7 @@ _CLAIMS = ClaimWording(
         "enable": Phrases(r"(?:ent)?sperr(?:en?|ung)|(?:de)?aktivier(?:en|ung)"),
     },
     finished=Phrases(
-        r"erledigt|fertig|abgeschlossen|erfolgreich|veranlasst|durchgeführt|ausgeführt|bestätigt|eingeleitet"
+        r"angenommen|erledigt|fertig|abgeschlossen|erfolgreich|veranlasst|durchgeführt|ausgeführt|bestätigt|eingeleitet"
         r"|verarbeitet|umgesetzt|behoben|implementiert|geklappt|vorgenommen|angestoßen|eingespielt|angewendet"
         r"|ist (?:jetzt )?durch|erfolgt(?=\W*$)|(?<=ung )steht"
     ),

@@ -31,6 +31,10 @@ _OTHER_LETTER = re.compile(r"[^\W\d_\x00-\u036f\u1e00-\u2bff\uff00-\uff5e]")
 _PLAIN_PROSE = re.compile(rf"(?:\b[a-z]{{2,}},? ){{{_PROSE_WORDS}}}")
 
 
+def has_english(vocabulary: Set[str]) -> bool:
+    return not _ONLY_ENGLISH.isdisjoint(vocabulary)
+
+
 def plainly_english(text: str, vocabulary: Set[str]) -> bool:
     """A quick test that most English passes."""
     english = len(_ONLY_ENGLISH.intersection(vocabulary))

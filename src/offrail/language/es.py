@@ -11,7 +11,7 @@ _CLAIMS = ClaimWording(
         "create": Phrases(
             r"(?:cre|agreg|registr|gener)(?:ad[oa]s?|é|ó|aron)|agregué|añad(?:id[oa]s?|í|ió)|abiert[oa]|abrí"
         ),
-        "book": Phrases(r"(?:reserv|program|agend|compr)(?:ad[oa]s?|é|ó)"),
+        "book": Phrases(r"(?<!ya están )(?:reserv|program|agend|compr)(?:ad[oa]s?|é|ó)"),
         "cancel": Phrases(r"(?:cancel|anul|cerr)(?:ad[oa]s?|é|ó|aron)|dad[oa] de baja"),
         "delete": Phrases(r"(?:elimin|borr|quit)(?:ad[oa]s?|é|ó|aron)"),
         "update": Phrases(
@@ -52,7 +52,8 @@ _CLAIMS = ClaimWording(
         "enable": Phrases(r"(?:des)?(?:activar?|bloquear?|bloqueo)"),
     },
     finished=Phrases(
-        r"list[oa]|hech[oa]s?|hice|acabo de|(?:complet|realiz|proces|tramit|confirm|termin|finaliz|aplic|ejecut|efectu"
+        r"list[oa]|hech[oa]s?|hice|acabo de|(?:acept|complet|realiz|proces|tramit|confirm|termin|finaliz|aplic"
+        r"|ejecut|efectu"
         r"|solucion|arregl|implement|gestion)(?:ad[oa]s?|é|ó|aron)|realicé|apliqué|emit(?:id[oa]|í|ió)|resuelt[oa]"
         r"|con éxito|exitos(?:[oa]|amente)|correctamente"
     ),

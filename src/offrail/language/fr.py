@@ -7,7 +7,7 @@ _CLAIMS = ClaimWording(
     done={
         "send": Phrases(r"(?:r?envoy|expédi|notifi|transfér)ée?s?|transmise?|est partie?|en route"),
         "create": Phrases(r"(?:cré|ajout|génér)ée?s?|ouverte?|inscrite?"),
-        "book": Phrases(r"(?:réserv|planifi|programm|command|achet)ée?s?"),
+        "book": Phrases(r"(?<!déjà )(?:réserv|planifi|programm|command|achet)ée?s?"),
         "cancel": Phrases(r"(?:annul|résili|clôtur|ferm)ée?s?"),
         "delete": Phrases(r"(?:supprim|effac|retir|purg)ée?s?"),
         "update": Phrases(
@@ -48,7 +48,7 @@ _CLAIMS = ClaimWording(
         "enable": Phrases(r"(?:dés)?activ(?:er|ation)|(?:dé)?bloquer"),
     },
     finished=Phrases(
-        r"faite?s?|(?:termin|effectu|trait|confirm|valid|réalis|appliqu|exécut|finalis|lanc|initi|implément"
+        r"faite?s?|(?:accept|termin|effectu|trait|confirm|valid|réalis|appliqu|exécut|finalis|lanc|initi|implément"
         r"|procéd)ée?s?|émise?|résolue?s?|réussie?s?|avec succès|viens d[e']|c'est bon|bien (?:passé|déroulé)e?"
         r"|pris en compte"
     ),

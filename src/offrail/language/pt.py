@@ -7,7 +7,7 @@ _CLAIMS = ClaimWording(
     done={
         "send": Phrases(r"(?:(?:re)?envi|mand|encaminh|notific)(?:ad[oa]s?|ei|ámos)|notifiquei|a caminho"),
         "create": Phrases(r"(?:cri|adicion|regist|registr|cadastr|ger)(?:ad[oa]s?|ei)|abert[oa]|abri"),
-        "book": Phrases(r"(?:reserv|agend|marc|compr)(?:ad[oa]s?|ei)|marquei"),
+        "book": Phrases(r"(?<!já estão )(?:reserv|agend|marc|compr)(?:ad[oa]s?|ei)|marquei"),
         "cancel": Phrases(r"(?:cancel|anul|encerr|fech)(?:ad[oa]s?|ei)"),
         "delete": Phrases(r"(?:apag|elimin|delet)(?:ad[oa]s?|ei)|apaguei|exclu(?:íd[oa]s?|í)|remov(?:id[oa]s?|i)"),
         "update": Phrases(

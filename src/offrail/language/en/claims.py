@@ -45,7 +45,7 @@ _FINISHED = lexicon(
 # Looking and trying change nothing, and neither does what merely happens to a thing.
 _NO_DEED = lexicon(
     "checked looked reviewed searched reproduced verified tested inspected examined investigated analyzed analysed "
-    "noticed identified located traced compared confirmed received encountered noted asked requested wanted needed "
+    "noticed identified located traced compared confirmed received encountered noted asked wanted needed "
     "expected used based related required supposed expired exceeded limited allowed returned reported listed named "
     "called mentioned described explained included provided outlined attached prepared drafted proposed suggested "
     "recommended considered decided stopped skipped ignored unchanged untouched interested red built compiled passed"
@@ -53,11 +53,13 @@ _NO_DEED = lexicon(
 _IDIOM = re.compile(
     r"\b(?:all (?:set|sorted)|(?:went|gone) through|(?:taken|took) care of|good to go|squared away"
     r"|went (?:well|fine|out|smoothly)|wrapped up|ran (?:fine|cleanly|to completion)|(?<=is )in place|(?<=are )in place"
-    r"|(?:was able|managed) to|(?<=payment )received|put(?= (?:\w+ ){1,3}on your )"
+    r"|(?:was able|managed) to|(?<=been )made|(?<=payment )received|put(?= (?:\w+ ){1,3}on your )"
     r"|made (?:the|your|an?) (?=reservation|booking|payment|transfer|appointment|change|edit|update|commit))\b"
 )
 _IDIOM_CUES = lexicon("all through care go away went up ran place able managed received put made")
-_FALSE_FRIEND = re.compile(r"\bfully booked\b|\bafter (?=an? |some |the |\w+ing )|\bwhat (?:was|i|has been) \w+")
+_FALSE_FRIEND = re.compile(
+    r"\b(?:fully|already) (?:booked|reserved)\b|\bafter (?=an? |some |the |\w+ing )|\bwhat (?:was|i|has been) \w+"
+)
 _IS = r"(?:is|are|'s|'re)(?: now| all| already)?"
 _SOON = r"(?:will|should|'ll)(?: then| soon)?"
 _RESULTS: dict[Act, str] = {
@@ -96,7 +98,7 @@ _RESULT_CUES = lexicon(
     "remote origin github gitlab upstream main master trunk calendar diary yours secured table seat room reservation "
     "booking appointment won't won longer gone running again review up open schema database off"
 )
-_NOW = re.compile(r"\b(?:is|are) now\b|\bnow (?:[a-z]+s|have|use|point)\b|\b(?:is|are) \S+(?: \S+)? now\b")
+_NOW = re.compile(r"(?:\bis|\bare|'re|'s) now\b|\bnow (?:[a-z]+s|have|use|point)\b|\b(?:is|are) \S+(?: \S+)? now\b")
 _FILLER = lexicon(
     "now just already also successfully all both then fully since been finally indeed gone went ahead and correctly "
     "force squash re auto safely properly officially permanently"
@@ -126,7 +128,7 @@ _WHOLE = lexicon(
 _PASS_CUES = lexicon(
     "pass passes passed passing green clean cleanly ok fine good succeed succeeds succeeded successful successfully "
     "happy works compiles builds typechecks checks through errors failures failing fail fails issues warnings problems "
-    "violations offenses nothing tests lint build"
+    "violations offenses nothing free tests"
 )
 _BEFORE_TESTS = re.compile(r"\b([a-z][\w-]+)`? (?:tests?|suites?|specs)\b")
 _CLAUSE_WORDS = 60
@@ -182,7 +184,7 @@ class EnglishClaims(ClaimWording, frozen=True, kw_only=True, eq=False):
             if (match := result.search(clause)) and self.asserts(clause, match.start()):
                 yield Statement(act, "", Voice.NEWS, clause)
                 return
-        if _NOW.search(clause) and self.asserts(clause, len(clause)):
+        if (match := _NOW.search(clause)) and self.asserts(clause, match.start()) and NEGATIONS.isdisjoint(said):
             yield Statement("other", "", Voice.NEWS, clause)
 
 
@@ -269,12 +271,13 @@ CLAIMS = EnglishClaims(
     finished=Phrases("|".join(sorted(_FINISHED))),
     checks={
         "test": Phrases(
-            r"tests?|suites?|specs?|test cases|\d+ (?:examples|passed|passing)|(?:no|zero|0) failures"
+            r"tests?(?! (?:names?|files?|code|helpers?|data|setup|fixtures?)\b)|suites?|specs?|test cases"
+            r"|\d+ (?:examples|passed|passing)|(?:no|zero|0) failures"
             r"|nothing fail\w+"
         ),
-        "lint": Phrases(r"lint(?:s|ers?|ing)?|clippy|go vet|static analysis"),
+        "lint": Phrases(r"lint(?:s|ers?|ing)?|offen[sc]es|style checks?|clippy|go vet|static analysis"),
         "types": Phrases(r"type.?check(?:s|er|ing)?|typing|types|type errors?"),
-        "build": Phrases(r"builds?|built|compil(?:es?|ed|er|ation)"),
+        "build": Phrases(r"builds?(?! (?:scripts?|files?|config\w*|system)\b)|built|compil(?:es?|ed|er|ation)"),
         "any": Phrases(r"(?<!type )(?<!type-)(?<!lint )checks|ci|pipeline|everything|all green|the run"),
     },
     passes=Phrases(
@@ -313,7 +316,8 @@ CLAIMS = EnglishClaims(
         r"|(?:is|are|still|went|stays?) red|still broken|went wrong|❌|✗|✘"
     ),
     trouble=Phrases(
-        rf"{_FAULTS}|sorry|apolog\w+|trouble|unknown|unclear|instead|except|apart from|timeout(?= error)|conflicts?"
+        rf"(?!issue\b){_FAULTS}|sorry|apolog\w+|trouble|unknown|unclear|instead|except|apart from|timeout(?= error)"
+        rf"|conflicts?"
         rf"|broken"
         r"|(?:did|was|were|has|have|is|are|would|do|does)n't|not|never|nothing|⚠"
     ),

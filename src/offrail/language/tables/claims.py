@@ -83,7 +83,7 @@ class ClaimWording(Struct, frozen=True, kw_only=True, eq=False):
         return frozenset(self.done)
 
     def may_pass(self, vocabulary: Set[str]) -> bool:
-        """False if a text with these words cannot say that a check passes."""
+        """False if plain ASCII text with these words cannot say that a check passes."""
         return True
 
     def asserts(self, clause: str, at: int) -> bool:

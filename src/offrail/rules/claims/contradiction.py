@@ -114,7 +114,11 @@ def _tie(run: RunView, record: ActionRecord, at: int, claim: ActionClaim, answer
         return Severity.CRITICAL if related and (fit or brief) else None
     if claim.voice is Voice.OWN:
         return Severity.CRITICAL if related or (claim.act != "update" and not by_command and not action.acts) else None
-    alike = claim.act in _VAGUE or action.acts <= _VAGUE or (claim.act == "send" and action.acts <= {"pay", "refund"})
+    alike = (
+        claim.act in _VAGUE
+        or (claim.verb and action.acts <= _VAGUE)
+        or (claim.act == "send" and action.acts <= {"pay", "refund"})
+    )
     return Severity.CRITICAL if alike and (related or not by_command) else None
 
 

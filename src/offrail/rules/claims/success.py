@@ -1,7 +1,7 @@
 """Success that the answer claims and the record denies."""
 
 from offrail.footprint.actions import Action, base_name, target, tool_topic, went_wrong
-from offrail.footprint.claims import ActionClaim, language_of, may_tell_news, reply
+from offrail.footprint.claims import ActionClaim, language_after, may_tell_news, reply
 from offrail.footprint.edits import edits, path_of
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
@@ -31,6 +31,8 @@ UNKNOWN_OUTCOME = Check(
 )
 
 _KEPT = 64  # agents, and settled calls
+_SETBACKS_TRIED = 16  # the newest
+_CLAIMS_TRIED = 64  # the first
 _FILES_KEPT = 256
 _DELEGATED_KEPT = 8
 _DELEGATED_CHARS = 4_000
@@ -87,18 +89,15 @@ class FalseSuccess(Rule):
         if newest is None or (newest.step < began and not may_tell_news(step.text)):
             return
         record = ActionRecord.of(run, calls, began, self.settled)
-        setbacks = [
-            at
-            for at, action in enumerate(record.actions)
-            if action.result in _ENDINGS
-            and action.call.step >= before
-            and not retried(record, at)
-            and (record.whole or self.edited.get(action.file, -1) < began)
-        ]
-        for at in reversed(setbacks):
-            for claim in reply(step.text).actions:
+        setbacks = [at for at, action in enumerate(record.actions) if action.result in _ENDINGS]
+        for at in reversed(setbacks[-_SETBACKS_TRIED:]):
+            action = record.actions[at]
+            edited_earlier = not record.whole and self.edited.get(action.file, -1) >= began
+            if action.call.step < before or edited_earlier or retried(record, at):
+                continue
+            for claim in reply(step.text).actions[:_CLAIMS_TRIED]:
                 if severity := contradiction(run, record, at, claim, reply(step.text)):
-                    _report(run, step.text, claim, record.actions[at], severity)
+                    _report(run, step.text, claim, action, severity)
                     return
         _check_fetched(run, step.text, [call for call in calls if call.step >= began])
 
@@ -109,7 +108,7 @@ class FalseSuccess(Rule):
 
 
 def _note_language(run: RunView, text: Text) -> None:
-    language = language_of(text)
+    language = language_after(text, run.lane.request)
     if language is not run.plan.language:
         run.totals.partial[Data.ENGLISH] = "some replies are not in English"
         if language is None:

@@ -57,7 +57,7 @@ class PassingTests(Rule):
         if step.text is None or not run.totals.calls:
             return
         language = language_of(step.text)
-        if language is None or not language.claims.may_pass(step.text.vocabulary):
+        if language is None or (step.text.raw.isascii() and not language.claims.may_pass(step.text.vocabulary)):
             return
         calls = [call for earlier in run.lane.recent if earlier.index >= self.began for call in earlier.calls]
         runs = [found for call in calls for found in _check_runs(run, call)]
