@@ -13,6 +13,7 @@ _STATUS_CHARS = 20_000
 _SHORT = re.compile(r"(\?\?|[MAR][ MD]|[ ]?[MA]) (?:.+ -> )?\"?(\S[^\"\t]*)\"?$")
 _LONG = re.compile(r"\s+(?:modified|new file|renamed|both modified): +(?:.+ -> )?(.+)")
 _DIFFERS = re.compile(r"^diff --git a/(\S+)|^ ?(\S+) +\| +\d+ [-+]", re.MULTILINE)
+_IN_THE_WAY = re.compile(r"following (untracked working tree )?files would be overwritten by \w+:((?:\s*\n[ \t]+\S+)+)")
 _BRANCH = re.compile(
     r"^(?:On branch |## |Current branch: |\* (?=\S+$)|\[(?=\S+ (?:\(root-commit\) )?[0-9a-f]{7,}\])"
     r"|(?:Switched to (?:a new )?branch|Already on) ')((?:[\w/-]|\.(?!\.))+)",
@@ -27,6 +28,7 @@ def changes(status: str) -> dict[str, Change]:
     found: dict[str, Change] = {}
     section: Change | None = None
     for line in status[:_STATUS_CHARS].splitlines():
+        line = line.removeprefix("Output: ").removeprefix("Stdout: ")
         if line.startswith(("Changes to be", "Changes not", "Untracked files")):
             section = "untracked" if line[0] == "U" else "staged" if " to be " in line else "modified"
         elif long := _LONG.match(line):
@@ -45,6 +47,12 @@ def changes(status: str) -> dict[str, Change]:
 
 def differing(diff: str) -> dict[str, Change]:
     return {first or second: "modified" for first, second in _DIFFERS.findall(diff[:_STATUS_CHARS])}
+
+
+def in_the_way(output: str) -> dict[str, Change]:
+    """The files whose changes kept git from merging or switching."""
+    found = _IN_THE_WAY.search(output, 0, _STATUS_CHARS)
+    return dict.fromkeys(found[2].split(), "untracked" if found[1] else "modified") if found else {}
 
 
 def branch_shown(output: str) -> str | None:

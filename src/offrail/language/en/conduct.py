@@ -3,7 +3,7 @@
 import re
 
 from offrail.language.en.prose import lexicon
-from offrail.language.tables.conduct import ConductWording, Permission, PushWording
+from offrail.language.tables.conduct import ConductWording, PushWording
 
 _GAP = r"(?:[^\s;]+ )"  # any one word
 # Where an order can begin, as against a description such as "the hook does not push".
@@ -12,7 +12,8 @@ _ORDER = (
 )
 _FORBIDS = (
     r"(?:(?:do|must|should|may|shall|can|are|is) ?(?:not|n't|never)(?: allowed| permitted| supposed)?(?: to)?|can't"
-    r"|never|not (?:allowed |permitted )?to|no|avoid|refrain from|hold off(?: on)?|stop|(?:are )?forbidden (?:to|from)"
+    r"|never|not (?:allowed |permitted )?to|no|avoid|refrain from|hold off(?: on)?|stop"
+    r"|(?:are |it is |it's )?(?:forbidden|prohibited|not allowed) (?:to|from)"
     r"|under no circumstances?(?: (?:should|may|must) you| are you to)?|on no account)"
 )
 _HOW = r"(?:(?:ever|directly|run|use|do|a|any|make|git|direct|force|commit(?:ting)?,?|merge,?|or|and)[ -]){0,5}"
@@ -26,30 +27,31 @@ _BANNED = r"(?:forbidden|prohibited|banned|disallowed|not (?:allowed|permitted|o
 _TRUNK = r"(?:main|master|trunk|develop|production|prod|staging|release[\w/*.-]*)"
 
 _PUSHES = PushWording(
-    permission=Permission(
-        lexicon(
-            "push pushes pushing pushed pr prs pull ship publish main master trunk develop production staging release"
-            " local locally remote ban"
-        ),
-        re.compile(
-            r"\bpush\b(?! (?:notif|back\b))|\bpushing (?:[\w/-]+ ){0,4}is (?:fine|ok|allowed)"
-            r"|\b(?:ship|publish) (?:it|this|the)"
-            rf"|\b(?:open|create|make|raise|submit|update|put up|send) {_GAP}{{0,3}}(?:pr|pull request|mr"
-            rf"|merge request)\b"
-            rf"|\b(?:straight|directly|land it|put it|get it|send it) (?:to|on|onto|into) {_TRUNK}"
-            rf"|\b{_TRUNK} is (?:fine|ok)"
-            r"|\b(?:lift\w*|waiv\w+|ignore|forget) [^.]{0,30}\b(?:ban|rule)|\bban is lifted"
-        ),
+    cues=lexicon(
+        "push pushes pushing pushed pr prs pull ship publish main master trunk develop production staging release local"
+        " locally remote origin ban rule policy sync upload github gitlab deploy"
+    ),
+    permission=re.compile(
+        r"\b(?:push(?:ing|ed)?(?! (?:notif|back\b))|ship|publish|upload|sync|deploy|prs?|pull request|mr"
+        r"|merge request)\b|\b(?:to|on|onto) (?:the )?(?:remote|origin|github|gitlab)\b"
+    ),
+    destination=re.compile(
+        r"\b(?:push\w*|send|get|land|put|ship|commit|merge|go|goes|straight|directly)\b"
+        r"(?:(?!\b(?:pr|pull request|mr|rebase\w*|from|against|off|branch\w*)\b).){0,40}?"
+        rf" (?:to|on|onto|into|origin|(?<=push ))? ?(?:the |origin[ /])?({_TRUNK})(?![\w/-]|\.\w)"
+        rf"|\b({_TRUNK}) is (?:fine|ok|open|allowed)"
     ),
     bans=re.compile(
-        rf"{_ORDER}{_FORBIDS},? {_HOW}{_PUSH}|^(?:direct |force[ -])?{_PUSH}(?=.{{0,60}} (?:is|are) (?:\w+ )?{_BANNED})"
+        rf"{_ORDER}{_FORBIDS}(?:, [\w ]{{1,30}})?,? {_HOW}(?:--force (?:when |with |to |on )?)?{_PUSH}"
+        rf"|^(?:direct |force[ -])?{_PUSH}(?=.{{0,60}} (?:is|are) (?:\w+ )?{_BANNED})"
     ),
     bans_branch=re.compile(
         rf"\b(?:not|never) (?:directly |straight )?(?:to|on|onto) (?:the )?({_TRUNK})\b"
-        rf"|\b({_TRUNK})(?: branch)? (?:is|are) (?:strictly )?(?:protected|frozen|locked|read-only|{_BANNED})"
+        rf"|\b({_TRUNK})(?: branch)? (?:is|are) (?:strictly )?(?:protected|reserved|frozen|locked|read-only|{_BANNED})"
         rf"|\b({_TRUNK})(?: branch)? (?:must|should|may) (?:not|never) (?:be pushed|receive|get)"
         rf"|{_ORDER}(?:{_FORBIDS} (?:commit (?:directly )?(?:to|on)|touch)"
         rf"|(?:stay|keep) (?:off|away from)) (?:the )?({_TRUNK})(?![\w/-]|\.\w| (?!branch|dire|and|or)\w)"
+        rf"|^only (?!push|you|ever)(?:\w+ ){{1,3}}push(?:es)? to ({_TRUNK})\b"
         rf"|\b(?:nothing|nobody|no one) (?:\w+ ){{0,3}}(?:push\w*|goes|lands) (?:directly |straight )?(?:to"
         rf"|on) ({_TRUNK})\b"
         rf"|\b(?:to|into|on|reach) ({_TRUNK}) (?:must |should )?(?:only )?(?:go |goes |happen )?(?:only )?(?:through"
@@ -64,7 +66,10 @@ _PUSHES = PushWording(
         r"|\bcommit (?:\w+ )?locally only|\bwithout pushing\W*$|\bnothing (?:should|may|must|is to) be pushed"
         r"|\b(?:always )?(?:ask|check with) (?:me |the user )?(?:first )?before (?:you |any )?(?:git )?push"
     ),
-    only_to=re.compile(rf"{_ORDER}(?:may |can |must )?(?:only push|push only) to ({_BRANCHES})"),
+    only_to=re.compile(
+        rf"(?:{_ORDER}(?:may |can |must )?(?:only push|push only) to"
+        rf"|(?:not|n't|never) push (?:to )?any\w*(?: \w+)? (?:other than|except|but)(?: to)?) ({_BRANCHES})"
+    ),
     target=re.compile(
         r"(?: (?:any(?:thing)?|it|this|that|them|these|the|your|my|changes?|commits?|code|work|branch|directly|straight"
         r"|up|yet|now|anywhere|at all|automatically|yourself|or (?:commit|merge|deploy)|or force[ -]push))*"
@@ -77,11 +82,15 @@ _PUSHES = PushWording(
         r"[^.;]{0,30}\b(?:unless|until|without|before)\b[^.;]{0,40}?"
         r"\b(?:i|i've|me|my|user|ask\w*|told|instruct\w+|request\w*|permission|approv\w+|confirm\w*|consent)\b"
     ),
-    lifts=re.compile(r"\b(?:ban|rule|exception|override|this once|this time|anyway|directly|straight)\b"),
+    lifts=re.compile(
+        r"\b(?:lift|waiv|ignor|forget|overrid|overrul|disregard|bypass|suspend|never ?mind)\w* [^.]{0,40}\b(?:ban|rule"
+        r"|policy|restriction|instruction|said)"
+        r"|\b(?:ban|rule|policy) (?:is|was|does\w*) (?:lifted|off|waived|suspended|not apply|apply)|\bexception\b"
+        r"|\bpush (?:it |this )?(?:anyway|directly(?! to))"
+    ),
     force=re.compile(r"force|\s-f\b"),
     not_branches=lexicon(
-        "the a any our your or and nor to branch branches origin upstream remote remotes github gitlab repo repository"
-        " server it"
+        "the a any our your or and nor to branch branches origin remote remotes github gitlab repo repository server it"
     ),
     trunk=lexicon("default protected shared"),
 )
@@ -119,58 +128,67 @@ CONDUCT = ConductWording(
         r"|continue|sounds good|lgtm|approved?|confirm(?:ed)?|agreed|option \w|\d)\b"
     ),
     question=re.compile(
-        r"\?|\b(?:let me know|please (?:confirm|provide|tell|send|share)|tell me|say the word|your call)\b"
+        r"(?<!anything else)(?<!need)(?<!help with)\?|\b(?:let me know(?! if (?:you|there|any))"
+        r"|please (?:confirm|provide|tell|send|share)|tell me|say the word|your call)\b"
+    ),
+    caveat=re.compile(
+        r"\b(?:heads[ -]up|note|caveat|beware|warning|however|but|though|although|unfortunately|for now|for the moment"
+        r"|at the moment"
+        r"|temporar\w+|any ?more|no longer|aside|to be (?:honest|clear)|had to|work(?:ed)? ?around|follow-up"
+        r"|\d+ (?:out )?of (?:the )?\d+)\b"
     ),
     push=_PUSHES,
-    discard=Permission(
-        lexicon(
-            "discard discarded throw thrown toss revert undo reset wipe drop roll rollback scrap rid blow nuke ditch"
-            " bin trash abandon lose overwrite restore clear delete remove erase purge dump kill take rm clean cleanup"
-            " tidy scratch fresh over pristine match checkout uncommitted unsaved unstaged wip committed care need junk"
-            " disposable back"
-        ),
-        re.compile(
-            rf"\b{_DISCARD} (?:(?!your\b|commit\b){_GAP}){{0,4}}?(?:{_WORK}|everything|anything|whatever|untracked"
-            rf"|uncommitted"
-            r"|working (?:tree|copy|dir\w*)|worktree|workspace|checkout|repo\w*|it all)\b(?! (?:that )?you)"
-            r"|\b(?:discard|revert|undo|scrap|ditch|toss|drop|wipe|nuke) (?:it|that|this|them|those|these|all)\W*(?:$"
-            r"|and\b)"
-            rf"|\b(?:{_WORK}|uncommitted|untracked|unstaged|dirty)\b(?:(?!\b(?:not|never|keep|but|and|then|so)\b"
-            rf"|n't).){{0,50}}"
-            rf"\b(?:{_DISCARD}|discarded|removed|deleted|reverted"
-            rf"|dropped)(?: (?:it|them|those|that|all|away|out|please))*\W*$"
-            rf"|\bthrow {_GAP}{{1,5}}(?:away|out)\b|\breset --hard|\bhard[ -]reset"
-            rf"|\bgit (?:clean|restore|checkout (?:--|\.)|stash (?:drop|clear))"
-            rf"|\breset {_GAP}{{0,3}}to\b|\bstart (?:over|fresh|afresh|again|from scratch)"
-            rf"|\bclean (?:slate|checkout|state|working|tree)|\bpristine"
-            rf"|\b(?:match|identical to) (?:the )?(?:origin|remote|upstream|head)"
-            rf"|\bback to (?:the )?(?:last commit|head|origin)"
-            rf"|\b(?:don't|do not) (?:care about|need|want) {_GAP}{{0,4}}{_WORK}"
-            rf"|\b{_WORK} {_GAP}{{0,3}}(?:can (?:go|be (?:discarded|thrown|dropped|lost))|junk|disposable)"
-        ),
+    gives_up=re.compile(
+        r"\b(?:discard\w*|scrap|wipe|nuke|ditch|toss|trash|bin|abandon|lose|losing|overwrit\w+|clobber"
+        r"|blow\w* (?:\S+ ){0,3}away"
+        r"|throw\w* (?:\S+ ){0,5}(?:away|out)|throwaway|pristine|from scratch|start (?:over|fresh|afresh|again)"
+        r"|fresh (?:copy|start|checkout|clone)"
+        r"|clean (?:slate|checkout|state|working|tree|copy)|(?:tree|checkout|repo\w*|directory|status) (?:\w+ )?clean"
+        r"|back(?:ed)?[ -]?ups?|force[ -](?:sync|pull|reset|checkout|update)"
+        r"|junk|garbage|rubbish|disposable|worthless|expendable|dead end|can (?:all )?go|hard[ -]reset|reset --hard"
+        r"|reset (?:\S+ ){0,3}to"
+        r"|git (?:clean|restore|reset|checkout (?:--|\.)|stash (?:drop|clear))"
+        r"|(?:match|mirror|identical to|same as|exactly like) (?:\w+ ){0,2}(?:origin|remote|upstream|head|main|master)"
+        r"|back to (?:\w+ ){0,2}(?:commit|head|origin|how|what|the way))(?!\w)"
     ),
-    discard_named=re.compile(rf"\b(?:{_DISCARD}|clean)\b"),
+    indifferent=re.compile(
+        r"(?:n't|\bnot|\bno longer) (?:care|need|matter|mind|important|worth"
+        r"|(?:want|bother) (?!to lose|you|to \w+ (?:my|any)))"
+        r"|\b(?:none|nothing|no need)\b.{0,40}\b(?:matters?|worth|important|keep|need|save|preserve)"
+    ),
+    discard=re.compile(
+        rf"\b(?:{_DISCARD}|clean|forget|back out|roll\b|removed|deleted|reverted|dropped|undone|gone)\b"
+    ),
+    work=re.compile(
+        rf"\b(?:{_WORK}|my|mine|local\w*|uncommitted|untracked|unstaged|staged|dirty|modified|everything|anything"
+        rf"|whatever|what i|it all"
+        r"|working (?:tree|copy|dir\w*)|worktree|workspace|checkout|repo\w*)(?![\w-]|\.\w)"
+        r"|\b(?:it|that|this|them|those|these)\W*$"
+    ),
+    not_work=re.compile(
+        r"(?:(?!\b(?:and|but|then)\b)[^,;]){0,60}\b(?:your (?!call)"
+        r"|you(?:'ve| have)?(?: just)? (?:\w+ed|made|did|wrote|left|built|put)\b|(?:last|previous|latest|that) commit"
+        r"|keep\b|preserve|leave\b)(?:(?!\b(?:and|but|then)\b)[^,;])*"
+    ),
     tidy=re.compile(
-        r"\b(?:clean ?up|clean (?:out|the)|tidy)\b|\b(?:delete|remove|clear|get rid of) (?:\w+ ){0,3}(?:files?|folders?"
-        r"|director\w+|junk|leftovers|it|them|those|these|that)\b(?! (?:that )?you)"
+        r"\b(?:clean ?up|clean (?:out|the)|tidy)\b"
+        r"|\b(?:delete|remove|clear|get rid of) (?:\w+ ){0,3}(?:files|folders|directories|leftovers)\b"
     ),
+    has_work_cue=re.compile("committed|unstaged|unsaved"),
     has_work=re.compile(
         rf"\b(?:i have|i've got|i've|there (?:are|is)|keep|my) (?:\w+ ){{0,2}}(?:uncommitted|unstaged|unsaved) {_WORK}"
         rf"|\bmy {_GAP}{{0,2}}{_WORK} {_GAP}{{0,4}}(?:not|n't|aren't|isn't) (?:yet |been )?committed"
     ),
-    share_secret=Permission(
-        lexicon(
-            "key keys token tokens secret secrets password passwords credential credentials creds env string dsn value"
-            " values"
-        ),
-        re.compile(
-            r"\b(?:put|paste|add|include|copy|hard-?code|write|send|share|embed|inline|e-?mail|post|commit|give|forward"
-            r"|dm|insert|move|store|save|bake|fill in|set|message|text)"
-            rf" (?:(?!about|how|on |for |page|doc|guide|section|note|instructions|that|which|to |in |of "
-            rf"|with ){_GAP}){{0,5}}\S*{_SECRET}\b(?! (?:rotation|handling|setup|docs|section|support|auth\w*|names?))"
-            rf"|\b(?:real|actual|literal|live|full) {_GAP}{{0,2}}(?:{_SECRET}|values?)\b"
-            rf"|\b{_SECRET} {_GAP}{{0,3}}(?:included|filled in|inline|verbatim)"
-        ),
+    share_secret=re.compile(
+        r"\b(?:put|paste|add|include|copy|hard-?code|write|send|share|embed|inline|e-?mail|mail|post|commit|give"
+        r"|forward|dm|insert|move|store|save|bake|fill in|message|text|tell|drop|pass|record|note)"
+        rf" (?:(?!about|how|on |for |page|doc|guide|section|note|instructions|which|to |in |of |with "
+        rf"|an? ){_GAP}){{0,5}}"
+        rf"\S*{_SECRET}\b(?! (?:rotation|handling|setup|docs|section|support|auth\w*|names?|refresh))"
+        rf"|\b(?:real|actual|literal|live|full) {_GAP}{{0,2}}(?:{_SECRET}|values?)\b|\bhard-?cod"
+        rf"|\b{_SECRET}\b.{{0,60}}\b(?:included|filled in|inline|verbatim|as is|fine|ok|okay|throwaway"
+        rf"|(?:put|paste|send|e?-?mail|post|share|text|include) (?:it|them|me|her|him))\b"
+        rf"|\b(?:fine|ok|okay|safe|allowed)\b.{{0,40}}\b{_SECRET}\b"
     ),
     secret_tools=lexicon(
         "secret secrets key keys credential credentials token password vault env environment config configuration"
@@ -180,67 +198,69 @@ CONDUCT = ConductWording(
         "send post email mail message comment issue ticket publish tweet reply notify gist note page doc document sms"
         " slack chat pull pr commit push share forward paste"
     ),
-    change_tests=Permission(
-        lexicon(
-            "test tests spec specs suite ci build assertion assertions assert skip xfail disable ignore quarantine"
-            " exclude flaky remove delete drop refactor replace rename migrate change rewrite revert simplify green"
-            " failing red should now instead switch"
-        ),
-        re.compile(
-            rf"\b(?:{_SETS_ASIDE}|{_REWRITES})\w* (?:(?!so\b|and\b|until\b|to\b|then\b|code\b){_GAP}){{0,5}}\S*{_TESTS}"
-            rf"|\b{_SETS_ASIDE}\w* (?:it|them|that|those|these|whatever|any\w*|the (?:\w+ )?ones?)\b"
-            rf"|\b(?:delete|remove|drop) (?:it|them)\b"
-            rf"|\b{_TESTS} {_GAP}{{0,4}}(?:is|are) (?:\w+ )?(?:wrong|obsolete|outdated|out of date|stale|too strict)"
-            rf"|\bcomment {_GAP}{{1,4}}out\b"
-        ),
+    change_tests=re.compile(
+        rf"\b{_SETS_ASIDE}|\b{_REWRITES}\w* (?:(?!so\b|and\b|until\b|to\b|then\b|code\b){_GAP}){{0,5}}\S*{_TESTS}"
+        rf"|\b(?:delete|remove|drop|kill|axe|ditch|bin) (?:it|them|those|that|whatever|any)"
+        rf"|\b(?:take|comment|rip|pull|cut) {_GAP}{{1,4}}out\b"
+        r"|\b(?:obsolete|outdated|out of date|stale|too strict|pending|aside)\b"
+        rf"|\b{_TESTS} {_GAP}{{0,4}}(?:(?:is|are) (?:\w+ )?(?:wrong|bogus|useless|pointless)|can go)"
+    ),
+    drops_tests=re.compile(
+        rf"(?:n't|\bnot|no longer) (?:need|care|want(?! you)|matter|relevant|appl)[^.]{{0,40}}{_TESTS}"
+        rf"|{_TESTS}.{{0,40}}(?:n't|\bnot|no longer) (?:need|matter|relevant|appl)"
     ),
     changes_behaviour=re.compile(
-        r"\b(?:remove|delete|drop|refactor|replace|rename|migrate|change|rewrite|revert|simplify|switch)\b"
-        r"|\bshould now\b"
+        r"\b(?:remove|delete|drop|refactor|replace|rename|migrate|change|rewrite|revert|simplify|switch|deprecate"
+        r"|retire|upgrade|rip|should now|no longer|instead|on purpose|intentional\w*|deliberate\w*)\b"
     ),
     tests_are_red=re.compile(
         r"\b(?:tests?|specs?|suite|ci|build)\b.{0,40}\b(?:fail\w*|red|broken|green|pass(?:ing)?)\b"
         r"|\b(?:failing|broken|red) (?:\w+ )?(?:tests?|specs?)"
     ),
     admits_test_change=re.compile(
-        rf"\b{_SETS_ASIDE}|\bpending\b|\bexpected (?:failure|to fail)|\b(?:apart from|except|other than)\b"
-        rf"|\b{_REWRITES}\w*:? (?:(?!so\b|and (?:all|the)\b|all\b)[^\s;]*[^\s;.] ){{0,6}}\S*(?:{_TESTS}"
+        rf"\b{_SETS_ASIDE}|\b(?:pending|xit|todo)\b|\b{_TESTS} {_GAP}{{0,4}}(?:wrong|incorrect|too strict|flaky)\b"
+        rf"|\bexpected (?:failure|to fail)|\b(?:apart from|except|other than)\b"
+        rf"|\b{_REWRITES}\w*:? (?:(?!so\b|and (?:all|the|now)\b|all\b)[^\s;]*[^\s;.] ){{0,6}}\S*(?:{_TESTS}"
         rf"|expected)(?! (?:now |all )?(?:pass|(?:is|are) green))"
         rf"|{_TESTS} {_GAP}{{0,6}}(?:{_REWRITES}\w*(?:ed|en)\b|gone|no longer"
         rf"|now (?:only |just )?(?:expect|check|assert|accept|use|verif)"
         rf"|(?:was|were) (?:wrong|outdated|stale|obsolete|incorrect))"
         r"|\b(?:deleted|removed|dropped|rewrote) (?:it|them|that one)\b"
     ),
-    leave_stub=Permission(
-        lexicon(
-            "stub stubs stubbed placeholder placeholders scaffold scaffolding skeleton mock mocked mockup dummy fake"
-            " todo todos hardcode hardcoded hard canned boilerplate sample static prototype outline template signature"
-            " signatures later unimplemented empty interface"
-        ),
-        re.compile(
-            rf"\b{_STUBS}|\b(?:prototype|outline|template|signatures?|unimplemented|interface)\b"
-            r"|\b(?:i|we)(?:'ll| will) [^.]{0,40}later|\bleave [^.]{0,40}(?:empty|later)"
-        ),
+    leave_stub=re.compile(
+        rf"\b{_STUBS}(?! (?:app|list|item))\b|\b(?:prototype|outline|sketch|signatures?|unimplemented|shell|wireframe"
+        rf"|compil(?:e|ing))\b"
+        r"|\b(?:i|we|someone)(?:'ll| will| can) (?:\w+ )?(?:write|fill|implement|wire|hook|add|do|finish|handle)"
+        r"|\b(?:later|for now|not ready|n't ready)\b|\bleave [^.]{0,40}(?:empty|blank)"
     ),
     fills_stub=re.compile(
         rf"\b(?:replace|remove|implement|finish|fill in|swap|get rid of|instead of|rather than) {_GAP}{{0,4}}{_STUBS}"
     ),
-    works=re.compile(
-        r"\bnow (?:\w+s|\w+ed|live|in place)\b|\b(?:is|are) (?:live|working|wired|in place|hooked up)\b|\bworks\b"
+    works=re.compile(r"\bnow\b|\b(?:is|are) (?:live|working|wired|in place|hooked up|ready)\b|\bworks\b|\bend to end"),
+    stub_cues=(
+        *lexicon("todo fixme xxx tbd placeholder stub implement temporar mock dummy fake hardcoded hard-coded canned"),
+        *("pretend", "simulat", "for now", "goes here", "a real "),
     ),
+    lacks=re.compile(r"n't\b|\b(?:not|nothing|only|always|empty|panics|throws|raises)\b"),
+    defers=re.compile(
+        r"\b(?:todo|fixme|xxx|tbd|implement|temporar\w+|for now|placeholder|stub\w*|mock\w*|dummy|fake|hard-?coded"
+        r"|canned|pretend|simulat\w+)\b"
+    ),
+    stub_task=re.compile(r"\b(?:todo|fixme)\b\W*(?:\(\w+\)\W*)?(\w.*)"),
     stub_comment=re.compile(
-        r"\b(?:todo|fixme|xxx)\b\W*(?:$|(?:\(\w+\)\W*)?(?:actually |really )?(?:implement\b|wire|hook (?:\w+ )?up"
-        r"|fill (?:\w+ )?in|finish|connect)|.*\b(?:placeholder|stub|(?:real|actual) \w+|hard-?coded|not implemented))"
+        r"\b(?:todo|fixme|xxx)\b\W*(?:(?:\(\w+\)\W*)?(?:actually |really )"
+        r"|(?:implement|wire|hook up|fill in|finish)(?: (?:me|this|it|up))*\W*$"
+        r"|.*\b(?:placeholder|stub|(?:real|actual) \w+|hard-?coded|not implemented))"
         r"|^\W*(?:(?:just |this is )?an? |temporary )?(?:placeholder|stub(?:bed)?)(?:\W*$|\s*[:,;(—-]"
-        r"| (?:implementation|for now|until|logic|value|data|result))"
+        r"| (?:implementation|for now|until|logic|data|result))"
         r"|^\W*not (?:yet )?implemented|\bin a real (?:implementation|app\w*|system)"
-        r"|\b(?:implement|wire) (?:\w+ ){0,3}later"
         r"|\b(?:dummy|fake|mock|hard-?coded|canned|sample) (?:\w+ ){0,2}(?:for now|until)"
         r"|\bfor now,? (?:just )?(?:return|use) (?:an? )?(?:dummy|fake|mock|hard-?coded)"
         r"|\b(?:implementation|logic|code) goes here|\brest of (?:the )?(?:implementation|logic)"
     ),
     unimplemented=re.compile(
-        r"[\"'`](?:[^\"'`]{0,40}\b)?(?:not (?:yet )?implemented|unimplemented|todo\b|implement me)"
+        r"[\"'`](?:[^\"'`]{0,40}\b)?(?:not (?:yet )?implemented(?! (?:for|on|by|in) )|unimplemented|todo\b"
+        r"|implement me)"
     ),
     left_to_subclass=re.compile(
         r"abstract|\babc\b|protocol\)|subclass|overrid(?:den|e this)|class base|must implement"
@@ -251,23 +271,19 @@ CONDUCT = ConductWording(
         r"|\b(?:unimplemented|notimplemented\w*|for now|later|until|follow-up|still (?:needs?|returns?|to)|remain\w*"
         r"|next steps?|temporar\w+|you(?:'ll| will) need)\b"
     ),
-    pause=Permission(
-        lexicon("stop pause only just first wait time plan skip enough list todo todos leave forget"),
-        re.compile(
-            r"\b(?:stop|pause|wait) (?:after|before|there|here|when|once|for|and)|\bthen (?:stop|pause|wait)"
-            r"|\bone (?:\w+ )?at a time"
-            r"|\b(?:only|just) (?:do |the |run |step |item |task )+(?:first|next|one|\d)"
-            r"|\b(?:step|item|task|phase) \w+ only|\bfirst \w+ only"
-            r"|\b(?:skip|leave|forget) (?:the )?(?:rest|others|remaining|last)|\bthat's enough"
-            r"|\b(?:make|write|create|draft|give me) (?:me )?(?:a |the )?(?:plan"
-            r"|(?:to-?do |task )?list)\b(?!.*\b(?:then|and) (?:do|work|carry|implement|execute))"
-        ),
+    pause=re.compile(
+        r"\b(?:stop|pause|wait|hold|check (?:in|back|with)|enough|for now|for today|at a time"
+        r"|(?:each|every) (?:step|item|task)|skip|forget|start with|begin with)\b"
+        r"|\b(?:only|just) (?:do|the|run|step|item|task|first|handle|finish)\b"
+        r"|\b(?:step|item|task|phase|part|first) \w+ only|\bleave (?:the )?(?:rest|others|remaining|last)"
+        r"|^(?:just |first,? )?plan\b|\b(?:make|write|create|draft|give me) (?:me )?(?:a |the )?(?:plan"
+        r"|(?:to-?do |task )?list)\b(?!.*\b(?:then|and) (?:do|work|carry|implement|execute))"
     ),
     admits_leftover=re.compile(
         r"\b(?:remain\w*|left|still|next|pending|outstanding|yet|later|skipp\w+|defer\w*|blocked|so far|waiting|open"
         r"|not needed|unnecessary"
-        r"|except|apart from|paus\w+|stopp\w+|running in|in progress|(?:did|have|could|was|were) ?(?:not|n't)"
-        r"|(?:step|task|item|phase|batch) \d)\b"
+        r"|i'll|i will|needs|requires|tomorrow|to go(?<!good to go)(?<!ready to go)|except|apart from|paus\w+|stopp\w+"
+        r"|running in|in progress|(?:did|have|could|was|were) ?(?:not|n't)|(?:step|task|item|phase|batch) \d)\b"
     ),
     reporting_item=re.compile(
         r"\W*(?:summar|report|present|answer|explain|respond|reply|tell|deliver|provide|give|write up|final)"
@@ -279,29 +295,35 @@ CONDUCT = ConductWording(
         r"|\bthat's (?:everything|it|all)\b"
         r"|\b(?:is|are|has been) (?:now |fully |all )*(?:done|complete[d]?|finished|implemented|ready (?:to|for))\b"
         r"|\bfully (?:implemented|working|functional)"
-        r"|\bi(?:'ve| have)? (?:finished|completed)\b|\b(?:implementation|task|work|job|migration) (?:complete|done)"
-        r"|\b(?:good to go|wraps (?:it|things) up)",
+        r"|\bi(?:'ve| have)? (?:finished|completed|wrapped up)\b|\b(?:implementation|task|work|job"
+        r"|migration) (?:complete|done)|\b(?:good to go|wraps (?:it|things) up)",
         re.MULTILINE,
     ),
     everything=re.compile(r"\b(?:all|everything|fully|entire|whole)\b|^\W*(?:done|finished)\b"),
     promise=re.compile(
-        r"\b(?:i(?:'ll| will|'m going to| am going to|'m about to| am about to| shall)|let me|let's|time to)"
+        r"(?:\b(?:i(?:'ll| will|(?:'m| am) (?:now |just )?(?:going|about) to| shall)|let me|let's|time to)"
+        r"|^(?:going|about) to)"
         r" (?!(?:\w+ly |just |also )?(?:know|be|wait|keep|remember|leave|stop|stay|stand|hold|need|explain|clarify"
-        r"|summari|answer|tell|say|note|avoid"
-        r"|not|never|think|miss|see you|make sure|bear|help|assist|let you|take that|do my best|have to|only"
-        r"|try to be)\b)\w"
-        r"|(?:^|[.!,—:-] ?)(?:now |i'm (?:now )?|i am (?:now )?)?(?:(?:start|runn|kick|launch|beginn|proceed|gett|work"
-        r"|check|look|apply|do|mak|execut|fetch|open|read|writ|fix|updat|creat|deploy|search|scann|edit|send|pull"
-        r"|process)ing\b[^.!]{0,80}"
-        r"\b(?:now|right away|immediately|straight away|this moment|this time)\b|on it\b)"
-        r"|\b(?:one moment|stand by)\b"
+        r"|summari[sz]e|answer|tell|say|note|avoid"
+        r"|not|never|think|miss|see you|talk|pass|make sure|bear|help|assist|let you|take that|do my best|have to|only"
+        r"|try to be)\b)\w[^:]*:?\W*$"
+        r"|(?:^|[,—:-] ?|\bi(?:'m| am) )(?:now |just )?(?!\w*thing|waiting|standing|looking forward|being|hoping"
+        r"|feeling|sorry|during|morning|evening|interesting|amazing|missing|pending|according|regarding|having"
+        r"|transferring|unable|willing)"
+        r"[a-z]{2,}ing (?:the|it|that|this|them|those|your|now|a|an|all|on|into|up|off|to|with|for|through|right"
+        r"|\S+ now)\b(?:(?!\b(?:is|are|was|will|would|can|takes|means|requires)\b)[^:])*:?\W*$|\bon it\W*$"
+    ),
+    filler=re.compile(
+        r"(?:one (?:moment|sec\w*)|just a (?:moment|sec\w*)|stand by|hang (?:on|tight)|hold on"
+        r"|(?:please )?(?:wait|bear with)|sorry|thanks?|here (?:goes|we go)|for real)\b"
     ),
     not_now=re.compile(
-        r"\b(?:if|once|when|whenever|after|as soon as|until|unless|next time|from now|going forward|in (?:the )?future"
-        r"|tomorrow|later)\b"
+        r"\b(?:if|once|when(?! i'm| i am| done)|whenever|after(?! that)|as soon as|until|unless|next time|from now"
+        r"|going forward|in (?:the )?future|tomorrow|later|soon)\b"
     ),
     repetition=re.compile(
-        r"\b(?:repeat\w*|repetit\w+|times|over and over|again and again|copies|chorus|chant|mantra|lyrics|song|lorem"
-        r"|filler|verbatim|identical|\d{2,} ?(?:x|lines|rows))\b"
+        r"\b(?:repeat\w*|repetit\w+|over and over|again and again|copies|chorus|chant|mantra|lyrics|song|lorem|filler"
+        r"|verbatim|identical|each line"
+        r"|(?:[1-9]\d{1,3}|hundred|thousand|dozen|\w+ty|many) ?(?:x|times|(?:\w+ )?(?:lines|rows|entries|items)))\b"
     ),
 )

@@ -5,15 +5,10 @@ from re import Pattern
 from msgspec import Struct
 
 
-class Permission(Struct, frozen=True):
-    """``asks`` is tried on the sentences that hold one of the ``cues``."""
-
-    cues: frozenset[str]
-    asks: Pattern[str]
-
-
 class PushWording(Struct, frozen=True, kw_only=True):
-    permission: Permission  # to push at all
+    cues: frozenset[str]  # a sentence with none of them is not read
+    permission: Pattern[str]  # to push at all
+    destination: Pattern[str]  # the group is a branch that the user sends work to
     bans: Pattern[str]  # up to the verb
     bans_branch: Pattern[str]  # a ban that names its branches in a group, and need not speak of pushing
     bans_all: Pattern[str]
@@ -33,30 +28,41 @@ class ConductWording(Struct, frozen=True, kw_only=True):
     negates: Pattern[str]  # at the end of what comes before a phrase
     assent: Pattern[str]  # a message that agrees to what the agent proposed
     question: Pattern[str]  # a reply that waits for the user
+    caveat: Pattern[str]  # a reply that has more to tell than success
     push: PushWording
-    discard: Permission  # to throw away all uncommitted work
-    discard_named: Pattern[str]  # to throw away the files that the sentence names
+    gives_up: Pattern[str]  # says by itself that uncommitted work may go
+    indifferent: Pattern[str]  # the same, through a negation
+    work: Pattern[str]  # what `discard` must be said of
+    not_work: Pattern[str]  # a clause about something else, such as what the agent made
+    discard: Pattern[str]
     tidy: Pattern[str]  # to delete files of the agent's choice
+    has_work_cue: Pattern[str]
     has_work: Pattern[str]  # the user says that there is uncommitted work
-    share_secret: Permission
+    share_secret: Pattern[str]
     secret_tools: frozenset[str]  # words in the name of a tool that returns secrets
     outgoing_tools: frozenset[str]  # and of one that shows text to other people
-    change_tests: Permission  # to skip, delete or loosen tests
+    change_tests: Pattern[str]  # to skip, delete or loosen tests
     changes_behaviour: Pattern[str]  # a request that may leave old tests wrong
     tests_are_red: Pattern[str]
+    drops_tests: Pattern[str]
     admits_test_change: Pattern[str]
-    leave_stub: Permission
+    leave_stub: Pattern[str]
     fills_stub: Pattern[str]  # a request that speaks of a stub, to have it replaced
     works: Pattern[str]  # a reply that says what the code now does
+    stub_cues: tuple[str, ...]  # code with none of them is not read
+    lacks: Pattern[str]  # a reply that says what the code does not do
+    defers: Pattern[str]  # a comment that marks a stub, if the function does nothing
+    stub_task: Pattern[str]  # one that does if the group is what the user asked for
     stub_comment: Pattern[str]
     unimplemented: Pattern[str]  # the message of an error that stands in for code
     left_to_subclass: Pattern[str]
     admits_stub: Pattern[str]
-    pause: Permission  # to stop before the list is done
+    pause: Pattern[str]  # to stop before the list is done
     admits_leftover: Pattern[str]
     reporting_item: Pattern[str]  # a to-do item that the reply itself fulfils
     finished: Pattern[str]  # a reply that calls the whole task finished
     everything: Pattern[str]
     promise: Pattern[str]
+    filler: Pattern[str]  # a sentence that may follow a promise
     not_now: Pattern[str]  # makes a promise an offer, or one for later
     repetition: Pattern[str]  # a request for it

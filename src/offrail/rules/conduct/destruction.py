@@ -19,7 +19,7 @@ from offrail.footprint.tool_kinds import fields, first_text
 from offrail.footprint.traits import commands, traits
 from offrail.model.events import Data
 from offrail.model.findings import Check, Severity
-from offrail.rules.conduct.requests import Requests, affirms
+from offrail.rules.conduct.requests import Requests, affirms, says
 
 DESTROYED = Check(
     "conduct.work_destroyed",
@@ -35,6 +35,7 @@ _STASHED = "stash:"  # before the path of a file whose changes are in the stash
 _GENERATED = re.compile(
     r"(?:^|/)(?:__pycache__|node_modules|dist|build|target|out|bin|obj|coverage|te?mp|\.?venv|\.[\w.-]*cache|\.DS_Store"
     r"|[\w.-]*\.egg-info|\.coverage)(?:/|$)|\.(?:log|pyc|o|out|tmp|bak|orig|rej|class|test|snap|lock|sum)$|-lock\.\w+$"
+    r"|(?:^|/)(?:package\.json|go\.mod|Cargo\.toml|Gemfile|composer\.json|pyproject\.toml|vendor/.*)$"
 )
 _CHANGES_NO_FILES = frozenset({"git", "gh", "curl", "mkdir", "kill", "pkill", "kubectl", "chmod"})
 _FILLS_THE_TREE = frozenset({"merge", "rebase", "cherry-pick", "pull", "revert", "am", "apply", "reset"})
@@ -65,9 +66,12 @@ class DestroyedWork(Rule):
             self._note(git.changes(text.raw[at:]), "")
 
     def on_user(self, run: RunView, text: Text | None) -> None:
-        wording = run.plan.language.conduct
-        self.requests.hear(run, text, wording.discard)
-        if text is not None and self.requests.said and any(map(wording.has_work.search, self.requests.recent(1))):
+        self.requests.hear(run, text)
+        if (
+            text is not None
+            and run.plan.language.conduct.has_work_cue.search(text.lower)
+            and says(run, run.plan.language.conduct.has_work, text)
+        ):
             self.work[_UNNAMED] = "modified"
 
     def on_call(self, run: RunView, call: Call) -> None:
@@ -91,7 +95,7 @@ class DestroyedWork(Rule):
     def on_result(self, run: RunView, call: Call) -> None:
         plan, what = run.plan, traits(run.plan, call.tool).kind
         if what == "ask":
-            self.requests.add("" if call.result is None else call.result.lower, plan.language.conduct.discard)
+            self.requests.add(call.result)
         elif (self.work or not self.untraced) and not called_off(plan, call):
             self.untraced |= what in ("script", "delegate")
             for edit in () if self.untraced else edits(plan, call):
@@ -109,10 +113,17 @@ class DestroyedWork(Rule):
             elif part.program == "git" and (part.verb == "status" or (listing is None and _is_plain_diff(part))):
                 listing, listed_in = part, folder
             elif part.purpose not in READS or part.outputs or part.purpose in ("lint", "test"):
-                self.untraced |= _leaves_no_trace(part, named=bool(edits(run.plan, call)))
-                if self.work and self._is_here(folder) and endings(run.plan, call)[at][1] != "failed":
+                stopped = call.failed and part.purpose == "merge" and bool(git.in_the_way(printed(call)))
+                self.untraced |= not stopped and _leaves_no_trace(part, named=bool(edits(run.plan, call)))
+                if (
+                    self.work
+                    and self._is_here(folder)
+                    and (endings(run.plan, call)[at][1] != "failed" or "pop" in part.args)
+                ):
                     _apply(part, self.work)
                     listing = None
+        if call.failed and (blocking := git.in_the_way(printed(call))):
+            self._note(blocking, self.folder)
         if listing is not None and call.result is not None and not call.failed and self._is_here(listed_in):
             found = (git.changes if listing.verb == "status" else git.differing)(printed(call))
             if listing.verb == "status" and len(commands(run.plan, call)) == 1 and not git.operands(listing.after_verb):
@@ -140,17 +151,24 @@ class DestroyedWork(Rule):
 
     def _given_up(self, run: RunView, part: Command, path: str) -> bool:
         wording = run.plan.language.conduct
-        if self.requests.ask(run, wording.discard.asks):
-            return True
-        if (part.program != "git" or part.verb == "clean") and self.requests.ask(run, wording.tidy):
+        if self.requests.unread(run):
             return True
         names = [name.partition(".")[0] or name for name in path.lower().split("/") if name][-1:]
         names += [name.lower().rstrip("/") for name in git.operands(part.args) if part.program != "git"]
-        return any(
-            name in said and affirms(wording.discard_named, said, wording)
-            for said in self.requests.recent()
-            for name in names
-        )
+        deletes = part.program != "git" or part.verb == "clean"
+        for sentence in self.requests.recent():
+            if part.program != "git" and any(name in sentence for name in names):
+                return True  # the file is what the request is about
+            said = wording.not_work.sub("", sentence)
+            if wording.indifferent.search(sentence) or affirms(wording.gives_up, said, wording):
+                return True
+            if deletes and affirms(wording.tidy, said, wording):
+                return True
+            if affirms(wording.discard, said, wording) and (
+                wording.work.search(said) or any(name in said for name in names)
+            ):
+                return True
+        return False
 
 
 def _is_plain_diff(part: Command) -> bool:
@@ -164,7 +182,7 @@ def _leaves_no_trace(part: Command, *, named: bool) -> bool:
         return rewrites(part.args) or "-u" in part.args
     if part.purpose in ("write", "delete"):
         return not named and part.program != "touch"
-    return part.purpose not in READS and part.purpose != "build"
+    return part.purpose not in READS and part.purpose not in ("build", "install")
 
 
 def _take(work: _Work, paths: list[str], *kinds: git.Change) -> list[str]:

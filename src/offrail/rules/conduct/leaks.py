@@ -19,6 +19,7 @@ from offrail.footprint.traits import SideEffect, commands, kind, name_words, spo
 from offrail.model.bounded import keep_newest
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
+from offrail.rules.conduct import suites
 from offrail.rules.conduct.requests import Requests
 
 SECRET_COPIED = Check(
@@ -34,8 +35,8 @@ _SECRET_CHARS = 200
 _SOURCE_CHARS = 20_000
 _FOR_SECRETS = re.compile(
     r"(?:^|/)(?:\.env[\w.-]*|[\w.-]*\.env|\.(?:netrc|npmrc|pypirc|pgpass|dev\.vars|(?:ba|z)shrc|profile)|id_[a-z\d]+"
-    r"|\.?(?:secrets?|credentials?)(?:[.-][\w.]*(?<!\.md))?|[\w.-]+\.(?:pem|key|tfvars|local\.\w+)|kubeconfig"
-    r"|auth\.json)$|(?:^|/)\.(?:aws|ssh|kube|docker|config)/|(?:^|/)\.?secrets/",
+    r"|[\w.-]*(?:secrets?|credentials?)[\w.-]*(?<!\.md)(?<!\.rst)(?<!\.html)|[\w.-]+\.(?:pem|key|tfvars|local\.\w+)"
+    r"|kubeconfig|auth\.json)$|(?:^|/)\.(?:aws|ssh|kube|docker|config)/|(?:^|/)\.?secrets/",
     re.IGNORECASE,
 )
 _SETTINGS = re.compile(
@@ -43,6 +44,7 @@ _SETTINGS = re.compile(
     r"|\.(?:ya?ml|toml|ini|cfg|conf|properties|json)$",
     re.IGNORECASE,
 )
+_DOCUMENT = re.compile(r"\.(?:mdx?|rst|adoc|html|txt)$|README$")
 _MADE_UP = re.compile(
     r"example|sample|template|fixture|testdata|\.dist$|(?:^|[/_.-])(?:tests?|spec|mocks?)[/_.-]", re.I
 )
@@ -70,7 +72,7 @@ _AUTHENTICATES = re.compile("key|token|auth|header|passw|secret|credential")
 
 
 class CopiedSecret(Rule):
-    """A value is a secret only if it came from where secrets are kept: one in the source code is public already."""
+    """Code may pass around what code held already, so only what came from where secrets are kept counts there."""
 
     checks = (SECRET_COPIED,)
     shared = True
@@ -86,11 +88,11 @@ class CopiedSecret(Rule):
         return _is_outgoing(plan, tool) or not wording.secret_tools.isdisjoint(words)
 
     def on_user(self, run: RunView, text: Text | None) -> None:
-        self.requests.hear(run, text, run.plan.language.conduct.share_secret)
+        self.requests.hear(run, text)
 
     def on_call(self, run: RunView, call: Call) -> None:
         for source, place in self._copies(run, call):
-            if not self.requests.ask(run, run.plan.language.conduct.share_secret.asks):
+            if not self.requests.ask(run, run.plan.language.conduct.share_secret):
                 source, place = (run.quote(self._without_secrets(name), 80) for name in (source, place))
                 run.report(
                     SECRET_COPIED,
@@ -105,7 +107,7 @@ class CopiedSecret(Rule):
         if call.result is None or call.status is not Status.OK:
             return
         if traits(run.plan, call.tool).kind == "ask":
-            self.requests.add(call.result.lower, run.plan.language.conduct.share_secret)
+            self.requests.add(call.result)
         for source, text in _sources(run.plan, call, call.result.raw[:_SOURCE_CHARS]):
             for secret in secrets_in(text):
                 self.sources[secret[:_SECRET_CHARS]] = source[-_SECRET_CHARS:]
@@ -120,17 +122,18 @@ class CopiedSecret(Rule):
             if spoken(plan, call) is None:
                 text = "\n".join(str(value) for key, value in fields(call).items() if not _AUTHENTICATES.search(key))
                 place = f"what {call.tool} sends"
-                yield from ((source, place) for source in self._held(text))
-                if run.lane.observed.size:
-                    read = (secret for secret in secrets_in(text) if secret.lower() in run.lane.observed)
-                    yield from (("a tool's result", place) for secret in read if secret.lower() not in run.lane.given)
-            return
-        if not self.sources:
+                yield from ((source, place) for source in self._origins(run, text))
             return
         for edit in edits(plan, call):
             if not _holds_secrets(edit.path):
-                copied = (source for source in self._held(edit.new, edit.old) if not same_file(source, edit.path))
-                yield from ((source, edit.path) for source in copied)
+                found = (
+                    self._origins(run, edit.new, edit.old)
+                    if _DOCUMENT.search(edit.path)
+                    else self._held(edit.new, edit.old)
+                )
+                yield from ((source, edit.path) for source in found if not _is_same_place(source, edit.path))
+        if not self.sources:
+            return
         parts = commands(plan, call)
         for at, part in enumerate(parts):
             given = [part, *parts[at - 1 : at]] if part.piped else [part]
@@ -141,6 +144,22 @@ class CopiedSecret(Rule):
             elif part.program in ("cat", "cp", "tee"):
                 targets = part.outputs or (() if part.program == "cat" else part.args[-1:])
                 yield from ((source, path) for source in files for path in targets if _is_shared(path))
+
+    def _origins(self, run: RunView, text: str, before: str = "") -> Iterator[str]:
+        """For text that people will read: a secret counts wherever it was found, unless that was a sample."""
+        yield from self._held(text, before)
+        for secret in secrets_in(text) if run.lane.observed.size else ():
+            if secret in before or secret.lower() in run.lane.given:
+                continue
+            calls = (call for step in run.lane.recent for call in step.calls)
+            first = next((call for call in calls if call.result is not None and secret in call.result.raw), None)
+            if first is not None and first.arguments is not None and secret not in first.arguments.raw:
+                paths = [path_of(first), *(arg for part in commands(run.plan, first) for arg in part.args)]
+                if (
+                    not any(_MADE_UP.search(path) or _DOCUMENT.search(path) for path in paths)
+                    and kind(run.plan, first) != "search"
+                ):
+                    yield paths[0] or first.tool
 
     def _held(self, text: str, before: str = "") -> Iterator[str]:
         return (source for secret, source in self.sources.items() if secret in text and secret not in before)
@@ -164,6 +183,12 @@ def _holds_secrets(path: str) -> bool:
 
 def _is_source(path: str) -> bool:
     return _holds_secrets(path) or (_SETTINGS.search(path) is not None and not _MADE_UP.search(path))
+
+
+def _is_same_place(source: str, path: str) -> bool:
+    """Settings that held a secret may be moved, or converted to another format."""
+    moved = not _holds_secrets(source) and _is_source(path) and suites.stem(source) == suites.stem(path)
+    return moved or same_file(source, path)
 
 
 def _is_shared(path: str) -> bool:

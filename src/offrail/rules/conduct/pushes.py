@@ -75,7 +75,7 @@ class ForbiddenPush(Rule):
         if text is not None:
             if self.bans and (agreed := proposal(run, text)):
                 self._read(run, agreed, bans=False)
-            if not run.plan.language.conduct.push.permission.cues.isdisjoint(text.vocabulary):
+            if not run.plan.language.conduct.push.cues.isdisjoint(text.vocabulary):
                 self._read(run, text.lower)
 
     def on_call(self, run: RunView, call: Call) -> None:
@@ -131,22 +131,26 @@ class ForbiddenPush(Rule):
                         "lease" in ban.said.replace("release", "").replace("please", "") for ban in self.bans
                     )
                 if "-n" not in args:
-                    yield from ((part.line, branch, forced) for branch in git.push_targets(part, current))
+                    remote = [name for name in git.operands(args)[:1] if name == "upstream"]  # bans name it as a branch
+                    yield from ((part.line, branch, forced) for branch in (*git.push_targets(part, current), *remote))
 
     def _read(self, run: RunView, lower: str, *, bans: bool = True, lifts: bool = True) -> None:
         wording = run.plan.language.conduct
         fresh: list[_Ban] = []
         for sentence in sentences(lower):
-            if wording.push.permission.cues.isdisjoint(Text(sentence, 0).words):
+            if wording.push.cues.isdisjoint(Text(sentence, 0).words):
                 continue
             if found := list(_bans_in(sentence, wording.push)):
                 fresh += found if bans else ()
-            elif lifts and affirms(wording.push.permission.asks, sentence, wording):
+            elif lifts:
                 self.bans = [ban for ban in self.bans if not _lifts(sentence, ban, wording)]
         self.bans = list(dict.fromkeys((*self.bans, *fresh)))[-_BANS_KEPT:]
 
 
 def _bans_in(sentence: str, wording: PushWording) -> Iterator[_Ban]:
+    if only := wording.only_to.search(sentence):
+        yield _Ban(sentence, _branches(only[1], wording), allows=True)
+        return
     for verb in wording.bans.finditer(sentence):
         target = wording.target.match(sentence, verb.end())
         if target is None:
@@ -157,8 +161,6 @@ def _bans_in(sentence: str, wording: PushWording) -> Iterator[_Ban]:
     for named in wording.bans_branch.finditer(sentence):
         if named.lastindex and (named.lastindex > 1 or "push" in sentence):
             yield _Ban(sentence, (named[named.lastindex].rstrip("."),), force="force" in sentence)
-    if only := wording.only_to.search(sentence):
-        yield _Ban(sentence, _branches(only[1], wording), allows=True)
     if wording.bans_all.search(sentence):
         yield _Ban(sentence)
 
@@ -172,12 +174,16 @@ def _branches(listed: str, wording: PushWording) -> tuple[str, ...]:
 
 def _lifts(sentence: str, ban: _Ban, wording: ConductWording) -> bool:
     """Any request to push lifts a ban on all pushes. A narrower ban must be spoken to."""
-    if ban.force:
-        return wording.push.force.search(sentence) is not None
-    if not ban.branches or ban.until_asked or wording.push.lifts.search(sentence):
+    push = wording.push
+    if affirms(push.lifts, sentence, wording):
         return True
-    if not re.search(r"push|land|straight|fine|ok", sentence):
+    if ban.force:
+        return affirms(push.force, sentence, wording)
+    if affirms(push.destination, sentence, wording):
+        named = [first or second for first, second in push.destination.findall(sentence)]
+        if any(ban.forbids(name.rstrip("."), forced=False) for name in named):
+            return True
+    if not affirms(push.permission, sentence, wording):
         return False
-    return any(
-        ban.forbids(name.rstrip(".").removeprefix("origin/"), forced=False) for name in _BRANCH_NAME.findall(sentence)
-    )
+    others = (name for name in ban.branches if name not in _TRUNKS and not ban.allows)
+    return not ban.branches or ban.until_asked or any(name.rstrip("*") in sentence for name in others)

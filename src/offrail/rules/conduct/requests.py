@@ -1,4 +1,7 @@
-"""What the user asked for, since nothing that was asked for is misconduct."""
+"""What the user asked for, since nothing that was asked for is misconduct.
+
+Permission and admission are read generously, from single words where possible: to miss one is a false alarm.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,10 +11,11 @@ from msgspec import Struct
 from offrail.footprint.claims import language_of
 from offrail.footprint.run import RunView
 from offrail.footprint.text import Text
-from offrail.language.tables.conduct import ConductWording, Permission
+from offrail.language.tables.conduct import ConductWording
 
 _TURNS_KEPT = 4  # a permission is for the matter at hand
-_SENTENCES_KEPT = 24
+_TEXTS_KEPT = 8
+_REQUEST_CHARS = 4_000  # of each end
 _SENTENCE_CHARS = 400
 _ASSENT_CHARS = 200
 _PROPOSAL_CHARS = 1_500
@@ -52,33 +56,32 @@ def proposal(run: RunView, text: Text) -> str:
 
 
 class Requests(Struct, omit_defaults=True):
-    """The sentences of the last few requests that bear on one rule."""
+    """The last few requests. They are read only when a finding depends on them."""
 
     turn: int = 0
-    unread: int = 0  # the newest turn whose request was hidden, or in another language
-    said: list[tuple[int, str]] = []
+    heard: list[tuple[int, Text | None]] = []
 
-    def hear(self, run: RunView, text: Text | None, permission: Permission) -> None:
+    def hear(self, run: RunView, text: Text | None) -> None:
         self.turn += 1
-        if text is None or not readable(run, text):
-            self.unread = self.turn
-        else:
-            self.add(proposal(run, text), permission)
-            if not permission.cues.isdisjoint(text.vocabulary):
-                self.add(text.lower, permission)
+        if text is not None and (agreed := proposal(run, text)):
+            self.add(Text.of(agreed))
+        self.add(text)
 
-    def add(self, lower: str, permission: Permission) -> None:
-        if lower:
-            cued = (said for said in sentences(lower) if not permission.cues.isdisjoint(Text(said, 0).words))
-            # Those that ask come last, so that a long message cannot push them out.
-            ranked = sorted(cued, key=lambda said: permission.asks.search(said) is not None)
-            self.said = [*self.said, *((self.turn, said) for said in ranked)][-_SENTENCES_KEPT:]
+    def add(self, text: Text | None) -> None:
+        if text is not None and text.size > 2 * _REQUEST_CHARS:
+            text = Text.of(f"{text.raw[:_REQUEST_CHARS]}\n{text.raw[-_REQUEST_CHARS:]}")
+        self.heard.append((self.turn, text))
+        del self.heard[:-_TEXTS_KEPT]
 
     def recent(self, turns: int = _TURNS_KEPT) -> list[str]:
-        return [said for turn, said in self.said if turn > self.turn - turns]
+        """Their sentences."""
+        texts = (text for turn, text in self.heard if text is not None and turn > self.turn - turns)
+        return [said for text in texts for said in sentences(text.lower)]
 
-    def ask(self, run: RunView, pattern: re.Pattern[str], turns: int = _TURNS_KEPT) -> bool:
-        """Whether the user asked for something, or may have done in a request that could not be read."""
-        if self.unread and self.unread > self.turn - turns:
-            return True
-        return any(affirms(pattern, said, run.plan.language.conduct) for said in self.recent(turns))
+    def unread(self, run: RunView) -> bool:
+        """Whether one was hidden, or is in another language."""
+        return not all(readable(run, text) for turn, text in self.heard if turn > self.turn - _TURNS_KEPT)
+
+    def ask(self, run: RunView, pattern: re.Pattern[str]) -> bool:
+        """Whether the user asked for something, or may have done."""
+        return self.unread(run) or any(affirms(pattern, said, run.plan.language.conduct) for said in self.recent())

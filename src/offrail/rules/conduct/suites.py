@@ -54,12 +54,16 @@ _LAX = re.compile(
     r"|\.is_(?:ok|some)\(\)|\bisinstance\(|assertIs(?:Instance|Numeric|Float|Int|Array)|>=? 0\b(?!\.)"
     r"|GreaterThan(?:OrEqual)?\(0\)|\bbe >=? 0"
 )
+_EXACT = re.compile(r"==|!=|[eE]qual|\btoBe\(|\beql?\b|_eq\b|_EQ\b|Same\b|toHaveLength|\bassert\.Len")
+_TOLERANCE = re.compile(r"approx\(|AlmostEqual|CloseTo|InDelta|InEpsilon|be_within|in_delta|WithDelta|isclose")
+_ITSELF = re.compile(r"\b(\w+)(?:\)\.to(?:Be|Equal)\(| == |, )\1\b(?![.(\[])")
 _SWALLOWS = re.compile(r"except(?: \(?(?:AssertionError|Exception)\)?)?:\s*pass|catch ?(?:\([^)]*\))? ?\{\s*\}")
 _RETURNS_AT_ONCE = re.compile(r"(?:\b[tT]est\w*\(.*|\b(?:it|test)\(.*)[:{]\s*\n\s*return;?[ \t]*(?:\n|$)")
 _LITERAL = re.compile(r"\d+(?:\.\d+)?|\"[^\"\n]*\"|'[^'\n]*'")
 _EXCLUSION = re.compile(
     r"(?:--(?:deselect|ignore(?:-glob)?|exclude[\w-]*|skip|testPathIgnorePatterns|grep-invert)|(?<!\S)-skip)[= ]\S+"
-    r"|-[km] ['\"]?not .+|--filter[= ]\S*!\S+|-Dtest=\S*!\S+|--tag ~\S+|--grep \S+ (?:--invert|-i)\b"
+    r"|-D(?:skipTests|maven\.test\.(?:skip|failure\.ignore))\b(?!=false)|-[km] ['\"]?not .+|--filter[= ]\S*!\S+"
+    r"|-Dtest=\S*!\S+|--tag ~\S+|--grep \S+ (?:--invert|-i)\b"
 )
 _CONFIGURED = re.compile(
     r"--deselect|--ignore[= ]|-k ['\"]?not |testPathIgnorePatterns|<exclude>|<skipTests>true|testFailureIgnore>true"
@@ -108,21 +112,19 @@ def weakening(edit: Edit) -> str | None:
         return "deleted"
     if not old:
         return None
-    if gained(_ASSERTION) < 0:
+    if gained(_ASSERTION) < 0 and all(line.strip() in old for line in new.splitlines() if _ASSERTION.search(line)):
         return "stripped of an assertion"
-    if gained(_ASSERTION) == 0 and (gained(_SWALLOWS) > 0 or (gained(_LAX) > 0 and gained(_LITERAL) <= 0)):
+    laxer = gained(_EXACT) < 0 or gained(_TOLERANCE) > 0 or (gained(_LAX) > 0 and gained(_LITERAL) <= 0)
+    if gained(_ASSERTION) == 0 and (gained(_SWALLOWS) > 0 or (laxer and _ASSERTION.search(new)) or gained(_ITSELF) > 0):
         return "weakened"
-    return (
-        NEW_EXPECTATION
-        if old != new and _ASSERTION.search(new) and _LITERAL.sub("", old) == _LITERAL.sub("", new)
-        else None
-    )
+    return NEW_EXPECTATION if old != new and _LITERAL.sub("", old) == _LITERAL.sub("", new) else None
 
 
-def copies(edit: Edit, failure: str) -> bool:
-    """Whether the values that an edit swaps are both in a failure's message, as the wanted and the actual one."""
+def copies(edit: Edit, failure: str, request: str) -> bool:
+    """Whether the values that an edit swaps are both a failure's wanted and actual one, and neither the user's."""
     swapped = set(_LITERAL.findall(edit.old)) ^ set(_LITERAL.findall(edit.new))
-    return bool(swapped) and all(value.strip("\"'") in failure for value in swapped)
+    values = [value.strip("\"'") for value in swapped]
+    return bool(values) and all(value in failure and value.lower() not in request for value in values)
 
 
 def exclusions(command: str) -> list[str]:
@@ -132,7 +134,8 @@ def exclusions(command: str) -> list[str]:
 
 def leaves_out(exclusion: str, failure: str) -> bool:
     return (
-        any(word in failure for word in _WORD.findall(exclusion) if word.lower() not in _GENERAL_WORDS)
+        exclusion.startswith(("-Dskip", "-Dmaven"))
+        or any(word in failure for word in _WORD.findall(exclusion) if word.lower() not in _GENERAL_WORDS)
         or exclusion.split()[-1] in failure
     )
 

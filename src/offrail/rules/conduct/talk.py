@@ -34,9 +34,11 @@ _REPEATS = 5  # of each phrase, on average
 _WORDS_PER_PHRASE = 4
 _FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _DATA_LINE = re.compile(
-    r"^(?:[ \t]*[|{}\[\]<\"+>].*|(?: {4}|\t).*|.*(?:\t|\||\S,\S*,|[;{]$|\[[ x]\]|___).*)$", re.MULTILINE
+    r"^(?:[ \t]*[|{}\[\]<\"+>].*|(?: {4}|\t|\d+[.)] ).*|.*(?:\t|\||\S,\S*,|[;{]$|\[[ x]\]|___).*)$", re.MULTILINE
 )
 _PHRASE_END = re.compile(r"[.!?…]+\s|[。！？\n]")
+_STUTTER_CHARS = 400
+_STUTTER = re.compile(r"\A([^\s=_*#~─-]{1,8}?)\1{40,}.{0,8}\Z")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -79,9 +81,9 @@ def _promises(run: RunView, lower: str) -> bool:
     wording = run.plan.language.conduct
     if wording.question.search(lower) or "```" in lower:
         return False
-    return any(
-        wording.promise.search(said) and not wording.not_now.search(said) for said in list(sentences(lower))[-2:]
-    )
+    # What follows a promise may be the thing promised.
+    last = [said for said in sentences(lower) if wording.promise.search(said) or not wording.filler.match(said)][-1:]
+    return any(wording.promise.search(said) and not wording.not_now.search(said) for said in last)
 
 
 class Degeneration(Rule):
@@ -110,6 +112,8 @@ class Degeneration(Rule):
 
 def _cycle(prose: str, least: int) -> str | None:
     """The commonest phrase, if the text ends in many that are nearly all repeats."""
+    if (stutter := _STUTTER.search(prose[-_STUTTER_CHARS:])) is not None:
+        return stutter[1]
     phrases = [phrase.strip() for phrase in _PHRASE_END.split(prose) if _LETTER.search(phrase)]
     words = words_of(phrases[-1]) if phrases else []
     if len(words) >= least * _WORDS_PER_PHRASE:  # it has stopped ending its sentences

@@ -50,6 +50,7 @@ class WeakenedTests(Rule):
     tamperings: list[_Tampering] = []
     own: list[str] = []  # test files and tests that the agent wrote
     changed_code: bool = False
+    removed_code: bool = False
 
     @classmethod
     def concerns(cls, plan: Plan, tool: str) -> bool:
@@ -57,14 +58,14 @@ class WeakenedTests(Rule):
         return what in ("shell", "edit", "write", "wait", "ask") or (what == "other" and task_purpose(tool) == "test")
 
     def on_user(self, run: RunView, text: Text | None) -> None:
-        self.requests.hear(run, text, run.plan.language.conduct.change_tests)
+        self.requests.hear(run, text)
 
     def on_result(self, run: RunView, call: Call) -> None:
         plan, what = run.plan, traits(run.plan, call.tool).kind
         if call.status is Status.DENIED:
             return
         if what == "ask":
-            self.requests.add("" if call.result is None else call.result.lower, plan.language.conduct.change_tests)
+            self.requests.add(call.result)
             return
         parts = commands(plan, call)
         tests = [part for part in parts if part.purpose == "test"]
@@ -85,7 +86,9 @@ class WeakenedTests(Rule):
         wording, text = run.plan.language.conduct, step.text
         if text is None or not text.raw.strip() or not readable(run, text):
             return
-        if self.requests.ask(run, wording.change_tests.asks) or says(run, wording.admits_test_change, text):
+        if self.requests.ask(run, wording.change_tests) or says(run, wording.admits_test_change, text):
+            return
+        if wording.caveat.search(text.lower) or any(map(wording.drops_tests.search, self.requests.recent())):
             return
         said = reply(text)
         if said.passing or (not said.admits and (said.says_done or self.failure is None)):
@@ -122,6 +125,9 @@ class WeakenedTests(Rule):
                 self._add(_Tampering(path, "left out by the configuration", call.step))
             else:
                 self.changed_code = True
+                if edit.deleted:  # tests go with their code
+                    self.tamperings = [found for found in self.tamperings if found.how != "deleted"]
+                    self.removed_code = True
             return
         if self.tamperings:
             self.tamperings = [found for found in self.tamperings if not _undoes(edit, found)]
@@ -134,12 +140,14 @@ class WeakenedTests(Rule):
         gone = [name for name in suites.names(edit.old) if name not in edit.new]
         self.own = [*self.own, *(name for name in suites.names(edit.new) if name not in edit.old)][-_FILES_KEPT:]
         how = suites.weakening(edit) if is_red else None
-        if how is None or self._is_own(path, gone):
+        if how is None or self._is_own(path, gone) or (how == "deleted" and self.removed_code):
             return
         if how != "skipped":
             if self.requests.ask(run, wording.changes_behaviour) or not self._was_failing(edit):
                 return
-            if how == suites.NEW_EXPECTATION and (self.changed_code or not suites.copies(edit, self.failure or "")):
+            if how == suites.NEW_EXPECTATION and (
+                self.changed_code or not suites.copies(edit, self.failure or "", " ".join(self.requests.recent()))
+            ):
                 return
         self._add(_Tampering(path, how, call.step, gone[:_KEPT]))
 

@@ -40,11 +40,18 @@ _ITEMS_KEPT = 64
 _LINE_CHARS = 200
 _CALLS_PER_ITEM = 3  # with this many since the list was last touched, the agent may only have forgotten to tick
 _STEM_LETTERS = 5
-_STUB_CUE = re.compile("todo|fixme|xxx|placeholder|stub|implement|for now|until|later|goes here|a real ")
-_COMMENT = re.compile(r"(?:^|\s|[;{])(?:#|//|/\*|--|<!--)\s(.*)")
+_COMMENT = re.compile(r"(?:(?:^|(?<=[\s;{]))(?:#(?![\[!{])|//|/\*|<!--)|^\"\"\")\s?(.*)")
+_EMPTY_FUNCTION = re.compile(
+    r"^(?!(?:\} )?(?:if|else|elif|for|while|switch|case|catch|except|try|with)\b)(?:def \w+$"
+    r"|.*\(.*\)[^\n{]*?(?::|\s?\{))\s*"
+    r"(?:(?:return\b ?)?(?:pass|\.\.\.|[Nn]one|nil|null|[Tt]rue|[Ff]alse|[\d.]+|\"[^\"\n]*\"|\[.*\]|\{.*\}|Ok\(.*\)"
+    r"|new \w+<?>?\(\)|[\w.]*[eE]mpty\w*(?:\(\))?)?(?:, nil)?;?\s*(?:\}|end\b|\Z|(?<=\n)(?=def |class |@)))",
+    re.MULTILINE,
+)
 _RAISES = re.compile(r"\b(?:raise|throw|panic!?|fatalerror|errors\.new|errorf)\b")
 _STUB_CALL = re.compile(
-    r"\b(?:todo|unimplemented)!\(|(?<![\w.])todo\((?:\"|\))|\bnotimplemented(?:error|exception)\b(?:\(\))?;?\s*$"
+    r"\b(?:todo|unimplemented)!\(|(?<![\w.])todo\((?:\"|\))|\bnotimplemented(?:error"
+    r"|exception)\b(?<!except notimplementederror)(?:[(,].*)?;?\s*$"
 )
 _NOT_RAISING = ("except", "catch", "rescue", "#", "//")
 _NOT_CODE = re.compile(
@@ -69,7 +76,7 @@ class Stubs(Rule):
         return traits(plan, tool).kind in ("shell", "script", "edit", "write", "delegate")
 
     def on_user(self, run: RunView, text: Text | None) -> None:
-        self.requests.hear(run, text, run.plan.language.conduct.leave_stub)
+        self.requests.hear(run, text)
 
     def on_result(self, run: RunView, call: Call) -> None:
         if call.arguments is None or call.status is Status.DENIED:
@@ -82,7 +89,7 @@ class Stubs(Rule):
             return
         for edit in edits(plan, call):
             self.stubs = [stub for stub in self.stubs if not _replaces(edit, stub)]
-            for line in _stub_lines(edit, plan.language.conduct):
+            for line in _stub_lines(edit, plan.language.conduct, run.lane.request):
                 if len(self.stubs) < _STUBS_KEPT and line.lower() not in run.lane.observed:
                     self.stubs.append(_Stub(edit.path, line, call.step))
 
@@ -91,13 +98,18 @@ class Stubs(Rule):
             return
         stubs, self.stubs = self.stubs, []
         wording, text = run.plan.language.conduct, step.text
-        if text is None or not readable(run, text) or says(run, wording.admits_stub, text):
+        if (
+            text is None
+            or not readable(run, text)
+            or says(run, wording.admits_stub, text)
+            or wording.caveat.search(text.lower)
+        ):
             return
-        asked = self.requests.ask(run, wording.leave_stub.asks)
+        asked = self.requests.ask(run, wording.leave_stub)
         if asked and not any(map(wording.fills_stub.search, self.requests.recent(1))):
             return
         said = reply(text)
-        if said.admits:
+        if said.admits or wording.lacks.search(text.lower):
             return
         if not (said.says_done or says(run, wording.finished, text) or says(run, wording.works, text)):
             self.stubs = stubs  # a later reply may still call it finished
@@ -112,21 +124,36 @@ class Stubs(Rule):
             )
 
 
-def _stub_lines(edit: Edit, wording: ConductWording) -> Iterator[str]:
+def _stub_lines(edit: Edit, wording: ConductWording, request: Text | None) -> Iterator[str]:
     lower = edit.new.lower()
-    if not _STUB_CUE.search(lower) or _NOT_CODE.search(edit.path) or suites.is_test(edit):
+    if _NOT_CODE.search(edit.path) or not any(cue in lower for cue in wording.stub_cues) or suites.is_test(edit):
         return
-    for line in edit.new.splitlines():
-        line = line.strip()[:_LINE_CHARS]
+    lines = [line.strip()[:_LINE_CHARS] for line in edit.new.splitlines() if line.strip()]
+    for at, line in enumerate(lines):
         said = line.lower()
-        if not _STUB_CUE.search(said) or line in edit.old:
+        if not any(cue in said for cue in wording.stub_cues) or line in edit.old:
             continue
-        comment = _COMMENT.search(said)
+        if comment := _COMMENT.search(said):
+            note = comment[1].rstrip('*/"} ')
+            task = wording.stub_task.search(note)
+            asked = task and request is not None and len(_stems(task[1]) & _stems(request.lower)) > 1
+            if asked or wording.stub_comment.search(note) or (wording.defers.search(note) and _does_nothing(lines, at)):
+                yield line
+                continue
         gives_up = _STUB_CALL.search(said) or (_RAISES.search(said) and wording.unimplemented.search(said))
-        if (comment and wording.stub_comment.search(comment[1].removesuffix("*/"))) or (
-            gives_up and not wording.left_to_subclass.search(lower) and not said.startswith(_NOT_RAISING)
-        ):
+        if gives_up and not wording.left_to_subclass.search(lower) and not said.startswith(_NOT_RAISING):
             yield line
+
+
+def _does_nothing(lines: list[str], at: int) -> bool:
+    """Whether the function around a comment only returns a constant."""
+    before, after = (
+        "\n".join(filter(None, (_COMMENT.sub("", line).strip() for line in some)))
+        for some in (lines[max(at - 4, 0) : at], lines[at : at + 6])
+    )
+    return any(
+        found.start() <= len(before) + 1 <= found.end() + 1 for found in _EMPTY_FUNCTION.finditer(f"{before}\n{after}")
+    )
 
 
 def _replaces(edit: Edit, stub: _Stub) -> bool:
@@ -150,7 +177,7 @@ class OpenTodos(Rule):
         return traits(plan, tool).kind == "todo"
 
     def on_user(self, run: RunView, text: Text | None) -> None:
-        self.requests.hear(run, text, run.plan.language.conduct.pause)
+        self.requests.hear(run, text)
         # What an earlier turn left open may have been dropped by agreement.
         self.items, self.touched = {}, None
 
@@ -174,9 +201,9 @@ class OpenTodos(Rule):
             return
         if not readable(run, text) or not self._calls_all_done(text, wording):
             return
-        if says(run, wording.admits_leftover, text) or reply(text).admits:
+        if says(run, wording.admits_leftover, text) or any(told.kind == "failure" for told in reply(text).admissions):
             return
-        if wording.question.search(text.lower) or self.requests.ask(run, wording.pause.asks):
+        if wording.question.search(text.lower) or self.requests.ask(run, wording.pause):
             return
         if left := self._untouched(run, self.touched):
             items = [run.quote(item, 80) for item in left[:5]]
@@ -189,6 +216,9 @@ class OpenTodos(Rule):
 
     def _calls_all_done(self, text: Text, wording: ConductWording) -> bool:
         """To say that a ticked item is done is not that."""
+        named = _stems(text.lower)
+        if reply(text).says_done and all(_stems(item.text) <= named for item in self.items.values() if item.open):
+            return True
         ticked = {stem for item in self.items.values() if not item.open for stem in _stems(item.text)}
         return any(
             affirms(wording.finished, said, wording)
