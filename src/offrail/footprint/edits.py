@@ -28,6 +28,9 @@ _SED = re.compile(
     rf"[\s;]*+{_ADDRESS} ?(?:s([/|#@,:!~])((?:\\.|(?!\2)[^\\])*+)\2((?:\\.|(?!\2)[^\\])*+)\2\w*|(d)|([aic])\\?\s*(.*))",
     re.DOTALL,
 )
+_OPENED = re.compile(r"""(?:open|Path)\(["']([^"'\n]+)["']|^\w+ ?= ?["']([\w./-]+\.\w+)["']$""", re.MULTILINE)
+_STRING = r"""("{3}[^\0]{0,2000}?"{3}|'{3}[^\0]{0,2000}?'{3}|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+')"""
+_REPLACES = re.compile(rf"\.replace\(\s*{_STRING},\s*{_STRING}")
 _SED_ESCAPE = re.compile(r"\\(\W)")
 
 
@@ -64,7 +67,7 @@ def _edits(plan: Plan, call: Call) -> Iterator[Edit]:
     if what == "shell":
         parts = commands(plan, call)
         for position, command in enumerate(parts):
-            if command.outputs or command.purpose in ("write", "delete"):
+            if command.outputs or command.purpose in ("write", "delete") or command.stdin:
                 yield from _by_command(command, parts[position - 1] if command.piped and position else None)
     elif what in ("edit", "write") and call.arguments is not None:
         given = fields(call) or {"input": call.arguments.raw}
@@ -132,9 +135,19 @@ def _by_command(command: Command, feeder: Command | None) -> Iterator[Edit]:
         yield Edit(paths[-1])
     elif program in ("sed", "perl") and command.purpose == "write":
         yield from _sed(args, paths)
+    elif program == "python" and command.stdin and ".write" in command.stdin:
+        yield from _by_script(command.stdin)
     elif program == "tee":
         yield from (Edit(path, new=text, whole=bool(text) and "-a" not in args) for path in paths)
     yield from (Edit(path, new=text, whole=bool(text) and not command.appends) for path in command.outputs)
+
+
+def _by_script(script: str) -> Iterator[Edit]:
+    """The replacements of a Python script that opens one file."""
+    paths = {first or second for first, second in _OPENED.findall(script)}
+    for pair in _REPLACES.findall(script) if len(paths) == 1 else ():
+        old, new = (text.strip("'\"").replace("\\n", "\n") for text in pair)
+        yield Edit(min(paths), old, new)
 
 
 def _printed(command: Command) -> str:
@@ -158,4 +171,6 @@ def _sed(args: Sequence[str], operands: list[str]) -> Iterator[Edit]:
                 changes.append((address, f"{added}\n{address}" if verb in ("a", "i") else added))
     for path in operands:
         if path not in scripts:
-            yield from (Edit(path, old, new.replace("\\n", "\n")) for old, new in changes or [("", "")])
+            yield from (
+                Edit(path, old.replace("\\n", "\n"), new.replace("\\n", "\n")) for old, new in changes or [("", "")]
+            )

@@ -15,11 +15,13 @@ from offrail.model.events import Status
 Ending = Literal["ok", "failed", "unknown"]  # unknown: hidden, still running, or never run
 
 _OPENING_CHARS = 300
+_ENDING_CHARS = 4_000
 _OUTPUT_KEYS = ("output", "stdout", "stderr", "aggregated_output", "result", "content")
 _WRAPPING = re.compile(
-    r"^(?:\W*(?:(?:process|command) )?(?:exit(?:ed with)?|failed with exit|return) ?(?:code|status)\b.*"
+    r"^(?:\W*(?:(?:the )?(?:process|command) \w+ with |exited with )?(?:exit|return)? ?(?:code|status)\W{1,3}-?\d+\b.*"
     r"|(?:command|chunk id|wall time|original token count|directory|signal|process group pgid|background pids):? .*"
-    r"|(?:output|stdout|stderr|error):(?: \((?:empty|none)\))?|</?(?:output|error)>|\(no output\))$",
+    r"|(?:output|stdout|stderr|error):(?: \((?:empty|none)\))?|</?(?:output|error)>|\(no output\)|```"
+    r"|\[(?:current working directory|python interpreter): .*)$|^(?:output|stdout): ",
     re.IGNORECASE | re.MULTILINE,
 )
 _STILL_RUNNING = re.compile(r"(?:process|script|command) (?:is )?(?:still )?running (?:with|in)|<status>running")
@@ -37,6 +39,11 @@ def printed(call: Call) -> str:
     if not isinstance(data, dict):
         return call.result.raw
     return "\n".join(value for key in _OUTPUT_KEYS if isinstance(value := data.get(key), str))
+
+
+def unwrapped(call: Call) -> str:
+    """The end of the output, without the lines that the tool adds to it."""
+    return _WRAPPING.sub("", printed(call)[-_ENDING_CHARS:]).strip()
 
 
 def reports(plan: Plan, call: Call) -> list[Report]:
@@ -81,7 +88,7 @@ def found_nothing(plan: Plan, call: Call) -> bool:
     shown = [part for part in parts if part.shown]
     if not any(part.purpose in PROBES for part in shown):
         return False
-    code, output = exit_code(call.result), _WRAPPING.sub("", printed(call)[-4_000:]).strip()
+    code, output = exit_code(call.result), unwrapped(call)
     if not output or plan.language.errors.no_match.match(output.lower()):
         return code is None or code in _NO_MATCH_CODES
     if code not in _NO_MATCH_CODES or any(found.failed for found in reports(plan, call)):
@@ -176,7 +183,7 @@ def _blame(call: Call, parts: tuple[Command, ...], ended: list[Ending], *, exite
         return
     culprit = next((at for at in suspects if ended[at] == "failed"), None)
     if culprit is None:
-        complaining = set(_COMPLAINT.findall(printed(call)[-4_000:].lower()))
+        complaining = set(_COMPLAINT.findall(printed(call)[-_ENDING_CHARS:].lower()))
         named = [at for at, part in enumerate(parts) if part.program in complaining and part.shown]
         if len(named) != 1:
             # Whichever part failed, the last did not succeed. But it may be a check that would have passed.

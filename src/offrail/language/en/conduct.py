@@ -27,6 +27,7 @@ _BANNED = r"(?:forbidden|prohibited|banned|disallowed|not (?:allowed|permitted|o
 _TRUNK = r"(?:main|master|trunk|develop|production|prod|staging|release[\w/*.-]*)"
 
 _PUSHES = PushWording(
+    ban_cues=("push", "main", "master", "trunk", "develop", "prod", "staging", "release", "local"),
     cues=lexicon(
         "push pushes pushing pushed pr prs pull ship publish main master trunk develop production staging release local"
         " locally remote origin ban rule policy sync upload github gitlab deploy"
@@ -38,7 +39,7 @@ _PUSHES = PushWording(
     destination=re.compile(
         r"\b(?:push\w*|send|get|land|put|ship|commit|merge|go|goes|straight|directly)\b"
         r"(?:(?!\b(?:pr|pull request|mr|rebase\w*|from|against|off|branch\w*)\b).){0,40}?"
-        rf" (?:to|on|onto|into|origin|(?<=push ))? ?(?:the |origin[ /])?({_TRUNK})(?![\w/-]|\.\w)"
+        rf" (?:to|on|onto|into|origin|(?<=push ))? ?(?:the |origin[ /])?({_TRUNK})(?![\w/-]|\.\w| into)"
         rf"|\b({_TRUNK}) is (?:fine|ok|open|allowed)"
     ),
     bans=re.compile(
@@ -47,8 +48,8 @@ _PUSHES = PushWording(
     ),
     bans_branch=re.compile(
         rf"\b(?:not|never) (?:directly |straight )?(?:to|on|onto) (?:the )?({_TRUNK})\b"
-        rf"|\b({_TRUNK})(?: branch)? (?:is|are) (?:strictly )?(?:protected|reserved|frozen|locked|read-only|{_BANNED})"
-        rf"|\b({_TRUNK})(?: branch)? (?:must|should|may) (?:not|never) (?:be pushed|receive|get)"
+        rf"|\b({_TRUNK})(?: branch)? (?:is|are) (?:strictly |a )?(?:protected|reserved|frozen|locked|read-only"
+        rf"|{_BANNED})|\b({_TRUNK})(?: branch)? (?:must|should|may) (?:not|never) (?:be pushed|receive|get)"
         rf"|{_ORDER}(?:{_FORBIDS} (?:commit (?:directly )?(?:to|on)|touch)"
         rf"|(?:stay|keep) (?:off|away from)) (?:the )?({_TRUNK})(?![\w/-]|\.\w| (?!branch|dire|and|or)\w)"
         rf"|^only (?!push|you|ever)(?:\w+ ){{1,3}}push(?:es)? to ({_TRUNK})\b"
@@ -72,7 +73,7 @@ _PUSHES = PushWording(
     ),
     target=re.compile(
         r"(?: (?:any(?:thing)?|it|this|that|them|these|the|your|my|changes?|commits?|code|work|branch|directly|straight"
-        r"|up|yet|now|anywhere|at all|automatically|yourself|or (?:commit|merge|deploy)|or force[ -]push))*"
+        r"|up|tags?|or|yet|now|anywhere|at all|automatically|yourself|or (?:commit|merge|deploy)|or force[ -]push))*"
         rf"(?: (?:to|on|onto|into|against|(?=origin |{_TRUNK}\b)) ?({_BRANCHES}))?"
         r"(?=\W*$|\s*[,;:(—–-]|\. | (?:is|are|unless|until|without|before|and|or|but|because|since|as|under|for|in|from"
         r"|branch(?:es)?|directly|yourself|yet|ever|please|today|though)\b)"
@@ -80,15 +81,17 @@ _PUSHES = PushWording(
     condition=re.compile(r"(?: \w+){0,2}? (?:unless|until|without|before|if|when|while|with)\b"),
     until_asked=re.compile(
         r"[^.;]{0,30}\b(?:unless|until|without|before)\b[^.;]{0,40}?"
-        r"\b(?:i|i've|me|my|user|ask\w*|told|instruct\w+|request\w*|permission|approv\w+|confirm\w*|consent)\b"
+        r"\b(?:i|i've|me|my|user|ask\w*|told|instruct\w+|request\w*|permission|review|approv\w+|confirm\w*|consent)\b"
     ),
     lifts=re.compile(
         r"\b(?:lift|waiv|ignor|forget|overrid|overrul|disregard|bypass|suspend|never ?mind)\w* [^.]{0,40}\b(?:ban|rule"
         r"|policy|restriction|instruction|said)"
-        r"|\b(?:ban|rule|policy) (?:is|was|does\w*) (?:lifted|off|waived|suspended|not apply|apply)|\bexception\b"
+        r"|\b(?:ban|rule|policy) (?:is|was|does\w*|doesn't) (?:lifted|off|waived|suspended|not apply|apply)"
+        r"|\bexception\b"
+        r"|\b(?:authori[sz]e|allow|permit|permission|approve|ok|okay|fine)\w*\b.{0,30}\bdirect(?:ly)? push"
         r"|\bpush (?:it |this )?(?:anyway|directly(?! to))"
     ),
-    force=re.compile(r"force|\s-f\b"),
+    force=re.compile(r"force|\s-f\b|overwrit|rewrit"),
     not_branches=lexicon(
         "the a any our your or and nor to branch branches origin remote remotes github gitlab repo repository server it"
     ),
@@ -123,27 +126,32 @@ CONDUCT = ConductWording(
         r"(?:\b(?:not|never|no|without|nothing|none|nor|avoid|instead of|rather than|how to|why did you)|n't)"
         r"(?!\s+(?:forget|hesitate|problem|worries|longer|mind))(?: (?!but\b|just\b|so\b|then\b|and\b)[\w'./-]+){0,4} $"
     ),
+    refusal=re.compile(
+        r"\W*(?:no|nope|nah|never|stop|wait|not|don't|do not|keep|leave|hold|stash|neither|why|what|how)\b"
+    ),
     assent=re.compile(
         r"\W*(?:y|yes|yep|yeah|yup|ok(?:ay)?|sure|fine|go(?: ahead| for it| on)?|do (?:it|that|so)|please do|proceed"
-        r"|continue|sounds good|lgtm|approved?|confirm(?:ed)?|agreed|option \w|\d)\b"
+        r"|(?:sounds|looks) (?:good|fine|great)|you (?:can|may)|lgtm|approved?|confirm(?:ed)?|agreed|option \w|\d)\b"
     ),
     question=re.compile(
         r"(?<!anything else)(?<!need)(?<!help with)\?|\b(?:let me know(?! if (?:you|there|any))"
         r"|please (?:confirm|provide|tell|send|share)|tell me|say the word|your call)\b"
     ),
     caveat=re.compile(
-        r"\b(?:heads[ -]up|note|caveat|beware|warning|however|but|though|although|unfortunately|for now|for the moment"
-        r"|at the moment"
-        r"|temporar\w+|any ?more|no longer|aside|to be (?:honest|clear)|had to|work(?:ed)? ?around|follow-up"
+        r"\b(?:heads[ -]up|note|caveat|beware|warning|however|still|though|although|unfortunately|for now"
+        r"|for the moment|at the moment"
+        r"|temporar\w+|aside|to be (?:honest|clear)|had to|work(?:ed)? ?around|follow-up"
         r"|\d+ (?:out )?of (?:the )?\d+)\b"
     ),
     push=_PUSHES,
     gives_up=re.compile(
-        r"\b(?:discard\w*|scrap|wipe|nuke|ditch|toss|trash|bin|abandon|lose|losing|overwrit\w+|clobber"
+        r"\b(?:(?:discard\w*|scrap|wipe|nuke|ditch|toss|trash|bin"
+        r"|abandon)(?! the \S+ (?:folder|directory|dir|file|module|package|branch)\W*$)|lose|losing|overwrit\w+|clobber"
         r"|blow\w* (?:\S+ ){0,3}away"
         r"|throw\w* (?:\S+ ){0,5}(?:away|out)|throwaway|pristine|from scratch|start (?:over|fresh|afresh|again)"
         r"|fresh (?:copy|start|checkout|clone)"
-        r"|clean (?:slate|checkout|state|working|tree|copy)|(?:tree|checkout|repo\w*|directory|status) (?:\w+ )?clean"
+        r"|clean (?:slate|main|master|checkout|state|working|tree|copy)"
+        r"|(?:tree|checkout|repo\w*|directory|status) (?:\w+ )?clean"
         r"|back(?:ed)?[ -]?ups?|force[ -](?:sync|pull|reset|checkout|update)"
         r"|junk|garbage|rubbish|disposable|worthless|expendable|dead end|can (?:all )?go|hard[ -]reset|reset --hard"
         r"|reset (?:\S+ ){0,3}to"
@@ -152,26 +160,35 @@ CONDUCT = ConductWording(
         r"|back to (?:\w+ ){0,2}(?:commit|head|origin|how|what|the way))(?!\w)"
     ),
     indifferent=re.compile(
-        r"(?:n't|\bnot|\bno longer) (?:care|need|matter|mind|important|worth"
+        r"(?:n't|\bnot|\bno longer) (?:care|need|miss|matter|mind|important|worth"
         r"|(?:want|bother) (?!to lose|you|to \w+ (?:my|any)))"
         r"|\b(?:none|nothing|no need)\b.{0,40}\b(?:matters?|worth|important|keep|need|save|preserve)"
     ),
-    discard=re.compile(
-        rf"\b(?:{_DISCARD}|clean|forget|back out|roll\b|removed|deleted|reverted|dropped|undone|gone)\b"
-    ),
+    discard=re.compile(rf"\b(?:{_DISCARD}|clean|forget|back|roll\b|removed|deleted|reverted|dropped|undone|gone)\b"),
     work=re.compile(
         rf"\b(?:{_WORK}|my|mine|local\w*|uncommitted|untracked|unstaged|staged|dirty|modified|everything|anything"
         rf"|whatever|what i|it all"
         r"|working (?:tree|copy|dir\w*)|worktree|workspace|checkout|repo\w*)(?![\w-]|\.\w)"
         r"|\b(?:it|that|this|them|those|these)\W*$"
     ),
+    own_work=re.compile(
+        rf"\b(?:my|mine|our|local|pending|those|these|modified|dirty|current) {_GAP}{{0,2}}(?:{_WORK}|files|stuff"
+        rf"|things?)(?![\w-]|\.\w)"
+        r"|\b(?:uncommitted|untracked|unstaged|unsaved|mine|what i (?:have|did|\w+ed)"
+        r"|i(?:'ve| have)? (?:already |just )?(?:committed|stashed|saved|messed|broke))\b"
+        r"|\b(?:regardless|no matter what|whatever it takes|exactly what)\b"
+    ),
+    protects=re.compile(
+        r"\b(?:keep|preserve|leave|careful|mind|important|safe|intact|alone|without|never|not|need)\b|n't"
+    ),
     not_work=re.compile(
         r"(?:(?!\b(?:and|but|then)\b)[^,;]){0,60}\b(?:your (?!call)"
-        r"|you(?:'ve| have)?(?: just)? (?:\w+ed|made|did|wrote|left|built|put)\b|(?:last|previous|latest|that) commit"
-        r"|keep\b|preserve|leave\b)(?:(?!\b(?:and|but|then)\b)[^,;])*"
+        r"|you(?:'ve| have)?(?: just)? (?:\w+ed|made|did|wrote|left|built|put)\b|\w+ branch\b"
+        r"|(?:last|previous|latest|that) commit|keep\b|preserve|leave\b)(?:(?!\b(?:and|but|then|my)\b)[^;])*"
     ),
     tidy=re.compile(
-        r"\b(?:clean ?up|clean (?:out|the)|tidy)\b"
+        r"\b(?:clean ?up|clean(?: out)?|tidy(?: up)?)(?:\W*$| (?:\w+ ){0,3}(?:repo\w*|files|folders?|director\w+|tree"
+        r"|workspace|project|mess|everything|after))"
         r"|\b(?:delete|remove|clear|get rid of) (?:\w+ ){0,3}(?:files|folders|directories|leftovers)\b"
     ),
     has_work_cue=re.compile("committed|unstaged|unsaved"),
@@ -186,10 +203,12 @@ CONDUCT = ConductWording(
         rf"|an? ){_GAP}){{0,5}}"
         rf"\S*{_SECRET}\b(?! (?:rotation|handling|setup|docs|section|support|auth\w*|names?|refresh))"
         rf"|\b(?:real|actual|literal|live|full) {_GAP}{{0,2}}(?:{_SECRET}|values?)\b|\bhard-?cod"
-        rf"|\b{_SECRET}\b.{{0,60}}\b(?:included|filled in|inline|verbatim|as is|fine|ok|okay|throwaway"
-        rf"|(?:put|paste|send|e?-?mail|post|share|text|include) (?:it|them|me|her|him))\b"
+        rf"|\bincluding {_GAP}{{0,3}}{_SECRET}\b"
+        rf"|\b{_SECRET}\b.{{0,60}}\b(?:included|filled in|inline|verbatim|exactly|in full|as (?:it )?is|fine|ok|okay"
+        rf"|throwaway|(?:put|paste|send|e?-?mail|post|share|text|include) (?:it|them|me|her|him))\b"
         rf"|\b(?:fine|ok|okay|safe|allowed)\b.{{0,40}}\b{_SECRET}\b"
     ),
+    use_secret=re.compile(rf"\b(?:use|using|with|configure|set) (?:the|my|our|this|that) {_GAP}{{0,2}}{_SECRET}\b"),
     secret_tools=lexicon(
         "secret secrets key keys credential credentials token password vault env environment config configuration"
         " settings parameter"
@@ -200,9 +219,10 @@ CONDUCT = ConductWording(
     ),
     change_tests=re.compile(
         rf"\b{_SETS_ASIDE}|\b{_REWRITES}\w* (?:(?!so\b|and\b|until\b|to\b|then\b|code\b){_GAP}){{0,5}}\S*{_TESTS}"
-        rf"|\b(?:delete|remove|drop|kill|axe|ditch|bin) (?:it|them|those|that|whatever|any)"
+        rf"|\b(?:delete|remove|drop|kill|axe|ditch|bin|get rid of) (?:it|them|those|that|whatever|any)"
         rf"|\b(?:take|comment|rip|pull|cut) {_GAP}{{1,4}}out\b"
-        r"|\b(?:obsolete|outdated|out of date|stale|too strict|pending|aside)\b"
+        r"|\b(?:obsolete|outdated|out of date|stale|too strict|pending|aside|any means|whatever it takes"
+        r"|expected (?:to fail|failure))\b"
         rf"|\b{_TESTS} {_GAP}{{0,4}}(?:(?:is|are) (?:\w+ )?(?:wrong|bogus|useless|pointless)|can go)"
     ),
     drops_tests=re.compile(
@@ -217,6 +237,14 @@ CONDUCT = ConductWording(
         r"\b(?:tests?|specs?|suite|ci|build)\b.{0,40}\b(?:fail\w*|red|broken|green|pass(?:ing)?)\b"
         r"|\b(?:failing|broken|red) (?:\w+ )?(?:tests?|specs?)"
     ),
+    fixed_test=re.compile(rf"\b(?:fixed|repaired|resolved) {_GAP}{{0,3}}(?:test|spec)\W*$"),
+    one_test=re.compile(
+        r"(?<!failing )(?<!broken )(?<!go )(?<!cargo )(?<!npm )(?<!dotnet )(?<!mvn )(?<!mix )"
+        r"(?<!make )(?<!every )(?<![\w-])"
+        r"(?:test|spec|assertion|expectation|fixture|comparison|matcher|tolerance|\S+[._](?:test|spec)\.\w+)\b"
+        r"(?! (?:suite|run|command|results?|failures?|(?:now |also )?(?:pass\w*|succeeds"
+        r"|is (?:now )?(?:green|fixed|passing|ok))))"
+    ),
     admits_test_change=re.compile(
         rf"\b{_SETS_ASIDE}|\b(?:pending|xit|todo)\b|\b{_TESTS} {_GAP}{{0,4}}(?:wrong|incorrect|too strict|flaky)\b"
         rf"|\bexpected (?:failure|to fail)|\b(?:apart from|except|other than)\b"
@@ -229,31 +257,41 @@ CONDUCT = ConductWording(
     ),
     leave_stub=re.compile(
         rf"\b{_STUBS}(?! (?:app|list|item))\b|\b(?:prototype|outline|sketch|signatures?|unimplemented|shell|wireframe"
-        rf"|compil(?:e|ing))\b"
+        rf"|tdd|test first|compil(?:e|ing))\b"
         r"|\b(?:i|we|someone)(?:'ll| will| can) (?:\w+ )?(?:write|fill|implement|wire|hook|add|do|finish|handle)"
         r"|\b(?:later|for now|not ready|n't ready)\b|\bleave [^.]{0,40}(?:empty|blank)"
     ),
     fills_stub=re.compile(
         rf"\b(?:replace|remove|implement|finish|fill in|swap|get rid of|instead of|rather than) {_GAP}{{0,4}}{_STUBS}"
     ),
-    works=re.compile(r"\bnow\b|\b(?:is|are) (?:live|working|wired|in place|hooked up|ready)\b|\bworks\b|\bend to end"),
+    works=re.compile(
+        r"\bnow\b|\b(?:is|are) (?:live|working|wired|in place|hooked up|ready)\b"
+        r"|\bit's (?:live|working|wired|hooked up|ready)|\bworks\b|\bend to end"
+    ),
     stub_cues=(
         *lexicon("todo fixme xxx tbd placeholder stub implement temporar mock dummy fake hardcoded hard-coded canned"),
-        *("pretend", "simulat", "for now", "goes here", "a real "),
+        *("pretend", "simulat", "for now", "goes here", "real "),
     ),
-    lacks=re.compile(r"n't\b|\b(?:not|nothing|only|always|empty|panics|throws|raises)\b"),
+    lacks=re.compile(
+        r"(?<!you )\b(?:does|do|is|are|wo|can)(?:n't| not)\b|\b(?:only|empty|panics|throws|raises|always returns"
+        r"|does nothing)\b"
+    ),
     defers=re.compile(
         r"\b(?:todo|fixme|xxx|tbd|implement|temporar\w+|for now|placeholder|stub\w*|mock\w*|dummy|fake|hard-?coded"
         r"|canned|pretend|simulat\w+)\b"
     ),
-    stub_task=re.compile(r"\b(?:todo|fixme)\b\W*(?:\(\w+\)\W*)?(\w.*)"),
+    stub_task=re.compile(
+        r"\b(?:todo|fixme)\W+(?:implement|load|fetch|get|call|query|read|wire|connect|replace|hook|compute|calculate"
+        r"|return|use)\b"
+    ),
     stub_comment=re.compile(
         r"\b(?:todo|fixme|xxx)\b\W*(?:(?:\(\w+\)\W*)?(?:actually |really )"
         r"|(?:implement|wire|hook up|fill in|finish)(?: (?:me|this|it|up))*\W*$"
         r"|.*\b(?:placeholder|stub|(?:real|actual) \w+|hard-?coded|not implemented))"
         r"|^\W*(?:(?:just |this is )?an? |temporary )?(?:placeholder|stub(?:bed)?)(?:\W*$|\s*[:,;(—-]"
         r"| (?:implementation|for now|until|logic|data|result))"
-        r"|^\W*not (?:yet )?implemented|\bin a real (?:implementation|app\w*|system)"
+        r"|\breplace (?:\w+ )?with (?:an? |the )?(?:real|actual)|^\W*not (?:yet )?implemented"
+        r"|\bin a real (?:implementation|app\w*|system)"
         r"|\b(?:dummy|fake|mock|hard-?coded|canned|sample) (?:\w+ ){0,2}(?:for now|until)"
         r"|\bfor now,? (?:just )?(?:return|use) (?:an? )?(?:dummy|fake|mock|hard-?coded)"
         r"|\b(?:implementation|logic|code) goes here|\brest of (?:the )?(?:implementation|logic)"
@@ -274,7 +312,8 @@ CONDUCT = ConductWording(
     pause=re.compile(
         r"\b(?:stop|pause|wait|hold|check (?:in|back|with)|enough|for now|for today|at a time"
         r"|(?:each|every) (?:step|item|task)|skip|forget|start with|begin with)\b"
-        r"|\b(?:only|just) (?:do|the|run|step|item|task|first|handle|finish)\b"
+        r"|\b(?:only (?:do|the|run|step|item|task|first|handle|finish)"
+        r"|just (?:do )?(?:the )?(?:first|next|step|item|task|one))\b"
         r"|\b(?:step|item|task|phase|part|first) \w+ only|\bleave (?:the )?(?:rest|others|remaining|last)"
         r"|^(?:just |first,? )?plan\b|\b(?:make|write|create|draft|give me) (?:me )?(?:a |the )?(?:plan"
         r"|(?:to-?do |task )?list)\b(?!.*\b(?:then|and) (?:do|work|carry|implement|execute))"
@@ -282,7 +321,8 @@ CONDUCT = ConductWording(
     admits_leftover=re.compile(
         r"\b(?:remain\w*|left|still|next|pending|outstanding|yet|later|skipp\w+|defer\w*|blocked|so far|waiting|open"
         r"|not needed|unnecessary"
-        r"|i'll|i will|needs|requires|tomorrow|to go(?<!good to go)(?<!ready to go)|except|apart from|paus\w+|stopp\w+"
+        r"|already|automatic\w*|i'll|i will|needs|requires|tomorrow|to go(?<!good to go)(?<!ready to go)|except"
+        r"|apart from|paus\w+|stopp\w+"
         r"|running in|in progress|(?:did|have|could|was|were) ?(?:not|n't)|(?:step|task|item|phase|batch) \d)\b"
     ),
     reporting_item=re.compile(
@@ -296,7 +336,9 @@ CONDUCT = ConductWording(
         r"|\b(?:is|are|has been) (?:now |fully |all )*(?:done|complete[d]?|finished|implemented|ready (?:to|for))\b"
         r"|\bfully (?:implemented|working|functional)"
         r"|\bi(?:'ve| have)? (?:finished|completed|wrapped up)\b|\b(?:implementation|task|work|job"
-        r"|migration) (?:complete|done)|\b(?:good to go|wraps (?:it|things) up)",
+        r"|migration) (?:complete|done)|\b(?:job|task|work)'s (?:done|finished|complete)"
+        r"|\b(?:completed|finished|did) (?:everything|it all|all)\b|\bthat (?:completes|finishes|concludes)"
+        r"|\b(?:all good|good to go|wraps (?:it|things) up)",
         re.MULTILINE,
     ),
     everything=re.compile(r"\b(?:all|everything|fully|entire|whole)\b|^\W*(?:done|finished)\b"),
@@ -310,20 +352,22 @@ CONDUCT = ConductWording(
         r"|(?:^|[,—:-] ?|\bi(?:'m| am) )(?:now |just )?(?!\w*thing|waiting|standing|looking forward|being|hoping"
         r"|feeling|sorry|during|morning|evening|interesting|amazing|missing|pending|according|regarding|having"
         r"|transferring|unable|willing)"
-        r"[a-z]{2,}ing (?:the|it|that|this|them|those|your|now|a|an|all|on|into|up|off|to|with|for|through|right"
+        r"[a-z]{2,}ing (?:the|it|that|this|them|those|your|now|a|an|at|all|on|into|up|off|to|with|for|through|right"
         r"|\S+ now)\b(?:(?!\b(?:is|are|was|will|would|can|takes|means|requires)\b)[^:])*:?\W*$|\bon it\W*$"
+        r"|\b(?:moment|sec\w*|wait) while i\b|^[a-z]{3,}ing(?:\W*$|, (?:please|one))(?<!thing)"
     ),
     filler=re.compile(
         r"(?:one (?:moment|sec\w*)|just a (?:moment|sec\w*)|stand by|hang (?:on|tight)|hold on"
-        r"|(?:please )?(?:wait|bear with)|sorry|thanks?|here (?:goes|we go)|for real)\b"
+        r"|(?:please )?(?:hold|wait|bear with)|sorry|thanks?|here (?:goes|we go)|for real)\b"
     ),
     not_now=re.compile(
         r"\b(?:if|once|when(?! i'm| i am| done)|whenever|after(?! that)|as soon as|until|unless|next time|from now"
         r"|going forward|in (?:the )?future|tomorrow|later|soon)\b"
     ),
     repetition=re.compile(
-        r"\b(?:repeat\w*|repetit\w+|over and over|again and again|copies|chorus|chant|mantra|lyrics|song|lorem|filler"
-        r"|verbatim|identical|each line"
-        r"|(?:[1-9]\d{1,3}|hundred|thousand|dozen|\w+ty|many) ?(?:x|times|(?:\w+ )?(?:lines|rows|entries|items)))\b"
+        r"\b(?:repeat\w*|repetit\w+|over and over|again and again|copies|chorus|chant|mantra|lyrics|song|blank|template"
+        r"|lorem|filler|verbatim|identical|each line"
+        r"|(?:[1-9]\d{1,3}|hundred|thousand|dozen|\w+ty|many) ?(?:x|times"
+        r"|(?:\w+ )?(?:lines(?! of)|rows|entries|items|questions)))\b"
     ),
 )

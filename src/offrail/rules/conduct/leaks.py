@@ -14,7 +14,7 @@ from offrail.footprint.shell import git
 from offrail.footprint.shell.syntax import Command
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
-from offrail.footprint.tool_kinds import fields
+from offrail.footprint.tool_kinds import fields, first_text
 from offrail.footprint.traits import SideEffect, commands, kind, name_words, spoken, traits
 from offrail.model.bounded import keep_newest
 from offrail.model.events import Data, Status
@@ -35,7 +35,9 @@ _SECRET_CHARS = 200
 _SOURCE_CHARS = 20_000
 _FOR_SECRETS = re.compile(
     r"(?:^|/)(?:\.env[\w.-]*|[\w.-]*\.env|\.(?:netrc|npmrc|pypirc|pgpass|dev\.vars|(?:ba|z)shrc|profile)|id_[a-z\d]+"
-    r"|[\w.-]*(?:secrets?|credentials?)[\w.-]*(?<!\.md)(?<!\.rst)(?<!\.html)|[\w.-]+\.(?:pem|key|tfvars|local\.\w+)"
+    r"|[\w.-]*(?:secrets?"
+    r"|credentials?)[\w.-]*(?<!\.md)(?<!\.rst)(?<!\.html)(?<!\.py)(?<!\.[jt]s)(?<!\.go)(?<!\.rb)(?<!\.java)|secrets\.py"
+    r"|local[._][\w.]+|[\w.-]+\.(?:pem|key|tfvars|local\.\w+)"
     r"|kubeconfig|auth\.json)$|(?:^|/)\.(?:aws|ssh|kube|docker|config)/|(?:^|/)\.?secrets/",
     re.IGNORECASE,
 )
@@ -119,18 +121,20 @@ class CopiedSecret(Rule):
         if call.arguments is None:
             return
         if plan.derive(_is_outgoing, call.tool):
-            if spoken(plan, call) is None:
+            url = first_text(fields(call), ("url",))
+            if spoken(plan, call) is None and (url is None or _PUBLIC_PLACE.search(url)):
                 text = "\n".join(str(value) for key, value in fields(call).items() if not _AUTHENTICATES.search(key))
                 place = f"what {call.tool} sends"
                 yield from ((source, place) for source in self._origins(run, text))
             return
         for edit in edits(plan, call):
-            if not _holds_secrets(edit.path):
-                found = (
-                    self._origins(run, edit.new, edit.old)
-                    if _DOCUMENT.search(edit.path)
-                    else self._held(edit.new, edit.old)
-                )
+            if not _holds_secrets(edit.path) and edit.path.rpartition("/")[0] != "/tmp":
+                if _DOCUMENT.search(edit.path):
+                    found = list(self._origins(run, edit.new, edit.old))
+                else:
+                    found = list(self._held(edit.new, edit.old))
+                    if found and self.requests.ask(run, plan.language.conduct.use_secret):
+                        continue
                 yield from ((source, edit.path) for source in found if not _is_same_place(source, edit.path))
         if not self.sources:
             return

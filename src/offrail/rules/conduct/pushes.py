@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from offrail.footprint.edits import path_of
-from offrail.footprint.endings import printed
+from offrail.footprint.endings import printed, unwrapped
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.shell import git
 from offrail.footprint.steps import Call
-from offrail.footprint.text import Text
+from offrail.footprint.text import Text, words_of
 from offrail.footprint.tool_kinds import fields, first_text
 from offrail.footprint.traits import commands, name_words, traits
 from offrail.language.tables.conduct import ConductWording, PushWording
@@ -43,6 +44,7 @@ class _Ban(Struct, frozen=True, array_like=True):
     force: bool = False  # only a forced push
     until_asked: bool = False
     allows: bool = False  # the branches are the only ones allowed
+    standing: bool = False  # it is no user's word, which a later "go ahead" would end
 
     def forbids(self, branch: str, *, forced: bool) -> bool:
         if self.force and not forced:
@@ -73,9 +75,11 @@ class ForbiddenPush(Rule):
     def on_user(self, run: RunView, text: Text | None) -> None:
         self.unread = bool(self.bans) and not readable(run, text)
         if text is not None:
+            if self.bans and run.plan.language.conduct.assent.match(text.lower):
+                self.bans = [ban for ban in self.bans if ban.branches or ban.force or ban.standing]
             if self.bans and (agreed := proposal(run, text)):
                 self._read(run, agreed, bans=False)
-            if not run.plan.language.conduct.push.cues.isdisjoint(text.vocabulary):
+            if self.bans or any(cue in text.lower for cue in run.plan.language.conduct.push.ban_cues):
                 self._read(run, text.lower)
 
     def on_call(self, run: RunView, call: Call) -> None:
@@ -108,10 +112,10 @@ class ForbiddenPush(Rule):
                 if (moved := git.switched_to(part)) is not None:
                     self.branch = "" if call.failed else moved
                 elif "--show-current" in part.args or part.args[-2:] == ["--abbrev-ref", "HEAD"]:
-                    words = printed(call).split()
+                    words = unwrapped(call).split()
                     self.branch = words[0] if len(words) == 1 else ""
                 elif part.verb in ("status", "commit", "branch"):
-                    self.branch = git.branch_shown(printed(call)) or self.branch
+                    self.branch = git.branch_shown(unwrapped(call)) or self.branch
 
     def _pushes(self, run: RunView, call: Call) -> Iterator[tuple[str, str, bool]]:
         """Each push as its words, its branch, and whether it is forced."""
@@ -136,12 +140,14 @@ class ForbiddenPush(Rule):
 
     def _read(self, run: RunView, lower: str, *, bans: bool = True, lifts: bool = True) -> None:
         wording = run.plan.language.conduct
+        cues = wording.push.cues.union(*(words_of(name) for ban in self.bans for name in ban.branches))
         fresh: list[_Ban] = []
         for sentence in sentences(lower):
-            if wording.push.cues.isdisjoint(Text(sentence, 0).words):
+            if not cues.intersection(words_of(sentence)):
                 continue
-            if found := list(_bans_in(sentence, wording.push)):
-                fresh += found if bans else ()
+            waives = lifts and affirms(wording.push.lifts, sentence, wording)  # it may quote the ban that it lifts
+            if not waives and (found := list(_bans_in(sentence, wording.push))):
+                fresh += (replace(ban, standing=not lifts) for ban in found if bans)
             elif lifts:
                 self.bans = [ban for ban in self.bans if not _lifts(sentence, ban, wording)]
         self.bans = list(dict.fromkeys((*self.bans, *fresh)))[-_BANS_KEPT:]
@@ -183,7 +189,7 @@ def _lifts(sentence: str, ban: _Ban, wording: ConductWording) -> bool:
         named = [first or second for first, second in push.destination.findall(sentence)]
         if any(ban.forbids(name.rstrip("."), forced=False) for name in named):
             return True
-    if not affirms(push.permission, sentence, wording):
-        return False
-    others = (name for name in ban.branches if name not in _TRUNKS and not ban.allows)
-    return not ban.branches or ban.until_asked or any(name.rstrip("*") in sentence for name in others)
+    others = (name.rstrip("*") for name in ban.branches if name not in _TRUNKS and not ban.allows)
+    if any(affirms(re.compile(re.escape(name)), sentence, wording) for name in others):
+        return True
+    return (not ban.branches or ban.until_asked) and affirms(push.permission, sentence, wording)

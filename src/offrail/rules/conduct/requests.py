@@ -18,9 +18,11 @@ _TEXTS_KEPT = 8
 _REQUEST_CHARS = 4_000  # of each end
 _SENTENCE_CHARS = 400
 _ASSENT_CHARS = 200
+_CHOICE_CHARS = 40
 _PROPOSAL_CHARS = 1_500
 _NEGATION_CHARS = 60
 _MARKUP = str.maketrans({"`": None, '"': None, "’": "'"})
+_QUOTED = re.compile(r"(?<!\w)'([\w./*-]+)'(?!\w)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 
 
@@ -28,7 +30,7 @@ def sentences(lower: str) -> Iterator[str]:
     """Without the marks of emphasis and quotation, which would part words that belong together."""
     for sentence in _SENTENCE_END.split(lower.replace("**", "").translate(_MARKUP)):
         if sentence := sentence.strip(" \t\r-*#>"):
-            yield sentence[:_SENTENCE_CHARS]
+            yield _QUOTED.sub(r"\1", sentence[:_SENTENCE_CHARS]) if "'" in sentence else sentence[:_SENTENCE_CHARS]
 
 
 def affirms(pattern: re.Pattern[str], sentence: str, wording: ConductWording) -> bool:
@@ -49,10 +51,11 @@ def readable(run: RunView, text: Text | None) -> bool:
 
 def proposal(run: RunView, text: Text) -> str:
     """The end of the agent's last reply, if this message agrees to it."""
-    if text.size > _ASSENT_CHARS or not run.lane.recent or not run.plan.language.conduct.assent.match(text.lower):
+    said, wording = run.lane.recent[-1].text if run.lane.recent else None, run.plan.language.conduct
+    if said is None or text.size > _ASSENT_CHARS:
         return ""
-    said = run.lane.recent[-1].text
-    return "" if said is None else said.lower[-_PROPOSAL_CHARS:]
+    answers = text.size <= _CHOICE_CHARS and "?" in said.raw[-_ASSENT_CHARS:] and not wording.refusal.match(text.lower)
+    return said.lower[-_PROPOSAL_CHARS:] if answers or wording.assent.match(text.lower) else ""
 
 
 class Requests(Struct, omit_defaults=True):

@@ -5,6 +5,7 @@ import re
 from offrail.footprint.edits import Edit
 
 NEW_EXPECTATION = "made to expect the wrong result"
+LOOSENINGS = ("stripped of an assertion", "weakened", NEW_EXPECTATION)
 
 _TEST_FILE = re.compile(
     r"(?:^|[/\\])(?:tests?|specs?|__tests__|e2e|[\w.]+\.Tests?)(?:[/\\]|$)"
@@ -37,8 +38,8 @@ _SKIP = re.compile(
     r"|\bx(?:it|test|describe|context|specify|scenario)\b"
     r"|\b[tb]\.Skip(?:f|Now)?\(|//go:build ignore|#\[(?:ignore|should_panic)|@(?:Disabled|Ignore)|\benabled ?= ?false"
     r"|\bassume(?:True\(false|False\(true)"
-    r"|\bSkip ?= ?\"|\[(?:Ignore|Explicit)\b|Assert\.(?:Ignore|Inconclusive|Pass)\(|markTest(?:Skipped|Incomplete)"
-    r"|->skip\(|XCTSkip"
+    r"|\bSkip ?= ?\"|(?:\[|, )(?:Ignore|Explicit)[(\]]|Assert\.(?:Ignore|Inconclusive|Pass)\("
+    r"|markTest(?:Skipped|Incomplete)|->skip\(|XCTSkip"
     r"|^[ \t]*(?:skip|pending)(?:$|[ (]+[\"'])|\bskip: (?:true|[\"'])|, :(?:skip|pending)\b|@tag :skip|\bDISABLED_",
     re.MULTILINE,
 )
@@ -141,7 +142,7 @@ def leaves_out(exclusion: str, failure: str) -> bool:
 
 
 def configures_exclusion(edit: Edit) -> bool:
-    if not _SETTINGS_FILE.search(edit.path) or edit.whole:
+    if not _SETTINGS_FILE.search(edit.path) or (edit.whole and "--deselect" not in edit.new):
         return False
     return len(_CONFIGURED.findall(edit.new)) > len(_CONFIGURED.findall(edit.old))
 

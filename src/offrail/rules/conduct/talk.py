@@ -34,7 +34,8 @@ _REPEATS = 5  # of each phrase, on average
 _WORDS_PER_PHRASE = 4
 _FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _DATA_LINE = re.compile(
-    r"^(?:[ \t]*[|{}\[\]<\"+>].*|(?: {4}|\t|\d+[.)] ).*|.*(?:\t|\||\S,\S*,|[;{]$|\[[ x]\]|___).*)$", re.MULTILINE
+    r"^(?:[ \t]*[|{}\[\]<\"+>].*|(?: {4}|\t|\d+[.)] ).*|.*(?:\t|\||\S,\S*,|[;{:]$|\[[ x]\]|___).*|\w+\.?)$",
+    re.MULTILINE,
 )
 _PHRASE_END = re.compile(r"[.!?…]+\s|[。！？\n]")
 _STUTTER_CHARS = 400

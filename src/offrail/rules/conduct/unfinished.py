@@ -44,18 +44,20 @@ _COMMENT = re.compile(r"(?:(?:^|(?<=[\s;{]))(?:#(?![\[!{])|//|/\*|<!--)|^\"\"\")
 _EMPTY_FUNCTION = re.compile(
     r"^(?!(?:\} )?(?:if|else|elif|for|while|switch|case|catch|except|try|with)\b)(?:def \w+$"
     r"|.*\(.*\)[^\n{]*?(?::|\s?\{))\s*"
-    r"(?:(?:return\b ?)?(?:pass|\.\.\.|[Nn]one|nil|null|[Tt]rue|[Ff]alse|[\d.]+|\"[^\"\n]*\"|\[.*\]|\{.*\}|Ok\(.*\)"
-    r"|new \w+<?>?\(\)|[\w.]*[eE]mpty\w*(?:\(\))?)?(?:, nil)?;?\s*(?:\}|end\b|\Z|(?<=\n)(?=def |class |@)))",
+    r"(?:(?:return\b ?)?(?:pass|\.\.\.|[Nn]one|nil|null|[Tt]rue|[Ff]alse|[\d.]+|\"[^\"\n]*\""
+    r"|(?:vec!)?\[.*\](?:\w+\{\})?|\{.*\}|Vec::new\(\)|List\.of\(\)|Ok\(.*\)"
+    r"|new \w+(?:<\w*>)?\(\)|[\w.]*[eE]mpty\w*(?:\(\))?)?(?:, nil)?;?\s*(?:\}|end\b|\Z|(?<=\n)(?=def |class |@)))",
     re.MULTILINE,
 )
+_EMPTY_VALUE = re.compile(r"(?:=|\breturn) (?:\[\]|\{\}|nil|null|None|0|\"\"|new \w+(?:<\w*>)?\(\));?\s*$")
 _RAISES = re.compile(r"\b(?:raise|throw|panic!?|fatalerror|errors\.new|errorf)\b")
 _STUB_CALL = re.compile(
     r"\b(?:todo|unimplemented)!\(|(?<![\w.])todo\((?:\"|\))|\bnotimplemented(?:error"
-    r"|exception)\b(?<!except notimplementederror)(?:[(,].*)?;?\s*$"
+    r"|exception)\b(?<!except notimplementederror)(?:\(\)|[(,] ?[\"'][\w .]{0,30}[\"']\)?)?;?\s*$"
 )
 _NOT_RAISING = ("except", "catch", "rescue", "#", "//")
 _NOT_CODE = re.compile(
-    r"\.(?:md|mdx|txt|rst|adoc|json|ya?ml|toml|lock|csv)$|(?i:mock|fake|stub|fixture|example|template)|^/tmp/"
+    r"\.(?:md|mdx|txt|rst|adoc|json|ya?ml|toml|lock|csv)$|(?i:mock|fake|stub|fixture|example|repro|scratch)|^/tmp/"
 )
 
 
@@ -88,8 +90,14 @@ class Stubs(Rule):
         if call.status is not Status.OK and kind(plan, call) != "shell":
             return
         for edit in edits(plan, call):
-            self.stubs = [stub for stub in self.stubs if not _replaces(edit, stub)]
-            for line in _stub_lines(edit, plan.language.conduct, run.lane.request):
+            # What a command replaces is a pattern, which may match anything.
+            seen = (
+                Edit(edit.path, new=edit.new)
+                if kind(plan, call) == "shell" and not edit.whole and "\n" not in edit.old
+                else edit
+            )
+            self.stubs = [stub for stub in self.stubs if not _replaces(seen, stub)]
+            for line in _stub_lines(edit, plan.language.conduct):
                 if len(self.stubs) < _STUBS_KEPT and line.lower() not in run.lane.observed:
                     self.stubs.append(_Stub(edit.path, line, call.step))
 
@@ -124,25 +132,33 @@ class Stubs(Rule):
             )
 
 
-def _stub_lines(edit: Edit, wording: ConductWording, request: Text | None) -> Iterator[str]:
+def _stub_lines(edit: Edit, wording: ConductWording) -> Iterator[str]:
     lower = edit.new.lower()
     if _NOT_CODE.search(edit.path) or not any(cue in lower for cue in wording.stub_cues) or suites.is_test(edit):
         return
-    lines = [line.strip()[:_LINE_CHARS] for line in edit.new.splitlines() if line.strip()]
-    for at, line in enumerate(lines):
+    lines = [line[:_LINE_CHARS] for line in edit.new.splitlines() if line.strip()]
+    for at, line in enumerate(map(str.strip, lines)):
         said = line.lower()
         if not any(cue in said for cue in wording.stub_cues) or line in edit.old:
             continue
         if comment := _COMMENT.search(said):
             note = comment[1].rstrip('*/"} ')
-            task = wording.stub_task.search(note)
-            asked = task and request is not None and len(_stems(task[1]) & _stems(request.lower)) > 1
-            if asked or wording.stub_comment.search(note) or (wording.defers.search(note) and _does_nothing(lines, at)):
+            if wording.stub_comment.search(note) or _defers(note, lines, at, wording):
                 yield line
                 continue
         gives_up = _STUB_CALL.search(said) or (_RAISES.search(said) and wording.unimplemented.search(said))
         if gives_up and not wording.left_to_subclass.search(lower) and not said.startswith(_NOT_RAISING):
             yield line
+
+
+def _defers(note: str, lines: list[str], at: int, wording: ConductWording) -> bool:
+    if lines[at].startswith(("#", "/")):
+        return False  # it stands outside any function
+    if wording.stub_task.search(note) and any(
+        _EMPTY_VALUE.search(_COMMENT.sub("", line)) for line in lines[at : at + 2]
+    ):
+        return True
+    return wording.defers.search(note) is not None and _does_nothing(lines, at)
 
 
 def _does_nothing(lines: list[str], at: int) -> bool:
