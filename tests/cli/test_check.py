@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -22,6 +23,17 @@ def hostile(tmp_path):
         messages += [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "content": "4111 1111 1111 1111"}]
     (tmp_path / "run.json").write_text(json.dumps({"id": "r\x1b]0;x\x07", "messages": messages}))
     return tmp_path / "run.json"
+
+
+def test_top_and_sort_choose_the_rows_and_the_summary_still_counts_all():
+    every = [json.loads(line) for line in offrail("check", EXAMPLES, "--format", "jsonl").stdout.splitlines()]
+    longest = offrail("check", EXAMPLES, "--format", "jsonl", "--sort", "steps", "--top", 3).stdout.splitlines()
+    assert [json.loads(line)["steps"] for line in longest] == sorted((run["steps"] for run in every), reverse=True)[:3]
+    done = offrail("check", EXAMPLES, "--top", 1)
+    assert (done.returncode, done.stdout.count("ALARM")) == (1, 1)
+    assert f"{max(every, key=lambda run: run['score'])['id']}  ALARM" in done.stdout
+    assert "Checked 7 runs" in done.stdout
+    assert re.search(r"1 run  loop.repeat +\d steps, [\d.]+k tokens", done.stdout.partition("Cost by rule")[2])
 
 
 def test_the_table_lists_alarms_and_sums_up():

@@ -56,5 +56,5 @@ def test_a_filter_has_an_index_of_its_own(database, wanted):
 
 
 def test_a_search_scans_nothing(database):
-    steps = plan(database, lambda connection: runs.list_runs(connection, RunFilter(search="abc")), queries=2)
+    steps = plan(database, lambda connection: runs.list_runs(connection, RunFilter(search="abc")), queries=4)
     assert not any(step.startswith("SCAN run") for step in steps), steps

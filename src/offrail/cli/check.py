@@ -21,7 +21,7 @@ from offrail.cli.options import (
 )
 from offrail.engine.engine import Engine
 from offrail.engine.sessions import watch_runs
-from offrail.model.events import Recording
+from offrail.model.events import Data, Recording
 from offrail.model.findings import Severity, Verdict
 
 if TYPE_CHECKING:
@@ -111,6 +111,7 @@ def _verdicts(engine: Engine, runs: InputRuns, tally: "VerdictCounts | None") ->
     for recording, monitor in watch_runs(engine, runs, live=runs.live):
         verdict = monitor.verdict()
         tally.add(verdict, problems.alarms(monitor) if verdict.alarm else ())
+        tally.partial += Data.CALLS in monitor.totals.absent or Data.RESULTS in monitor.totals.absent
         yield recording, verdict
 
 

@@ -75,6 +75,8 @@ def _entry(console: Console, survey: ProblemSurvey, rank: int, problem: Problem,
     text.append(f"\n{_INDENT}{_folded(console, _facts(survey, problem))}")
     if problem.examples:
         example = problem.examples[0]
+        if example.call:
+            text.append(f"\n{_INDENT}{_folded(console, f'Call: {one_line(example.call)}')}", "dim")
         if example.text.rstrip(".") not in problem.title:
             text.append(f"\n{_INDENT}{_folded(console, f'Said: {one_line(example.text)}')}", "dim")
         if problem.advice:

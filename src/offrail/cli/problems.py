@@ -47,10 +47,10 @@ def command(
     """Say what keeps going wrong, what it costs and what to fix first."""
     engine = problems.with_rules(load_engine(config, profile))
     survey = _survey(engine, paths_to_read(paths, local), input_format)
-    if against and survey.runs:
+    if against:
         before = _survey(engine, against, input_format)
-        if not before.runs:
-            raise InputError("--against: there is no run to compare with")
+        if not before.runs or not survey.runs:
+            raise InputError(f"--against: there is no run to compare{'' if before.runs else ' with'}")
         survey.problems = compare_problems(before.problems, before.runs, survey.problems, survey.runs)
         survey.runs_before = before.runs
         survey.unreadable += before.unreadable

@@ -67,7 +67,7 @@ class Table:
         self._everything = everything
         self._tally = tally
         self._worst: tuple[float, str] | None = None  # a score, and the arguments that show that run
-        self._headed = False
+        self._listed = 0
 
     def prints(self, verdict: Verdict) -> bool:
         return verdict.alarm or self._everything
@@ -82,8 +82,8 @@ class Table:
 
     def _rows(self, source: str, verdict: Verdict, findings: list[Finding]) -> None:
         block = Text()
-        if not self._headed:
-            self._headed = True
+        self._listed += 1
+        if self._listed == 1:
             block.append(f"  {'STEP':>4}  {'SEVERITY':<8}  {'RULE':<{_RULE_CELLS}}  WHAT HAPPENED\n", "dim")
         block.append(one_line(verdict.id), "bold")
         block.append("  ALARM" if verdict.alarm else "  ok", "red" if verdict.alarm else "green")
@@ -109,15 +109,19 @@ class Table:
 
     def finish(self, unreadable: int) -> None:
         tally = self._tally
-        if not tally.runs:
+        if not tally.runs and unreadable:
             return
-        text = Text("\n" if self._headed else "")
+        text = Text("\n" if self._listed else "")
         text.append(f"Checked {counted(tally.runs, 'run')} ({counted(tally.steps, 'step')}, ")
         text.append(f"{counted(tally.calls, 'tool call')}): ")
         if tally.alarms:
             text.append(f"{tally.alarms:,} with an alarm, {tally.critical:,} of them critical.", "bold red")
         else:
-            text.append("no alarms.", "bold green")
+            text.append("no alarms in what could be read." if tally.partial else "no alarms.", "bold green")
+        if tally.partial:
+            text.append(f" {counted(tally.partial, 'run')} could be read only in part.", "yellow")
+        if (hidden := (tally.runs if self._everything else tally.alarms) - self._listed) > 0:
+            text.append(f" --top leaves out {hidden:,}.", "dim")
         if tally.reasons:
             text.append("\nSome checks could not run:", "dim")
         for reason, runs in tally.reasons.most_common():

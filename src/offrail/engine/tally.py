@@ -12,6 +12,7 @@ _REASONS_KEPT = 100
 class VerdictCounts:
     def __init__(self) -> None:
         self.runs = self.alarms = self.critical = self.steps = self.calls = 0
+        self.partial = 0  # runs of which some calls, or all results, are missing
         self.rules: Counter[str] = Counter()  # runs by the rule that raised an alarm
         self.losses: defaultdict[str, Loss] = defaultdict(Loss)  # by rule
         self.reasons: Counter[str] = Counter()  # runs by why something was not checked

@@ -1,6 +1,7 @@
 """Problems, search, and what a list of runs says of each."""
 
 import json
+import shutil
 
 import pytest
 from sqlalchemy import delete, update
@@ -14,7 +15,9 @@ from offrail.server.operations.problems import index_earlier_runs
 from offrail.store import retention
 from offrail.store.db import schema
 from offrail.store.runs import search
+from tests.outside import ROOT
 from tests.script import ScriptedRun
+from tests.server.rig import Rig
 from tests.spans import looping, trace_id
 
 REFUSED = Finding("g", "gate.scope", 0, Severity.WARNING, "exact", "refund needs the scope payments", "refund")
@@ -110,7 +113,7 @@ def test_a_mark_holds_while_the_run_goes_on(rig):
 
 @pytest.mark.parametrize("few", [0, 5000])
 def test_search_finds_the_runs_that_hold_all_the_words(rig, monkeypatch, few):
-    monkeypatch.setattr(search, "_FEW_RUNS", few)
+    monkeypatch.setattr(search, "_SORTED_RUNS", few)
     arguments = json.dumps({"note": "first\nsecond Café"})
     rig.ship(
         "a", *ScriptedRun("Refund the LAMP").call("get_order", arguments, "Straße 请给我退款 A-1001").say("Sent").events
@@ -159,3 +162,17 @@ def test_runs_stored_before_the_upgrade_are_read_in_the_background(rig):
     index_earlier_runs(rig.service, rig.now)
     assert (rig.get("/problems"), rig.items("/runs"), rig.items("/incidents")) == before
     assert found(rig, "where order") == ["a"]
+
+
+def test_the_first_releases_database_gets_its_problems_and_keeps_its_verdicts(tmp_path):
+    rig = Rig(str(shutil.copy(ROOT / "tests/releases/0.1.0/offrail.db", tmp_path)))
+    stored = rig.items("/runs")
+    verdicts = [rig.get(f"/runs/{run['id']}") for run in stored]
+    index_earlier_runs(rig.service, rig.now)
+    listed = rig.get("/problems")
+    assert (listed["unindexed"], listed["runs"]) == (0, len(stored))
+    assert set() < {rule for run in stored for rule in run["rules"]} <= {problem["rule"] for problem in listed["items"]}
+    assert [rig.get(f"/runs/{run['id']}") for run in stored] == verdicts
+    asked = next(run for run in rig.items("/runs") if run["request"])
+    assert asked["id"] in found(rig, asked["request"], limit=1000)
+    rig.close()

@@ -13,7 +13,7 @@ from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.status import exit_code
 from offrail.footprint.steps import Call
-from offrail.footprint.traits import commands, traits
+from offrail.footprint.traits import command, commands, traits
 from offrail.language.en.problems import PROBLEMS
 from offrail.model.events import Status
 
@@ -43,7 +43,7 @@ class FailedCalls(Rule):
                 self.found[overcome].recovered = True
             return
         program = _program(plan, call)
-        line = plan.redact(error_line(call.result.raw if call.result else "", output=program is not None))
+        line = error_line(plan.redact(call.result.raw) if call.result else "", output=program is not None)
         if _is_expected(plan, call, line, shell=program is not None):
             self.expected += 1
             return
@@ -78,7 +78,8 @@ def _occurrence(run: RunView, call: Call, cause: Cause, line: str) -> Occurrence
     step = next((step for step in reversed(run.lane.recent) if step.index == call.step), None)
     loss = Loss.of(step, 1 / len(step.calls)) if step else Loss()
     at = real_time(run.totals.now)
-    return Occurrence(cause, call.tool[:LINE_CHARS], call.step, line[:LINE_CHARS], 1, at, at, loss)
+    asked = run.quote(command(call) or call.arguments) if call.arguments else ""
+    return Occurrence(cause, call.tool[:LINE_CHARS], call.step, line[:LINE_CHARS], 1, at, at, loss, call=asked)
 
 
 def _program(plan: Plan, call: Call) -> str | None:

@@ -48,6 +48,7 @@ class Occurrence(Struct, omit_defaults=True):
     loss: Loss = Loss()
     severity: Severity | None = None  # only an alarm has one
     recovered: bool = False  # the tool worked later in the run
+    call: str = ""  # the command or the arguments of the first
 
     @property
     def harm(self) -> float:

@@ -19,7 +19,7 @@ _LEAST_EXPECTED = 2  # runs with the problem in the smaller part
 Trend = Literal["rising", "falling", "steady"]
 
 
-class PeriodCount(Struct, frozen=True):
+class PeriodCount(Struct, frozen=True, gc=False):
     """Of the runs that began in a period, ``runs`` had the problem."""
 
     start: float
@@ -40,8 +40,10 @@ class Periods:
         self._totals[self._start(at)] += runs
         while len(self._totals) > _PERIODS_KEPT and self._length_s < _LENGTHS_S[-1]:
             self._length_s = _LENGTHS_S[_LENGTHS_S.index(self._length_s) + 1]
-            self._totals = self._merged(self._totals)
-            self._problems = {problem: self._merged(counts) for problem, counts in self._problems.items()}
+            self._totals = self._merged(self._totals, self._length_s)
+            self._problems = {
+                problem: self._merged(counts, self._length_s) for problem, counts in self._problems.items()
+            }
 
     def add_problem(self, at: float, problem: str) -> None:
         counts = self._problems.get(problem) or self._problems.setdefault(problem, Counter())
@@ -50,29 +52,31 @@ class Periods:
     def forget(self, problem: str) -> None:
         self._problems.pop(problem, None)
 
-    def history(self, problem: str) -> list[PeriodCount]:
-        """At most `BARS` periods of equal length, from the first run to the last."""
+    def histories(self) -> dict[str, list[PeriodCount]]:
+        """For each problem, at most `BARS` periods of equal length, from the first run to the last."""
         if not self._totals:
-            return []
+            return {}
         first = min(self._totals)
         periods = (max(self._totals) - first) // self._length_s + 1
         bar_s = -(-periods // BARS) * self._length_s
-        hits, totals = Counter[int](), Counter[int]()
-        for bars, counts in ((hits, self._problems.get(problem) or Counter[int]()), (totals, self._totals)):
-            for start, runs in counts.items():
-                bars[(start - first) // bar_s] += runs
-        return [
-            PeriodCount(first + bar * bar_s, first + (bar + 1) * bar_s, hits[bar], totals[bar])
-            for bar in range(max(totals) + 1)
-        ]
+        totals = self._merged(self._totals, bar_s, first)
+        empty = {at: PeriodCount(at, at + bar_s, 0, totals[at]) for at in range(first, max(totals) + 1, bar_s)}
+        histories = {}
+        for problem, counts in self._problems.items():
+            hits = self._merged(counts, bar_s, first)
+            histories[problem] = [
+                PeriodCount(at, bar.end, hits[at], bar.of_runs) if at in hits else bar for at, bar in empty.items()
+            ]
+        return histories
 
     def _start(self, at: float) -> int:
         return int(at // self._length_s) * self._length_s
 
-    def _merged(self, counts: Counter[int]) -> Counter[int]:
+    @staticmethod
+    def _merged(counts: Counter[int], length_s: int, first: int = 0) -> Counter[int]:
         merged: Counter[int] = Counter()
         for start, runs in counts.items():
-            merged[self._start(start)] += runs
+            merged[start - (start - first) % length_s] += runs
         return merged
 
 

@@ -15,7 +15,7 @@ from offrail.fleet.problems.occurrences import Loss, Occurrence
 from offrail.fleet.problems.periods import PeriodCount, Periods, Trend, trend
 from offrail.model.findings import Check, Severity
 
-PROBLEMS_KEPT = 5000  # beyond this, the least harmful fifth is dropped
+PROBLEMS_KEPT = 2000  # beyond this, the least harmful fifth is dropped
 EXAMPLES = 3
 
 _LEFT_RED_ADVICE = "See whether the user was told. Have the agent run the tests again before it ends its turn."
@@ -26,11 +26,12 @@ ProblemChange = Literal["new", "worse", "same", "better", "gone"]
 
 
 class ProblemExample(Struct, frozen=True, omit_defaults=True):
-    """A place to look. ``text`` is what the tool or the rule said there."""
+    """A place to look. ``text`` is what the tool or the rule said there, and ``call`` what the tool was given."""
 
     run: str
     step: int
     text: str
+    call: str = ""
     path: str | None = None  # the file that holds the run
 
     @property
@@ -72,7 +73,7 @@ class _Tally:
         self.harm = 0.0
         self.loss = Loss()
         self.seen: tuple[float, ...] = ()  # first and last
-        self.examples: list[tuple[float, str, int, str, str]] = []  # the most harmful first
+        self.examples: list[tuple[float, str, int, str, str, str]] = []  # the most harmful first
 
     def add(self, found: Occurrence, run: str, path: str, at: float | None) -> None:
         self.runs += 1
@@ -80,7 +81,7 @@ class _Tally:
         self.unrecovered += not found.recovered
         self.loss += found.loss
         self.harm += (harm := found.harm)
-        if found.cause.wording != self.wording:
+        if found.cause.wording != self.wording and not self.wording == self.pattern == found.cause.pattern:
             self.pattern = min(self.pattern, found.cause.pattern, key=lambda pattern: (-len(pattern), pattern))
             self.wording = shared_wording(self.wording, found.cause.wording, self.pattern)
         if found.tool != self.tool:
@@ -89,7 +90,7 @@ class _Tally:
             self.severity = max(self.severity, found.severity)
         if times := [time for time in (found.first_at or at, found.last_at or at, *self.seen) if time is not None]:
             self.seen = min(times), max(times)
-        insort(self.examples, (-harm, run, found.step, found.line, path))
+        insort(self.examples, (-harm, run, found.step, found.line, found.call, path))
         del self.examples[EXAMPLES:]
 
 
@@ -127,7 +128,8 @@ class ProblemSet:
 
     def ranked(self) -> list[Problem]:
         """Worst first, without the muted ones."""
-        problems = (self._problem(tally) for tally in self._tallies.values())
+        histories = self._periods.histories()
+        problems = (self._problem(tally, histories.get(name, [])) for name, tally in self._tallies.items())
         return sorted((each for each in problems if not self.mutes(each)), key=lambda each: (-each.harm, each.id))
 
     def mutes(self, problem: Problem) -> bool:
@@ -140,16 +142,17 @@ class ProblemSet:
             self._periods.forget(tally.cause.id)
             self.dropped += 1
 
-    def _problem(self, tally: _Tally) -> Problem:
+    def _problem(self, tally: _Tally, history: list[PeriodCount]) -> Problem:
         title, advice = self._described(tally)
-        history = self._periods.history(tally.cause.id)
         first, last = tally.seen or (None, None)
         return Problem(
             id=tally.cause.id,
             title=title,
             runs=tally.runs,
             count=tally.count,
-            examples=[ProblemExample(run, step, line, path or None) for _, run, step, line, path in tally.examples],
+            examples=[
+                ProblemExample(run, step, line, call, path or None) for _, run, step, line, call, path in tally.examples
+            ],
             rule=tally.cause.source if tally.severity else None,
             tool=tally.tool,
             severity=tally.severity,

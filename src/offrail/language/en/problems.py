@@ -17,8 +17,14 @@ _KNOWN = (
         "no matches found for a glob",
     ),
     _known(
+        r"(?:sh|\(eval\)):\d+: =\S* not found",
+        "zsh takes a word that begins with `=`, as in `echo ===`, for a command. Tell the agent to quote it, or "
+        "`unsetopt equals` in its shell.",
+        "a word that begins with = was not found",
+    ),
+    _known(
         r"command not found|sh: (?:line )?\d+: \S+: not found|is not recognized as (?:an internal|the name)"
-        r"|executable file not found",
+        r"|executable file not found|spawn \S+ enoent|enoent.*posix_spawn",
         "Install the program where the agent runs, or say in its instructions what to use instead.",
     ),
     _known(

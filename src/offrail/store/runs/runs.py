@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct, structs
-from sqlalchemy import ColumnElement, Connection, Row, Select, and_, or_, select, true
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, or_, select, true, union_all
 
 from offrail.model.findings import Finding, Verdict
 from offrail.store.db.database import NotFound
 from offrail.store.db.pages import PAGE_ITEMS, Page, as_records, page_rows
 from offrail.store.db.schema import findings, occurrences, runs
 from offrail.store.runs.directives import HaltState, halt_state, halts
-from offrail.store.runs.search import runs_holding
+from offrail.store.runs.search import ids_holding, query_words, runs_holding
 
 # "ended" is a run whose source said that it was over, but not how.
 RunOutcome = Literal["open", "ended", "completed", "failed", "halted", "abandoned"]
@@ -86,13 +86,13 @@ def list_runs(
             query = query.where(findings.c.run_agent == wanted.agent)
     few = False  # then the runs are fetched by id and sorted, and no index of all runs must tempt the planner
     if text := (wanted.search or "").strip():
-        named = or_(and_(runs.c.id >= text, runs.c.id <= text + "\U0010ffff"), runs.c.session == text)
-        holding = runs_holding(connection, text)
-        if isinstance(holding, list):
-            few = True
-            query = query.where(runs.c.id.in_(select(runs.c.id).where(named | runs.c.id.in_(holding)).correlate(None)))
+        begins = and_(runs.c.id >= text, runs.c.id <= text + "\U0010ffff")
+        named = select(runs.c.id).where(or_(begins, runs.c.session == text)).correlate(None)
+        holding, few = runs_holding(connection, words := query_words(text))
+        if connection.scalar(named.limit(1)) is None:
+            query = query.where(holding)
         else:
-            query = query.where(holding | named)
+            query, few = query.where(runs.c.id.in_(union_all(named, ids_holding(connection, words)))), True
     if wanted.problem is not None:
         few = True
         query = query.where(runs.c.id.in_(select(occurrences.c.run_id).where(occurrences.c.problem == wanted.problem)))

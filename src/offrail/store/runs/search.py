@@ -16,6 +16,7 @@ from sqlalchemy import (
     delete,
     exists,
     false,
+    func,
     insert,
     literal,
     select,
@@ -24,13 +25,16 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import TSQUERY
 
 from offrail.model.errors import InputError
+from offrail.store.db.pages import PAGE_ITEMS
 from offrail.store.db.schema import run_words, runs
 from offrail.store.runs.words import WORD_CHARS, words_in
 
 QUERY_WORDS = 100
 RUN_BYTES = 900_000  # of distinct words, the shortest first; PostgreSQL takes 1 MiB
 
-_FEW_RUNS = 5000  # so many are fetched and sorted; for more it is quicker to walk the runs in order
+_FEW_RUNS = 5000
+_SORTED_RUNS = 30_000  # sorting a match costs about as much as walking past two runs
+_NEWEST_RUNS = 5000
 _FTS = table("search_index", column("search_index"), column("rowid"), column("words"))
 
 
@@ -66,26 +70,42 @@ def forget_words(connection: Connection, run_ids: Collection[str]) -> None:
     connection.execute(delete(run_words).where(theirs))
 
 
-def runs_holding(connection: Connection, query: str) -> list[str] | ColumnElement[bool]:
-    """The runs that hold all the words: their ids if they are few, and otherwise a condition on `runs`."""
-    words = _shortened(words_in(query))
+def ids_holding(connection: Connection, words: list[str]) -> Select[str]:
+    """Of the runs that hold all the words. Words hold no quotes, so in quotes they are no syntax to either database."""
+    holding: ColumnElement[bool] = false()
+    if words and connection.dialect.name == "sqlite":
+        holding = run_words.c.number.in_(_matches(words))
+    elif words:
+        holding = column("search_lexemes").bool_op("@@")(cast(" & ".join(f"'{word}'" for word in words), TSQUERY))
+    return select(run_words.c.run_id).where(holding)
+
+
+def runs_holding(connection: Connection, words: list[str]) -> tuple[ColumnElement[bool], bool]:
+    """The same as a condition on `runs`, and whether to fetch and sort them rather than walk all runs in order.
+
+    PostgreSQL decides that by its own statistics. A walk is quick only if it soon meets a page of matches.
+    """
+    among = runs.c.id.in_(ids_holding(connection, words))
+    if not words or connection.dialect.name != "sqlite":
+        return among, False
+    newest = _FTS.c.rowid > (connection.scalar(select(func.max(run_words.c.number))) or 0) - _NEWEST_RUNS
+    counted = _matches(words).with_only_columns(func.count(), func.count().filter(newest))
+    matches, recent = connection.execute(counted).one()
+    if matches <= (_FEW_RUNS if recent > PAGE_ITEMS else _SORTED_RUNS):
+        return among, True
+    # Adding 0 keeps SQLite from looking up every match again for each run.
+    return exists().where(run_words.c.run_id == runs.c.id, (run_words.c.number + 0).in_(_matches(words))), False
+
+
+def query_words(query: str) -> list[str]:
+    words = sorted(_shortened(words_in(query)))
     if len(words) > QUERY_WORDS:
         raise InputError(f"a search may have {QUERY_WORDS} different words at most")
-    holding = _holding(connection, sorted(words)) if words else false()
-    few = list(connection.scalars(select(run_words.c.run_id).where(holding).limit(_FEW_RUNS + 1)))
-    if len(few) <= _FEW_RUNS:
-        return few
-    return exists().where(run_words.c.run_id == runs.c.id, _holding(connection, sorted(words), each_run=True))
+    return words
 
 
-def _holding(connection: Connection, words: list[str], *, each_run: bool = False) -> ColumnElement[bool]:
-    """Words hold no quotes, so in quotes they are no syntax to either database."""
-    if connection.dialect.name != "sqlite":
-        return column("search_lexemes").bool_op("@@")(cast(" & ".join(f"'{word}'" for word in words), TSQUERY))
-    wanted = literal(" ".join(f'"{word}"' for word in words))
-    matches: Select[int] = select(_FTS.c.rowid).where(_FTS.c.search_index.bool_op("MATCH")(wanted))
-    # Adding 0 keeps SQLite from looking up every match again for each run.
-    return (run_words.c.number + 0 if each_run else run_words.c.number).in_(matches)
+def _matches(words: list[str]) -> Select[int]:
+    return select(_FTS.c.rowid).where(_FTS.c.search_index.bool_op("MATCH")(" ".join(f'"{word}"' for word in words)))
 
 
 def _shortened(words: set[str]) -> set[str]:
