@@ -11,6 +11,7 @@ from offrail.engine.engine import Engine
 from offrail.formats.readers.chat import read_run
 from offrail.testing import Diverged, record, replay
 from tests.guard.agents import counted, rules
+from tests.served import Served
 
 SORRY = {"guard": {"halt_reply": "Sorry, a colleague will take over."}}
 
@@ -68,6 +69,19 @@ def test_a_check_of_the_recording_agrees_with_the_guard(tmp_path, agent, expecte
         monitor.observe(event)
         monitor = engine.restore(monitor.snapshot())
     assert monitor.verdict() == run.verdict
+
+
+def test_the_server_agrees_with_the_guard_too(tmp_path):
+    with Served(tmp_path) as server:
+        for agent in (settled(True), settled(False, retry=True), retracted, refused):
+            guard = offrail.Guard("agent", "enforce", contract=offrail.Contract(), server=server.url)
+            with guard.run("Refund order A-1001") as run:
+                agent(guard, run)
+            assert guard.flush(60)
+            guard._uplink.shipper.close()
+            server.drained()
+            found = server.get(f"/api/v1/runs/{run.id}")["findings"]
+            assert [finding["id"] for finding in found] == [finding.id for finding in run.verdict.findings]
 
 
 def test_a_run_names_its_release(tmp_path):

@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import inspect
-from concurrent.futures import Future
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from decimal import Decimal
 from typing import TypedDict
 
@@ -187,3 +188,13 @@ def test_an_interrupt_of_langgraph_is_no_failure(one_run):
         assert (rules(run.verdict), run.verdict.tool_errors, run.verdict.tool_calls) == ([], 0, 1)
         assert run.verdict.outcome != "failed"
         assert {write.state for write in run.writes} <= {"rejected", "observed"}
+
+
+def test_a_call_on_a_pool_is_closed_before_its_future_is_done():
+    guard, go = offrail.Guard("agent", mode="enforce"), threading.Event()
+    with ThreadPoolExecutor(1) as pool, guard.run("Look") as run:
+        search = guard.tool(lambda query: pool.submit(go.wait), name="search")
+        first, second = search("a"), search("b")
+        assert second.cancel()
+        go.set()
+        assert (first.result(), run.pending, second.cancelled()) == (True, (), True)

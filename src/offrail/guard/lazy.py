@@ -69,11 +69,45 @@ def follow(run: Run, call: OpenCall, value: Any) -> Any:
     if isinstance(value, CoroutineType):
         return _awaited(value, LazyCall(run, call, "coroutine"))
     if isinstance(value, Future) or hasattr(type(value), "_asyncio_future_blocking"):
-        value.add_done_callback(
-            lambda done: _resolved(done, LazyCall(run, call, "coroutine" if hasattr(done, "__await__") else "future"))
-        )
-        return value
+        return _after(value, LazyCall(run, call, "future" if isinstance(value, Future) else "coroutine"))
     return None
+
+
+def _after(future: Any, call: LazyCall) -> Any:
+    """Whoever waits for the future must find the call closed, or the rules would not know its result yet."""
+    if future.done():
+        _resolved(future, call)
+        return future
+    future.add_done_callback(lambda done: _resolved(done, call))
+    if type(future) is not Future:  # asyncio runs callbacks before it wakes a waiter; a subclass has to stay what it is
+        return future
+    later = _Later(future)
+    future.add_done_callback(lambda done: _pass_on(done, later))
+    return later
+
+
+class _Later(Future[Any]):
+    """It says that it was cancelled only if the work really was."""
+
+    def __init__(self, work: Future[Any]) -> None:
+        super().__init__()
+        self._work = work
+
+    def cancel(self) -> bool:
+        return self._work.cancel() and super().cancel()
+
+    def running(self) -> bool:
+        return self._work.running()
+
+
+def _pass_on(done: Future[Any], later: Future[Any]) -> None:
+    if done.cancelled():
+        later.cancel()
+    if later.set_running_or_notify_cancel():
+        if (error := done.exception()) is None:
+            later.set_result(done.result())
+        else:
+            later.set_exception(error)
 
 
 def _relay(inner: Generator[Any, Any, Any], call: LazyCall) -> Generator[Any, Any, Any]:

@@ -6,7 +6,7 @@ reconciles it. A write that was cut off is unknown, which is not failed: only a 
 partial write is undone by compensation or finished by hand.
 """
 
-from enum import Enum, StrEnum, auto
+from enum import IntEnum, StrEnum, auto
 from traceback import walk_tb
 from typing import Any
 
@@ -38,7 +38,7 @@ class WriteState(StrEnum):
     REJECTED = "rejected"  # it never ran
 
 
-class WriteCause(Enum):
+class WriteCause(IntEnum):
     PASSED = auto()  # the next stage before the tool
     REFUSED = auto()
     SUCCEEDED = auto()

@@ -12,7 +12,7 @@ from offrail.guard.replay.values import describe, restore
 from offrail.guard.run import Run
 from offrail.guard.serializer import parse
 from offrail.guard.tool import is_async
-from offrail.model.events import Generation
+from offrail.model.events import Data, Gap, Generation
 
 
 def wrap_model(function: Callable[..., Any], find_run: Callable[[], Run]) -> Callable[..., Any]:
@@ -43,10 +43,11 @@ def _calling(run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterato
         if kwargs.get("tools"):
             run.tools(kwargs["tools"])
         messages = kwargs.get("messages") or next((value for value in args if isinstance(value, list)), [])
-        catch_up(
-            run,
-            read_messages(parse(state.context.serializer.text(_recent(messages) if state.turn.begun else messages))),
-        )
+        text = state.context.serializer.text(_recent(messages) if state.turn.begun else messages)
+        if text is None:
+            run.observe(Gap(Data.CONTEXT, "a request to the model was too large to read"))
+        else:
+            catch_up(run, read_messages(parse(text)))
     except Exception as error:
         state.fault(error)
     with state.tree.lock:
@@ -80,7 +81,7 @@ def _after(run: Run, response: Any) -> None:
     state = run._state
     try:
         text = state.context.serializer.text(response)
-        reply = Generation(response) if isinstance(response, str) else read_reply(parse(text))
+        reply = Generation(text) if text is None or isinstance(response, str) else read_reply(parse(text))
         with state.tree.lock:
             if state.attached.log is not None:
                 types = text and describe(response, [])

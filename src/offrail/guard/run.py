@@ -352,7 +352,9 @@ class Run:
     def _ends_gracefully(self, error: Halted) -> bool:
         """A halt from above goes on up, so that the parent's block ends too."""
         state, parent = self._state, self._state.tree.parent
-        if state.context.settings.halt_reply is None or (parent and parent.enforcement.halted):
+        if not state.context.enforce or state.context.settings.halt_reply is None:
+            return False
+        if parent is not None and parent.enforcement.halted is not None:
             return False
         state.halt(error.reason, error.finding)  # for an uncaught denial, or a child's halt
         halted = state.enforcement.halted

@@ -114,9 +114,9 @@ class Answers:
     def _foresee_end(self) -> tuple[Finding, ...]:
         """Some rules speak only when the run is over, too late for a repair. So end a copy of it."""
         state = self._state
-        ending = state.context.engine.restore(state.monitor.snapshot()).observe(
-            RunEnded("completed", at=state.context.clock())
-        )
+        copy = state.context.engine.restore(state.monitor.snapshot())
+        copy.session.recall = state.monitor.session.recall
+        ending = copy.observe(RunEnded("completed", at=state.context.clock()))
         found = (
             state.report(
                 state.context.engine.checks[finding.rule],

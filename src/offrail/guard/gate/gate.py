@@ -174,8 +174,9 @@ class Gate:
         state, policy = self._state, call.policy
         assert policy is not None
         try:
-            text, arguments = self._arguments(call, values)
-            write = self._inspect(call, policy, arguments)
+            with state.tree.lock:
+                text, arguments = self._arguments(call, values)
+                write = self._inspect(call, policy, arguments)
             if policy.declaration.check is not None and self._clear(call):
                 yield from self._check(call, policy, arguments if values is None else values)
             if write is not None and self._clear(call) and (first := (yield from self._claim(call, write, values))):
@@ -209,12 +210,11 @@ class Gate:
         return text, arguments
 
     def _inspect(self, call: OpenCall, policy: ToolPolicy, arguments: Any) -> Write | None:
-        with self._state.tree.lock:
-            write = self.writes.propose(call, policy, arguments) if policy.writes else None
-            if policy.gated:
-                inspection.check_policy(self._state, call, policy, arguments)
-            if write is not None:
-                self.writes.check_freshness(call, write)
+        write = self.writes.propose(call, policy, arguments) if policy.writes else None
+        if policy.gated:
+            inspection.check_policy(self._state, call, policy, arguments)
+        if write is not None:
+            self.writes.check_freshness(call, write)
         return write
 
     # 4. The tool's own check
@@ -272,8 +272,8 @@ class Gate:
             if not self._clear(call):
                 return self._decide(call)
             if write is not None:
-                self.writes.move(write, WriteCause.PASSED)
-                self.writes.move(write, WriteCause.PASSED)
+                state.writes.ledger.move(write, WriteCause.PASSED)  # authorised
+                state.writes.ledger.move(write, WriteCause.PASSED)  # executed
             if stand_in is None or (call.unseen and stand_in.replays):
                 return self._decide(call)
             outcome = stand_in.outcome(call.request, write is not None)

@@ -143,8 +143,8 @@ class CallResults:
         if state.attached.log is None and not (call.write and call.write.claimed):
             return CallOutcome(text, status, is_text)
         opaque: list[object] = []
-        types = {"lazy": lazy, "value": None if is_text or text is None else describe(value, opaque)}
-        noted = {name: part for name, part in types.items() if part} or None
+        types = None if is_text or text is None else describe(value, opaque)
+        noted = {"lazy": lazy, "value": types} if lazy or types else None
         return CallOutcome(text, status, is_text, types=noted, kept=(value,) if opaque else ())
 
     def _close_write(self, call: OpenCall, write: Write, text: str | None, status: Status | None) -> Work[None]:

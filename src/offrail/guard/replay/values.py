@@ -23,7 +23,8 @@ from offrail.guard.serializer import field_names, parse
 
 Types = dict[str, Any] | None  # None where JSON says it all
 
-_AS_JSON = (str, int, float, bool, type(None))
+_TEXT = frozenset((str,))
+_AS_JSON = frozenset((str, int, float, bool, type(None)))
 _CONVERTED = (Decimal, UUID, date, time, timedelta, Enum, bytes, bytearray)
 _SEQUENCES = (list, tuple, set, frozenset)
 _RETURNED: WeakValueDictionary[str, type] = WeakValueDictionary()  # a local class cannot be found by its name
@@ -32,7 +33,9 @@ _RETURNED: WeakValueDictionary[str, type] = WeakValueDictionary()  # a local cla
 def describe(value: Any, opaque: list[object]) -> Types:
     """Only for a value that is within the serializer's bounds. ``opaque`` gets the parts that cannot be rebuilt."""
     kind: Any = type(value)
-    if kind in _AS_JSON:
+    if kind in _AS_JSON or (
+        kind is dict and _AS_JSON.issuperset(map(type, value.values())) and _TEXT.issuperset(map(type, value))
+    ):
         return None
     parts: dict[str, Any] = {}
     if isinstance(value, dict):
