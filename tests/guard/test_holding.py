@@ -74,7 +74,9 @@ def test_a_check_of_the_recording_agrees_with_the_guard(tmp_path, agent, expecte
 def test_the_server_agrees_with_the_guard_too(tmp_path):
     with Served(tmp_path) as server:
         for agent in (settled(True), settled(False, retry=True), retracted, refused):
-            guard = offrail.Guard("agent", "enforce", contract=offrail.Contract(), server=server.url)
+            guard = offrail.Guard(
+                "agent", "enforce", contract=offrail.Contract(), server=server.url, approve=lambda _: False
+            )
             with guard.run("Refund order A-1001") as run:
                 agent(guard, run)
             assert guard.flush(60)
