@@ -53,6 +53,15 @@ PLACES = [
     ),
     *('{"name": "DB_PASSWORD", "value": "%s"}', "- name: API_TOKEN\n  value: %s", "CREATE USER a IDENTIFIED BY '%s';"),
     *("ALTER ROLE a PASSWORD '%s';", 'os.environ["API_KEY"] = "%s"', "'password' => '%s',", "SECRET_KEY_BASE=%s"),
+    *(
+        "tool --pass %s",
+        "**Password:** %s",
+        "Password: `%s`",
+        "password:\t%s",
+        "next=password%%3D%s",
+        "setx API_KEY %s",
+    ),
+    *('get(url, auth=("bob", "%s"))', "echo %s | sudo -S ls", "echo '%s' | docker login --password-stdin"),
     *("export SMTP_PASS='%s'", "//registry/:_authToken=%s", "openssl rsa -passin pass:%s", '{"password": "%s'),
 ]
 RANDOM_PLACES = [
@@ -80,9 +89,12 @@ def test_a_secret_is_known_by_its_place_at_any_depth_of_json(template):
     ("template", "secret"),
     [
         *(("postgres://app:%s@db/x", secret) for secret in ("ab/cd+ef", "p@ss:w0rd", "a#b?c")),
-        *(("DB_PASS=%s", secret) for secret in ("swordfish", "a;b&c,9!", "/aB3d+aB3d/aB3daB3d==")),
+        *(("DB_PASS=%s", secret) for secret in ("swordfish", "a.b2c(d", "a;b&c,9!", "/aB3d+aB3d/aB3daB3d==")),
         *((template, "swordfish") for template in ("Pwd=%s;", "password: %s", "x --password %s", "mysql -p%s")),
-        *(('{"passphrase": "%s"}', secret) for secret in ("correct horse battery", 'a\\"b\\\\', "it's é")),
+        *(
+            ('{"passphrase": "%s"}', secret)
+            for secret in (": a, b", "{a1b2}", "correct horse battery", 'a\\"b\\\\', "it's é")
+        ),
         ("authorization: basic %s", "dXNlcjpwYXNz"),
     ],
 )
@@ -175,7 +187,7 @@ def test_an_answer_that_shows_a_command_exposes_nothing():
 PIECES = [*SECRETS[::4], *(piece for place in PLACES + RANDOM_PLACES for piece in place.split("%s"))]
 
 
-@settings(derandomize=True, max_examples=200)
+@settings(max_examples=200)
 @given(
     st.lists(st.lists(st.sampled_from([*PIECES, *["a1b2c3d4", "123456", *"\"'\\ \n:é"] * 8]), max_size=6), max_size=3)
 )

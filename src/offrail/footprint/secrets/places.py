@@ -34,10 +34,14 @@ _NAME_TAILS = {
     "sig": "(?:nature)?",
     "sess": "(?:ion)?id",
     "cv": "[vc]",
+    "pin": "",
+    "webhook": "(?:[_-]?ur[li])?",
 }
+_BLANK = r"(?:[ \t]|\\++t){0,24}+"
 _LINK = rf"""(?:
       (?P<pair> {_Q}? ,? (?:\s|\\++[nr]){{1,40}}+ {_Q}? value {_Q}? :\ ? | {_Q},{_Q}value{_Q}: | {_Q}\ value= )
-    | (?P<sign> (?:{_Q}\]?)? (?::\ (?:str|string)(?=\ =))? [ ]{{0,24}}+ (?:=>|:=|[:=](?![:=])) [ ]{{0,24}}+ )
+    | (?P<sign> (?P<closed>{_Q}\]?)? (?::\ (?:str|string)(?=\ =))? \*{{0,2}} {_BLANK} (?:=>|:=|%3d|[:=](?![:=]))
+                (?:\*\*\ )? {_BLANK} `? )
     | (?P<tag> > ) | (?P<listed> {_Q},\ ?(?={_Q}) ) | (?P<space> [ ]{{1,3}}+ (?P<word>[a-z]{{2,3}}:?\ )? )
 )"""
 _NAMED = {
@@ -64,8 +68,9 @@ _LINE_END = re.compile(r"""[ ]*+(?:$|[\r\n#"']|\\++[nr"])""")
 _CODE = re.compile(
     r"[\w.!?*&-]*+[(\[{]|[A-Za-z_]\w*+(?:[?!]?\.[A-Za-z_]\w*+)++[!?]?$|[~.]{0,2}/(?:[\w.@-]++/?)*$|[=|:-]"
 )
+_PATH = re.compile(r"[~.]{0,2}/|os\.|process\.")
 _PLACEHOLDER = re.compile(
-    rf"{MASKED}$|\$[{{(]|\$[A-Z_][A-Z\d_]*$|\$[a-z_]+$|\$\d$|%[\w(]+[%)s]*$|[<{{\[].*[>}}\]]$|\W*$|\W*(?i:redacted)\W*$"
+    rf"{MASKED}$|\$[{{(]|\$[A-Z_][A-Z\d_]*$|\$[a-z_]+$|\$\d$|%[\w(]+[%)s]*$|[<{{\[]\D*\d?\W*[>}}\]]$|\W*$|\W*(?i:redacted)\W*$"
     r"|(?i:null|none|nil|true|false|yes|no|on|off|undefined|required|optional|str|string|text|bytes|int|number|any"
     r"|bool|boolean|object|include|omit|same-origin|read|write|bearer|basic|x-oauth-basic)$"
 )
@@ -91,10 +96,15 @@ _FLAGS = {
     "redis-cli": r"-a ",
     "openssl": r"-k |-pass\w* pass:",
     "zip ": r"-P ",
+    "ldap": r"-w ",
 }
 _COMMANDS = {program: re.compile(rf"(?<= )(?:{flag})") for program, flag in _FLAGS.items()}
 _COMMAND_END = re.compile(r"(?<!\\)\n|(?<!\\)\\n| (?:&&|\|\|?) ")
 _WORD = re.compile(r"""[^\s"'`\\]++""")
+_PIPED = re.compile(
+    rf"""echo (?:-n )?{_Q}?([^\s"'\\|]{{4,256}}+){_Q}? ?\| ?(?:sudo -s|[^|\n]{{0,200}}--password-stdin)"""
+)
+_PAIR = re.compile(rf"auth ?=? ?\({_Q}[^\s,]{{1,80}}, ?(?={_Q})")
 _SQL = re.compile(r"identified (?:with \w{1,40} )?by ")
 
 
@@ -122,12 +132,12 @@ def _named(text: str, found: re.Match[str]) -> Iterator[Span]:
     name, at, flag = _NAME_BREAK.sub("_", written).strip("_").lower(), found.end(), written.startswith("-")
     if found["space"] and not (flag or "_" in name or name.endswith("password")):
         return
-    quoted = _quoted(text, at)
+    quoted = _quoted(text, at, certain=bool(found["closed"]) and lead.endswith(found["closed"][-1]))
     if name.endswith(("cookie", "cookies")):
         yield from _cookies(text, at, quoted)
     elif name.endswith("authorization"):
         given = _SCHEME.match(text, *(quoted or (at + text.startswith(("'", '"'), at),)))
-        if given and not found["space"] and not _is_word(given[given.lastgroup or 0]):
+        if given and not found["space"] and not _is_word(given[given.lastgroup or 0], " " in given[0]):
             yield given.span(given.lastgroup or 0)
     elif span := quoted or _bare(text, at, _JUDGED_CHARS):
         setting = _Setting(
@@ -164,22 +174,29 @@ class _Setting(NamedTuple):
             return False
         if name.endswith(("cvv", "cvc")):
             return value.isdigit() and len(value) in (3, 4)
+        if name.endswith("pin"):
+            return name.rpartition("_")[2] == "pin" and value.isdigit() and 4 <= len(value) <= 8
+        if "webhook" in name and not _SECRET.search(name):
+            return value.startswith("http") and bool(_RANDOM.match(value.rpartition("/")[2]))
         password = bool(_PASSWORD.search(name))
         if not (password or _SECRET.search(name)):
             # Any key may be a secret in the environment or in a query, if it looks like one.
             variable = name.endswith("_key") and self.written.isupper()
             query = self.lead in ("?", "&", ";") and self.tight and name.endswith(("key", "sig", "signature"))
             return (variable or query) and not _OPEN_KEY.search(name) and bool(_RANDOM.match(value))
-        if len(value) < 4 or (name == "pass" and not (self.tight or self.quoted)):
+        if len(value) < 4 or (name == "pass" and not (self.tight or self.quoted or self.flag)):
             return False
         mixed = len(value) >= 6 and any(map(str.isdigit, value)) and any(map(str.isalpha, value))
         if (link["space"] or link["listed"]) and not self.flag:
             # With no sign, as in .netrc, SQL or a sentence, the value has to look the part.
             sql = self.quoted and self.written == "PASSWORD" and not link["word"]
-            likely = (mixed and name.endswith("password") and {" ", "/"}.isdisjoint(value)) or _RANDOM.match(value)
+            named = name.endswith("password") or self.written.isupper()
+            likely = (mixed and named and {" ", "/"}.isdisjoint(value)) or _RANDOM.match(value)
             return bool(link["space"] and (sql or (likely and not _is_code(value, mixed))))
         if not self.quoted and name == "auth" and not self.tight:
             return bool(_RANDOM.match(value))
+        if not self.quoted and mixed and self.tight and self.written.isupper() and name != "pwd":
+            return not _PATH.match(value) or not _is_code(value, mixed)
         if not self.quoted:
             return not _is_code(value, mixed) and (mixed or self._is_plain_secret(password))
         if name in ("token", "auth", "pass", "credentials"):
@@ -197,6 +214,8 @@ class _Setting(NamedTuple):
             return True
         if _MENTIONS.match(value) or "." in self.written or self.lead == "(":
             return False
+        if "-" in self.written and not self.tight:
+            return len(value) >= 8
         if self.tight:
             return not self.rest.startswith((",", ")")) and (password or len(value) >= 8)
         return bool(_LINE_END.match(self.rest)) and (password or len(value) >= 16)
@@ -207,14 +226,19 @@ def _is_code(value: str, mixed: bool) -> bool:
     return bool(_CODE.match(value)) and not (mixed and any(map(_RANDOM.match, value.replace("_", ".").split("."))))
 
 
-def _is_word(value: str) -> bool:
-    return bool(_MENTIONS.match(value)) or (value.isalpha() and value[1:].islower() and len(value) < 16)
+def _is_word(value: str, after_scheme: bool = False) -> bool:
+    return bool(_MENTIONS.match(value)) or (
+        value.isalpha() and value[1:].islower() and len(value) < (10 if after_scheme else 16)
+    )
 
 
-def _quoted(text: str, at: int) -> Span | None:
-    """What stands between a quote here and its partner, which has as many backslashes."""
+def _quoted(text: str, at: int, certain: bool = False) -> Span | None:
+    """What stands between a quote here and its partner, which has as many backslashes.
+
+    Unless it is ``certain`` that a value begins here, the quote may be the one that closes the string around the name.
+    """
     opening = _OPENING.match(text, at)
-    if opening is None or text[opening.end() : opening.end() + 1] in " ,:)]}":  # that quote closed a string
+    if opening is None or (not certain and text[opening.end() : opening.end() + 1] in " ,:)]}"):
         return None
     depth, mark = len(opening[1]), opening[2]
     for found in _QUOTE.finditer(text, opening.end(), opening.end() + _VALUE_CHARS):
@@ -289,8 +313,8 @@ def _driver_address(text: str, found: re.Match[str]) -> Iterator[Span]:
         yield found.start() - len(given[1]), found.start()
 
 
-def _sql(text: str, found: re.Match[str]) -> Iterator[Span]:
-    if text.startswith(("'", "\\"), found.end()) and (span := _quoted(text, found.end())):
+def _next_quoted(text: str, found: re.Match[str]) -> Iterator[Span]:
+    if span := _quoted(text, found.end()):
         yield span
 
 
@@ -324,5 +348,8 @@ _READERS: dict[str, tuple[re.Pattern[str], _Reader]] = {
     "://": (re.compile("://"), _userinfo),
     ":\\/\\/": (re.compile(r":\\/\\/"), _userinfo),
     "@tcp(": (re.compile("@"), _driver_address),
-    "identified ": (_SQL, _sql),
+    "identified ": (_SQL, _next_quoted),
+    "auth(": (_PAIR, _next_quoted),
+    "auth=(": (_PAIR, _next_quoted),
+    "echo ": (_PIPED, lambda text, found: iter([found.span(1)])),
 }
