@@ -124,7 +124,8 @@ def test_a_repair_never_hides_that_the_provider_has_already_refunded(ask, hints)
     guard = offrail.Guard("support", "enforce", config={"guard": {"hints": hints}})
     with Hosting([replies.MCP_CALL, message("I issued the refund RF-55555.")], [message(REFUNDED)]) as provider:
         history = repr(ask(guard, provider, [SERVER]))
-    assert (len(provider.requests), "mcp_call_1" in json.dumps(provider.requests[1]), guard.faults) == (2, True, 0)
+    assert (len(provider.requests), guard.faults) == (2, 0)
+    assert ("writes: refund" if ask is with_pydantic else "mcp_call_1") in json.dumps(provider.requests[1])
     assert "[offrail]" not in history
     assert ask is with_client or "mcp_call_1" in history
 

@@ -219,7 +219,9 @@ class Conversation:
         review = yield partial(run.areview if asynchronous else run.review, reply.text)
         if not review.repair:
             return None
-        # A model that is not shown what the provider has already run for it would have it run again.
+        # A framework may not send the provider's own calls back, and the model would then have them run again.
+        if ran := ", ".join(dict.fromkeys(call.tool for call in reply.hosted if call.tool)):
+            return [f"{review.hint or AGAIN} These tools have already run, so repeat none that writes: {ran}."]
         return [review.hint or AGAIN] if review.hint or reply.hosted else []
 
     def admit_all(self, reply: Generation, asynchronous: bool) -> Work[list[ToolResult]]:
