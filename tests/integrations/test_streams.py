@@ -152,3 +152,10 @@ def test_an_endpoint_that_refuses_the_option_is_asked_once(agent):
     with Strict(LOOK, REFUND, DONE) as provider:
         assert agent(guard, provider.url, Shop().tools, PROMPT) == DONE
     assert (provider.refused, guard.faults) == (1, 0)
+
+
+def test_a_budget_that_a_stream_cannot_measure_warns_once(caplog):
+    guard = offrail.Guard("support", "enforce", config={"budget": {"tokens": 130}})
+    with Strict(LOOK, REFUND, DONE) as provider:
+        sdk_chat_stream(guard, provider.url, Shop().tools, PROMPT)
+    assert caplog.text.count("cannot be measured") == 1
