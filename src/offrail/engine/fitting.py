@@ -64,7 +64,8 @@ def fit(
 ) -> Fitted:
     """Learn a profile. ``keep`` holds the ids of runs that a person found healthy, whatever the rules say.
 
-    The values that those runs show are allowed from now on, and so are those of the runs in ``accept``.
+    The values that those runs show are allowed from now on, and so are those of the runs in ``accept``, which are
+    otherwise not learned from.
     """
     if not 0.0 < false_alarms <= HIGHEST_FALSE_ALARMS:
         raise InputError(
@@ -74,7 +75,7 @@ def fit(
     history = History(config, labels or {}, max(REPLAYS_KEPT, 4 * needed), needed)
     history.read_all(recordings, keep, accept)
     labelled = sum(map(len, history.examples.values()))
-    if labels and not labelled:
+    if labels and not history.matched:
         raise InputError(f"no label has the id of a run. The first is {next(iter(labels))!r}")
     parts, too_few = _fit_scopes(history, false_alarms)
     left_out, doubtful = history.left_out, []

@@ -90,7 +90,7 @@ class History:
 
     def __init__(self, config: Config | None, labels: Mapping[str, Label], replays: int, needed: int) -> None:
         self.engine = Engine(config, rules=[FeatureRule, ExampleRule, CallEvidence] if labels else [FeatureRule])
-        self.read = 0
+        self.read = self.matched = 0
         self.scopes: dict[ScopeKey, ScopeRuns] = {}
         self.left_out: list[LeftOut] = []
         self.accepted: list[tuple[ScopeKey, RunFeatures]] = []
@@ -114,6 +114,7 @@ class History:
             self.read += 1
             info = recording.info
             label = self._labels.get(info.id)
+            self.matched += label is not None
             if label is None or info.id in vouched:
                 yield recording
                 continue
@@ -153,6 +154,8 @@ class History:
                 self.judged.append(JudgedRun(evidence, label.failed, run.likeness))
             if label.failed:
                 return
+        if accepted and not run.kept:
+            return
         if not run.kept and (fault := _fault(totals)):
             self.left_out.append(LeftOut(info.id, recording.source, fault))
             return

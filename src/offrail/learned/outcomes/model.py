@@ -9,6 +9,7 @@ from offrail.learned.evidence.checks import RISK
 from offrail.learned.evidence.support import Sentence
 from offrail.learned.outcomes.signs import MEASURES, describe
 
+FEWEST_FAILURES = 10
 UNIT = 10_000  # weights are whole numbers of this part of a log odds, so that their sum does not depend on its order
 
 _MOST_LOG_ODDS = 12.0

@@ -11,17 +11,18 @@ from scipy.special import logit
 from offrail.footprint.text import digest
 from offrail.learned.evidence.support import MIN_GROUPS
 from offrail.learned.outcomes.examples import Example, Vocabulary
-from offrail.learned.outcomes.model import UNIT, Estimate, NoModel, Quality, RiskModel, Sign
+from offrail.learned.outcomes.model import FEWEST_FAILURES, UNIT, Estimate, NoModel, Quality, RiskModel, Sign
 from offrail.learned.outcomes.regression import Regression, Training, Vector, groups_showing_terms
 from offrail.learned.outcomes.signs import CLOSING, KINDS
 from offrail.stats.conformal import conformal_threshold, scores_needed
+from offrail.stats.intervals import wilson
 
 FOLDS = 5
-FEWEST_FAILURES = 10
 
 _FREEDOMS = (1.0, 2.0, 4.0)
 _TERMS_KEPT = 4_000  # of each kind
 _STRONGEST_SIGNS = 12  # each way
+_NOTABLE_SHARE = 0.05  # of the strongest sign
 _ROUNDING = 0.01  # keeps a run that equals the threshold's under it
 _RESAMPLES = 200
 _LEAST_BUDGET_SHARE = 0.2  # that the model gets, however much the exact rules spend
@@ -173,6 +174,11 @@ def _estimates(ranks: Vector, alarms: Vector, failed: Vector, groups: Vector) ->
     draws = (np.bincount(random.integers(size, size=size), minlength=size)[groups] for _ in range(_RESAMPLES))
     lows, highs = np.quantile([_figures(ranks, alarms, failed, counts) for counts in draws], (0.025, 0.975), axis=0)
     values = _figures(ranks, alarms, failed, np.ones(len(ranks)))
+    # Resampling cannot show a mistake that the runs happen not to hold.
+    for index, kind in enumerate((failed, failed, ~failed)):
+        if index or lows[0] == highs[0]:
+            least, most = wilson(round(values[index] * kind.sum()), int(kind.sum()))
+            lows[index], highs[index] = min(lows[index], least), max(highs[index], most)
     return [Estimate(*np.round(row, 3).tolist()) for row in zip(values, lows, highs, strict=True)]
 
 
@@ -189,8 +195,9 @@ def _stored(
     # How far a sign sets the failed runs' scores apart from the healthy ones'.
     apart = np.maximum(whole * (in_failed / failures - in_healthy / healthy), 0.0) * np.sign(whole)
     order = np.argsort(-apart, kind="stable").tolist()
-    raising = [column for column in order[:_STRONGEST_SIGNS] if apart[column] > 0]
-    lowering = [column for column in order[::-1][:_STRONGEST_SIGNS] if apart[column] < 0]
+    least = _NOTABLE_SHARE * np.abs(apart).max(initial=0.0)
+    raising = [column for column in order[:_STRONGEST_SIGNS] if apart[column] > least]
+    lowering = [column for column in order[::-1][:_STRONGEST_SIGNS] if apart[column] < -least]
     return RiskModel(
         agent=agent,
         failed=failures,

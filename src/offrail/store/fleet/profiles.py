@@ -3,7 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
 from offrail.model.errors import InputError
 from offrail.store.db.database import NotFound
@@ -61,15 +61,21 @@ def active_versions(connection: Connection) -> dict[str, int]:
 def promote(connection: Connection, version: int, now: float) -> ProfileVersion:
     """Runs that begin from now on are checked against this version. Open runs keep theirs."""
     agent = get_profile(connection, version).agent
+    lock_versions(connection, agent)
     _end_active(connection, agent, "retired")
     connection.execute(update(profiles).where(profiles.c.version == version).values(state="active", promoted_at=now))
     return get_profile(connection, version)
 
 
-def roll_back(connection: Connection, agent: str) -> ProfileVersion | None:
-    """Go back to the version that was active before, or to none."""
-    if not _end_active(connection, agent, "rolled_back"):
+def roll_back(connection: Connection, agent: str, named: int | None = None) -> ProfileVersion | None:
+    """Go back to the version that was active before, or to none. If a version is named, it must be the active one."""
+    lock_versions(connection, agent)
+    active = active_versions(connection).get(agent)
+    if active is None:
         raise InputError(f"the agent {agent!r} has no active profile to roll back")
+    if named not in (None, active):
+        raise InputError(f"version {named} is not active, so nothing was rolled back; version {active} is")
+    _end_active(connection, agent, "rolled_back")
     retired = select(profiles.c.version).where(profiles.c.agent == agent, profiles.c.state == "retired")
     version = connection.scalar(retired.order_by(profiles.c.promoted_at.desc()).limit(1))
     if version is None:
@@ -78,8 +84,18 @@ def roll_back(connection: Connection, agent: str) -> ProfileVersion | None:
     return get_profile(connection, version)
 
 
-def _end_active(connection: Connection, agent: str, state: ProfileState) -> bool:
-    # Locking all of the agent's versions makes two promotions at once take turns.
+def newest_standing(connection: Connection, agent: str) -> int | None:
+    """The newest version that nobody rolled back."""
+    standing = (profiles.c.agent == agent, profiles.c.state != "rolled_back")
+    version: int | None = connection.scalar(select(func.max(profiles.c.version)).where(*standing))
+    return version
+
+
+def lock_versions(connection: Connection, agent: str) -> None:
+    """So that two changes at once take turns."""
     connection.execute(select(profiles.c.version).where(profiles.c.agent == agent).with_for_update()).all()
+
+
+def _end_active(connection: Connection, agent: str, state: ProfileState) -> None:
     active = update(profiles).where(profiles.c.agent == agent, profiles.c.state == "active")
-    return connection.execute(active.values(state=state)).rowcount > 0
+    connection.execute(active.values(state=state))

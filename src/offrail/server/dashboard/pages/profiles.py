@@ -6,10 +6,13 @@ from typing import Any
 from litestar import get
 
 from offrail.learned.difference import difference
+from offrail.learned.evidence.checks import RISK
+from offrail.learned.listing import listing
+from offrail.learned.outcomes.model import NoModel, RiskModel
 from offrail.server.dashboard.pages.frame import CALM_S, Html, agent_names, page, query, some_of, whole_number
 from offrail.server.http.bodies import AnyRequest
 from offrail.server.http.routing import TheService
-from offrail.server.operations import candidates
+from offrail.server.operations import candidates, labelling
 from offrail.server.service.service import Service
 from offrail.store.db.database import NotFound
 from offrail.store.fleet import profiles
@@ -19,6 +22,7 @@ _TRIED_RUNS = 100
 _TRIED_RUNS_ASKED = 5000
 _TRIAL_FRESH_S = 600
 _TRIALS_KEPT = 32
+_SCOPES_SHOWN = 50
 
 
 @get("/profiles", sync_to_thread=True)
@@ -43,13 +47,21 @@ def _of_agent(request: AnyRequest, service: Service, agent: str) -> dict[str, An
     if chosen is not None and chosen.agent != agent:
         raise NotFound(f"version {asked} is not one of the agent {agent!r}")
     in_force = service.engines.get(active).profile
-    profile = service.engines.get(chosen.version).profile if chosen else in_force
+    engine = service.engines.get(chosen.version if chosen else active)
+    profile = engine.profile
+    scopes = [scope for scope in profile.scopes if scope.agent in (agent, None)] if profile else []
+    outcome = next((each for each in profile.outcomes if each.agent in (agent, None)), None) if profile else None
     values: dict[str, Any] = {
         "agent": agent,
         "versions": versions,
         "active": active,
         "chosen": chosen,
-        "scopes": [scope for scope in profile.scopes if scope.agent in (agent, None)] if profile else [],
+        "scopes": [(scope, listing(scope, engine.ruleset(agent, scope.task).plan)) for scope in scopes[:_SCOPES_SHOWN]],
+        "model": outcome if isinstance(outcome, RiskModel) else None,
+        "no_model": outcome.reason if isinstance(outcome, NoModel) else None,
+        "model_muted": engine.ruleset(agent, None).plan.tuning(RISK.id).mute,
+        "corrections": profile.corrections if profile else (),
+        "queue": labelling.label_queue(service, agent),
         "trial": None,
     }
     if chosen and profile and chosen.version != active:
