@@ -14,10 +14,11 @@ from litestar.types import ControllerRouterHandler
 from offrail.model.errors import OffrailError
 from offrail.server.api.fleet import FleetRoutes
 from offrail.server.api.incidents import IncidentRoutes
+from offrail.server.api.labels import LabelRoutes, OutcomeRoutes
 from offrail.server.api.probes import Probes
 from offrail.server.api.problems import ProblemRoutes
 from offrail.server.api.profiles import ProfileRoutes
-from offrail.server.api.quality import OutcomeRoutes, QualityRoutes
+from offrail.server.api.quality import QualityRoutes
 from offrail.server.api.runs import RunRoutes
 from offrail.server.dashboard.pages.frame import not_found
 from offrail.server.dashboard.routes import DASHBOARD
@@ -38,6 +39,7 @@ ROUTES: tuple[ControllerRouterHandler, ...] = (
     ProblemRoutes,
     IncidentRoutes,
     ProfileRoutes,
+    LabelRoutes,
     QualityRoutes,
     DASHBOARD,
 )

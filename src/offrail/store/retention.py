@@ -4,6 +4,7 @@ from sqlalchemy import Connection, delete, exists, false, func, select, true
 
 from offrail.store.db import counters
 from offrail.store.db.database import Database
+from offrail.store.db.quality_schema import run_marks
 from offrail.store.db.schema import (
     agents,
     directives,
@@ -62,7 +63,7 @@ def _delete_idle_agents(connection: Connection) -> None:
 def _delete_runs(connection: Connection, run_ids: list[str]) -> None:
     spans = connection.scalar(select(func.sum(runs.c.spans)).where(runs.c.id.in_(run_ids))) or 0
     counters.add(connection, {(counters.SPANS_EXPIRED, ""): int(spans)})
-    for table in (records, snapshots, findings, directives, holds, occurrences):
+    for table in (records, snapshots, findings, directives, holds, occurrences, run_marks):
         connection.execute(delete(table).where(table.c.run_id.in_(run_ids)))
     forget_words(connection, run_ids)
     connection.execute(delete(runs).where(runs.c.id.in_(run_ids)))

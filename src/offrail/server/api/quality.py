@@ -1,4 +1,4 @@
-"""The routes for outcomes, drift and evaluations."""
+"""The routes for drift and evaluations."""
 
 from typing import Annotated
 
@@ -22,15 +22,6 @@ Number = Annotated[int, PathParameter(ge=0, lt=2**31)]
 Seconds = Annotated[float, Meta(ge=0, le=2.0**40, description="Seconds since the epoch.")]
 
 
-class RunOutcome(Struct, frozen=True):
-    id: Name
-    success: bool
-
-
-class RunOutcomes(Struct, frozen=True):
-    items: Annotated[list[RunOutcome], Meta(max_length=10_000)]
-
-
 class BaselinePeriod(Struct, frozen=True):
     """By default the last week."""
 
@@ -43,17 +34,6 @@ class AgentDrift(Struct, frozen=True):
     watch: drift.Watch
     weeks: list[Snapshot]
     releases: list[ReleaseMark]
-
-
-class OutcomeRoutes(ApiController):
-    path = "/v1"
-    tags = ("ingest",)
-
-    @post("/outcomes", status_code=204, sync_to_thread=True, **body(RunOutcomes))
-    def report(self, service: TheService, given: NamedDependency[RunOutcomes]) -> None:
-        """Say how runs really turned out, at any time after they began."""
-        with service.database.write() as connection:
-            summaries.report_outcomes(connection, {item.id: item.success for item in given.items}, service.clock())
 
 
 class QualityRoutes(ApiController):

@@ -83,10 +83,10 @@ def promote(service: Service, version: int) -> profiles.ProfileVersion:
         return profiles.promote(connection, version, service.clock())
 
 
-def roll_back(service: Service, agent: str) -> profiles.ProfileVersion | None:
+def roll_back(service: Service, agent: str, version: int | None = None) -> profiles.ProfileVersion | None:
     """Returns the version that is active now, if any."""
     with service.database.write() as connection:
-        return profiles.roll_back(connection, agent)
+        return profiles.roll_back(connection, agent, version)
 
 
 @contextmanager

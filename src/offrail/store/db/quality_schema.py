@@ -37,6 +37,17 @@ outcomes = Table(
     Column("run_id", Name, primary_key=True),
     Column("success", Boolean, nullable=False),
     Column("at", Double, nullable=False),
+    Column("task_group", Name),
+)
+
+run_marks = Table(
+    "run_marks",
+    metadata,
+    Column("run_id", Name, primary_key=True),
+    Column("failed", Boolean, nullable=False),
+    Column("note", OutsideText, nullable=False),
+    Column("marked_by", OutsideText, nullable=False),
+    Column("marked_at", Double, nullable=False),
 )
 
 watches = Table(

@@ -1,6 +1,6 @@
 """The summaries of runs that drift compares, with what users and judges said of those runs later."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -113,13 +113,6 @@ def earliest_change(connection: Connection, agent: str, since: float) -> float |
     return oldest
 
 
-def report_outcomes(connection: Connection, reported: Mapping[str, bool], now: float) -> None:
-    """An outcome may come before its run does. A later report replaces an earlier one."""
-    rows = [{"run_id": run_id, "success": success, "at": now} for run_id, success in sorted(reported.items())]
-    upsert(connection, outcomes, rows)
-    connection.execute(update(summaries).where(summaries.c.run_id.in_(reported)).values(changed_at=now))
-
-
 def take_picked(connection: Connection, limit: int) -> Sequence[str]:
     """Runs for a model. Each is handed out once, so that a crash cannot make it cost twice."""
     oldest = select(summaries.c.run_id).where(text("picked")).order_by(summaries.c.at).limit(limit)
@@ -168,6 +161,6 @@ def expire(connection: Connection, agent: str, before: float, text_before: float
 
 
 def expire_outcomes(connection: Connection, before: float) -> None:
-    """Those that no summary needs."""
-    unused = ~exists().where(summaries.c.run_id == outcomes.c.run_id)
+    """Those that no summary or stored run needs."""
+    unused = ~exists().where(summaries.c.run_id == outcomes.c.run_id) & ~exists().where(runs.c.id == outcomes.c.run_id)
     connection.execute(delete(outcomes).where(outcomes.c.at < before, unused))

@@ -14,7 +14,7 @@ from offrail.server.dashboard.pages.frame import Flash, Html, form, see_other, w
 from offrail.server.dashboard.views.formatting import age, counted, run_url, url
 from offrail.server.http.bodies import AnyRequest
 from offrail.server.http.routing import TheService
-from offrail.server.operations import candidates, commands, halts, incidents, problems
+from offrail.server.operations import candidates, commands, halts, incidents, labelling, problems
 from offrail.server.quality import drift, evaluations
 from offrail.server.service.service import Service
 from offrail.store.runs.problems import Mark
@@ -118,13 +118,33 @@ def _fit(service: Service, given: _Form) -> Flash:
     return Flash(f"Candidate {fitted.version} is fitted on {counted(fitted.runs, 'healthy run')}.")
 
 
+def _correct(service: Service, given: _Form) -> Flash:
+    by_limit = given["by"] == "limit"
+    try:
+        limit = float(given["value"]) if by_limit else None
+    except ValueError:
+        raise InputError("the limit must be a number") from None
+    allow = given["value"].strip() if given["by"] == "value" else None
+    action = "loosen" if by_limit or given["by"] == "value" else "restore" if given["by"] == "restore" else "drop"
+    made = candidates.correct_profile(service, given.number("version"), given["contract"], action, allow, limit)
+    return Flash(f"Candidate {made.version} has the correction. It takes effect once you promote it.")
+
+
+def _mark_run(service: Service, given: _Form) -> Flash:
+    failed = {"yes": True, "no": False}.get(given["failed"])
+    labelling.mark_run(service, given["run"], failed, given.reason, given.by)
+    if failed is None:
+        return Flash("The mark is taken back.")
+    return Flash(f"Marked as {'bad' if failed else 'good'}. The next candidate profile learns from it.")
+
+
 def _promote(service: Service, given: _Form) -> Flash:
     active = commands.promote(service, given.number("version"))
     return Flash(f"Version {active.version} is active. It checks new runs of {active.agent}.")
 
 
 def _roll_back(service: Service, given: _Form) -> Flash:
-    active = commands.roll_back(service, given["agent"])
+    active = commands.roll_back(service, given["agent"], given.number("version"))
     return Flash(f"Rolled back to version {active.version}." if active else "Rolled back. No version is active now.")
 
 
@@ -168,6 +188,8 @@ _ACTIONS: dict[str, Callable[[Service, _Form], Flash]] = {
     "mark": _mark,
     "mark-problem": _mark_problem,
     "fit": _fit,
+    "correct": _correct,
+    "mark-run": _mark_run,
     "promote": _promote,
     "roll-back": _roll_back,
     "review": _review,

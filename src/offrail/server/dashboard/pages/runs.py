@@ -20,7 +20,7 @@ from offrail.server.http.routing import TheService
 from offrail.server.operations.halts import run_obstacle
 from offrail.server.service.service import Service
 from offrail.store.db import counters
-from offrail.store.quality import summaries
+from offrail.store.quality import labels, summaries
 from offrail.store.runs import assembler, directives, findings, holds, runs
 from offrail.store.runs.download import read_download
 from offrail.store.runs.runs import RunFilter, RunOutcome, RunSummary
@@ -70,6 +70,7 @@ def run_page(request: AnyRequest, service: TheService, run_id: FromPath[str]) ->
             "holds": held,
             "cards": hold_cards(connection, held, service.clock()),
             "obstacle": run_obstacle(connection, run_id),
+            "mark": labels.get_mark(connection, run_id),
             "quality": summaries.run_quality(connection, run_id),
         }
     moving = service.clock() - run.seen_at < _SETTLING_S or any(r.outcome == "open" for r in (run, *children))
