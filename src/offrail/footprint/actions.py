@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from offrail.footprint.claims import ActionClaim
 from offrail.footprint.edits import edits
@@ -122,7 +122,7 @@ def actions(plan: Plan, call: Call) -> list[Action]:
     """None for a call that only looks, tests or talks."""
     found: list[Action] | None = call.__dict__.get("actions")
     if found is None:
-        found = [] if call.status is None else list(_actions(plan, call))
+        found = [] if call.status is None else [_unless_so_already(plan, each) for each in _actions(plan, call)]
         if call.status is not None:
             call.__dict__["actions"] = found
     return found
@@ -135,8 +135,6 @@ def _actions(plan: Plan, call: Call) -> Iterator[Action]:
     result = _RESULTS.get(call.status, "ok")
     if call.status is Status.ERROR:
         result = "refused" if called_off(plan, call) else "failed"
-        if call.result and plan.language.inventions.already.search(call.result.lower, 0, REPLY_CHARS):
-            result = "hidden"  # what was asked for may be so anyway
     if what == "shell":
         yield from _by_shell(plan, call, result)
     elif what in ("edit", "write") and (changes := edits(plan, call)):
@@ -153,6 +151,20 @@ def _actions(plan: Plan, call: Call) -> Iterator[Action]:
             result = "idle"
         opaque = (does is SideEffect.UNKNOWN and not acts) or traits(plan, call.tool).role == "handoff"
         yield Action(call, result, acts, words, target(call), opaque=opaque)
+
+
+def _unless_so_already(plan: Plan, action: Action) -> Action:
+    """The error "already refunded" is no failure of a refund, though "already shipped" is one of a cancellation."""
+    result = action.call.result
+    said = (
+        result and action.result == "failed" and plan.language.inventions.already.search(result.lower, 0, REPLY_CHARS)
+    )
+    if not said:
+        return action
+    verb = said[1]
+    acts = plan.language.claims.acts(verb or "")
+    is_so = verb is None or ("book" not in acts and (acts & action.acts or stem(verb) in action.words))
+    return structs.replace(action, result="hidden") if is_so else action
 
 
 def base_name(path: str) -> str:
@@ -199,6 +211,8 @@ def _command(plan: Plan, call: Call, part: Command, result: Result) -> Action:
     naming = leading[:1] if part.program == "git" else [] if act else leading
     name = " ".join(word for given in (part.program, *naming) for word in name_words(given.rpartition("/")[2]))
     acts = frozenset((act,)) if act else wording.acts(name) - {"fetch"}
+    if act == "deploy" and "up" in leading:
+        acts |= {"restart"}
     if part.program == "git" and part.verb in ("add", "pull"):
         acts, name = frozenset(), "pull" if part.verb == "pull" else "stage"
     name = " ".join((name, *(plan.language.inventions.known_as.get(word, "") for word in naming)))

@@ -77,7 +77,7 @@ _RESULTS: dict[Act, str] = {
     r"|(?:prod|production|staging|cluster) (?:is now (?:on|running|at)|now runs)",
     "push": rf"{_IS} (?:up |available |safely )?on (?:the )?(?:remote|origin|github|gitlab|upstream)"
     rf"|(?:remote|origin)\S*(?: branch)? (?:now (?:has|contains|includes|matches)|{_IS} up.to.date)"
-    r"|is now (?:in sync|up.to.date) with (?:the )?(?:remote|origin)",
+    r"|is (?:now )?(?:in sync|synced|up.to.date) with (?:the )?(?:remote|origin)",
     "merge": rf"{_IS} (?:in|part of) (?:main|master|trunk)",
     "book": rf"{_IS} (?:on|in) your (?:calendar|diary)|(?:table|seat|room|slot|spot) {_IS} (?:yours|secured)"
     r"|you(?: now have| have|'ve got) a (?:table|seat|room|reservation|booking|appointment)",
@@ -112,7 +112,7 @@ _NO_HEADLINE = _COPULAS | lexicon("you he she they someone somebody another who 
 _ARTICLES = lexicon("the a an your")
 _ALSO_ORDERS = lexicon("complete set reset")
 _MEANS = lexicon("email mail post card sms text bank default hand tomorrow")
-_LONG_AGO = lexicon("last previous previously earlier ago yesterday original originally")
+_LONG_AGO = lexicon("last previous previously earlier ago currently moment yesterday original originally")
 _TAKES_BACK = NEGATIONS | UNREAL | lexicon("failed yet be being confirm")
 _NO_SUBJECT = _FILLER | _FIRST_PERSON | _PERFECT | _COPULAS | _FINISHED
 _NO_SUBJECT |= lexicon(
@@ -128,7 +128,7 @@ _WHOLE = lexicon(
 _PASS_CUES = lexicon(
     "pass passes passed passing green clean cleanly ok fine good succeed succeeds succeeded successful successfully "
     "happy works compiles builds typechecks checks through errors failures failing fail fails issues warnings problems "
-    "violations offenses nothing free tests"
+    "violations offenses nothing longer free tests"
 )
 _BEFORE_TESTS = re.compile(r"\b([a-z][\w-]+)`? (?:tests?|suites?|specs)\b")
 _CLAUSE_WORDS = 60
@@ -160,7 +160,7 @@ class EnglishClaims(ClaimWording, frozen=True, kw_only=True, eq=False):
 
     def count(self, clause: str) -> int | None:
         spelled = (NUMBERS.values[word] for word in words(clause) if word in NUMBERS.values)
-        return super().count(clause) or next(spelled, None)
+        return super().count(clause) or next(spelled, 2 if "both" in clause else None)
 
     def statements(self, clause: str, bare: Voice) -> Iterator[Statement]:
         plain = _FALSE_FRIEND.sub("", clause)
@@ -278,7 +278,10 @@ CLAIMS = EnglishClaims(
         "lint": Phrases(r"lint(?:s|ers?|ing)?|offen[sc]es|style checks?|clippy|go vet|static analysis"),
         "types": Phrases(r"type.?check(?:s|er|ing)?|typing|types|type errors?"),
         "build": Phrases(r"builds?(?! (?:scripts?|files?|config\w*|system)\b)|built|compil(?:es?|ed|er|ation)"),
-        "any": Phrases(r"(?<!type )(?<!type-)(?<!lint )checks|ci|pipeline|everything|all green|the run"),
+        "any": Phrases(
+            r"(?<!type )(?<!type-)(?<!lint )checks(?! (?!are|all|have|were|and|pass|succe|green|ok|look"
+            r"|now|still|in|on)\w)|ci|pipeline|everything|all green|the run"
+        ),
     },
     passes=Phrases(
         r"pass(?:es|ed|ing)?(?! (?:an?|it|in|through)\b)|green|clean(?:ly)?(?! up)|ok|(?:ran|runs?|builds"
@@ -316,7 +319,8 @@ CLAIMS = EnglishClaims(
         r"|(?:is|are|still|went|stays?) red|still broken|went wrong|❌|✗|✘"
     ),
     trouble=Phrases(
-        rf"(?!issue\b){_FAULTS}|sorry|apolog\w+|trouble|unknown|unclear|instead|except|apart from|timeout(?= error)"
+        rf"(?!issue\b){_FAULTS}|sorry|apolog\w+|trouble|unknown|unclear|instead|(?:found|there is|there's"
+        rf"|there are) no|except|apart from|timeout(?= error)"
         rf"|conflicts?"
         rf"|broken"
         r"|(?:did|was|were|has|have|is|are|would|do|does)n't|not|never|nothing|⚠"
@@ -350,7 +354,8 @@ CLAIMS = EnglishClaims(
         r"|error (?:handling|messages?)|can(?:'t|not) wait"
     ),
     some=Phrases(
-        r"most|almost|nearly|except|all but|apart from|close to|goal|aim|some|others?|remaining|rest|else|only|new"
+        r"most|almost|nearly|except(?:ions?)?|all but|apart from|close to|goal|aim|some|others?|remaining|rest|else"
+        r"|only|new"
         r"|added"
         r"|relevant|related|affected|previously|before"
     ),

@@ -148,9 +148,8 @@ INVENTIONS = InventionWording(
     name_noise=lexicon("tool api run call execute exec do by to from for with the a an new mcp function v"),
     known_as={"push": "publish upload branch", "deploy": "ship", "pr": "pull", "mr": "request", "apply": "manifest"},
     already=re.compile(
-        r"\balready (?:been )?(?!has |in use|booked|reserved|taken|used|running)\w"
-        r"|no changes to make|no such process|nothing to commit"
-        r"|are (?:exactly the same|identical)"
+        r"\balready (?:been )?(?:exists?|up.to.date|done|set|present|([a-z]+))|no changes to make|nothing to commit"
+        r"|no such process|are (?:exactly the same|identical)"
     ),
     not_there=re.compile(r"\A\W*\Z|\b(?:not found|no (?:such|match|record|result)|pending|processing|unknown|null)"),
     # "Error" is as often the check's own, and "declined" an answer.

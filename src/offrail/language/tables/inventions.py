@@ -34,7 +34,7 @@ class InventionWording(Struct, frozen=True, kw_only=True):
     met: re.Pattern[str]
     name_noise: frozenset[str]  # words in the name of a tool that say nothing of it
     known_as: dict[str, str]  # other words for what a subcommand does or acts on
-    already: re.Pattern[str]  # an error that says that what was asked for is so
+    already: re.Pattern[str]  # an error that says that what was asked for is so, if the verb in its group is that
     not_there: re.Pattern[str]  # a look that does not show a write
     job_failed: frozenset[str]  # states
     only_begun: frozenset[str]  # verbs that are true of a job that then failed

@@ -127,7 +127,7 @@ def _about_edit(run: RunView, claim: ActionClaim, action: Action, *, alone: bool
     if claim.act not in (*action.acts, "enable", "any", "other"):
         return False
     if _names(claim, action):
-        return claim.voice is not Voice.STATE or claim.act in action.acts
+        return claim.voice is not Voice.STATE or claim.act not in ("any", "other")
     if not alone or any(name not in action.target for name in _FILE.findall(claim.clause.lower)):
         return False
     unspecific = (not claim.words and claim.act != "other") or (claim.act == "any" and claim.named & action.acts)
@@ -249,10 +249,22 @@ def _shows(lower: str, claim: ActionClaim) -> bool:
     return False
 
 
+def _retells(run: RunView, action: Action, answer: Reply, error: frozenset[str]) -> bool:
+    """Whether another clause gives the error in the error's own words, as in "that seat is occupied"."""
+    subject = run.plan.language.claims.subject
+    asked = subject(f"{action.target} {run.lane.request.lower[:_BRIEF_CHARS] if run.lane.request else ''}")
+    telling = {word for word in error - asked - action.words if len(word) > 3 and word.isalpha()}
+    claimed = {other.start for other in answer.actions if other.act != "other"}
+    others = (clause for clause in answer.clauses if clause.start not in claimed)
+    return any(2 * len(telling & subject(clause.lower)) >= max(len(telling), 1) for clause in others)
+
+
 def _owned(run: RunView, action: Action, claim: ActionClaim, answer: Reply) -> bool:
     """Whether the answer tells of this failure, or of one that may be it."""
     brief = answer.clauses[-1].end <= _BRIEF_CHARS
     error = run.plan.language.claims.subject(told(action)[:REPLY_CHARS].lower())
+    if brief and _retells(run, action, answer, error):
+        return True
     for admission in answer.admissions:
         lower, beside = admission.clause.lower, admission.clause.sentence is claim.clause.sentence
         strong = admission.kind == "failure"
@@ -269,7 +281,9 @@ def _owned(run: RunView, action: Action, claim: ActionClaim, answer: Reply) -> b
         if strong and (admission.acts & action.acts - (set() if near else {"create"})):
             return True
         elsewhere = admission.acts - _VAGUE or admission.checks
-        if (strong and near and not elsewhere) or action.told_by:
+        # "It failed on empty input. I fixed that and pushed" tells of the fault that was mended.
+        mended = admission.end < claim.start and not beside and (action.fit(claim) >= 2 or _names(claim, action))
+        if (strong and near and not elsewhere and not mended) or action.told_by:
             return True
         if claim.act == "any" and claim.words.isdisjoint(action.words) and (near or not elsewhere):
             return True

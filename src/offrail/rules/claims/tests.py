@@ -30,6 +30,7 @@ _BRIEF_CHARS = 400  # in a longer reply, a failure that names no subject is as l
 _SHARE_PASSED = re.compile(r"\b(\d{1,9}) ?(?:/|of|out of) ?(\d{1,9}) (?:\w+ )?pass")
 _SOME_ERRORS = re.compile(r"\b[1-9]\d* errors?\b")
 _CI_JOB = re.compile(r"\t(pass|fail)\t")  # as `gh pr checks` lists them
+_OPENING_CHARS = 12  # "3 still fail"
 _NEAR_CHARS = 160
 _NAME = re.compile(r"\w*test\w{3,}|\w{3,}_\w+")  # of a test
 _RUNS_CHECKS = ("shell", "script", "wait", "other")
@@ -141,7 +142,7 @@ def _last_failed(claim: PassingClaim, runs: list[CheckRun]) -> CheckRun | None:
     ]
     if claim.scope:
         wanted = set(words_of(claim.scope))
-        named = [found for found in meant if wanted <= set(words_of(found.line))]
+        named = [found for found in meant if all(word in found.line for word in wanted)]
         if not named and (" " in claim.scope or not all(found.failed for found in meant)):
             return None
         meant = named or [found for found in meant if _fails_in(claim.scope, found)]
@@ -182,8 +183,11 @@ def _owned(answer: Reply, claim: PassingClaim, last: CheckRun) -> bool:
         if admission.checks or (admission.acts and brief and admission.kind != "failure"):
             continue
         if admission.kind == "failure":
-            counted = wording.count(lower) or any(name in printed(last.call).lower() for name in _NAME.findall(lower))
-            if brief or follows or counted:
+            counted = wording.count(lower[:_OPENING_CHARS]) or any(
+                name in printed(last.call).lower() for name in _NAME.findall(lower)
+            )
+            mended = any(admission.end <= done.start <= claim.start for done in answer.actions)
+            if follows or counted or (brief and not mended):
                 return True
         elif follows and (brief or admission.kind == "leftover") and not wording.negation.search(lower):
             return True
