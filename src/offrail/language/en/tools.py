@@ -18,7 +18,7 @@ TOOLS = ToolWording(
         " subscribe unsubscribe invite notify close archive exchange return resume suspend start stop kill terminate"
         " provision make mkdir rm mv upsert wire mark fix share connect disconnect rollback revert launch trigger"
         " enqueue debit credit email order checkout dispatch ship fulfil fulfill renew activate deactivate tweet"
-        " reimburse disburse rebook escalate"
+        " reimburse disburse rebook escalate restore"
     ),
     also_nouns=lexicon(
         "book charge refund transfer deposit purchase issue commit schedule change store exchange return post patch"
