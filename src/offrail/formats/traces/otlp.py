@@ -22,6 +22,7 @@ _NANO = 1e9
 _HEX = re.compile(r"[0-9a-fA-F]*")
 
 _Attributes = dict[str, Any]
+_Origin = tuple[str | None, str | None, str | None, str | None]  # service, instance, task and release
 _Events = list[tuple[str, _Attributes]]
 
 
@@ -66,11 +67,12 @@ def read_request(request: Any) -> SpanBatch:
     return batch
 
 
-def _origin(resource: _Attributes) -> tuple[str | None, str | None, str | None]:
+def _origin(resource: _Attributes) -> _Origin:
     service = label(resource.get("service.name"))
     instance = label(resource_instance(resource))
     named = service and not service.startswith("unknown_service")
-    return service if named else None, instance, label(resource.get("offrail.task"))
+    release = label(first(resource, "gen_ai.agent.version", "service.version"))
+    return service if named else None, instance, label(resource.get("offrail.task")), release
 
 
 def _finish(span: Span, attributes: _Attributes, events: _Events, failure: str | None) -> Span:
@@ -101,7 +103,7 @@ def _read_protobuf(body: bytes) -> SpanBatch:
         raise InputError("not an OTLP trace request in protobuf, or one that is cut off") from None
     batch = SpanBatch()
     for group in request.resource_spans:
-        service, instance, task = _origin(_protobuf_attributes(group.resource.attributes))
+        service, instance, task, release = _origin(_protobuf_attributes(group.resource.attributes))
         for scope in group.scope_spans:
             for source in scope.spans:
                 span = Span(
@@ -114,6 +116,7 @@ def _read_protobuf(body: bytes) -> SpanBatch:
                     service=service,
                     instance=instance,
                     task=task,
+                    release=release,
                     remote=bool(source.flags & _PARENT_IS_REMOTE),
                 )
                 events = [(event.name, _protobuf_attributes(event.attributes)) for event in source.events]
@@ -141,7 +144,7 @@ def _protobuf_value(value: Any) -> Any:
     return field and getattr(value, field)
 
 
-def _json_spans(request: Any) -> Iterator[tuple[tuple[str | None, str | None, str | None], Any]]:
+def _json_spans(request: Any) -> Iterator[tuple[_Origin, Any]]:
     for group in first(_unwrapped(request), *_GROUPS) or ():
         origin = _origin(_json_attributes((group.get("resource") or {}).get("attributes")))
         for scope in first(group, "scopeSpans", "scope_spans", "instrumentationLibrarySpans") or ():
@@ -149,8 +152,8 @@ def _json_spans(request: Any) -> Iterator[tuple[tuple[str | None, str | None, st
                 yield origin, source
 
 
-def _json_span(source: dict[str, Any], origin: tuple[str | None, str | None, str | None]) -> Span:
-    service, instance, task = origin
+def _json_span(source: dict[str, Any], origin: _Origin) -> Span:
+    service, instance, task, release = origin
     span = Span(
         _hex(first(source, "traceId", "trace_id"), 32),
         _hex(first(source, "spanId", "span_id"), 16),
@@ -161,6 +164,7 @@ def _json_span(source: dict[str, Any], origin: tuple[str | None, str | None, str
         service=service,
         instance=instance,
         task=task,
+        release=release,
         remote=bool(int(number(source.get("flags")) or 0) & _PARENT_IS_REMOTE),
     )
     events = [

@@ -61,6 +61,8 @@ class Span(Struct, omit_defaults=True, gc=False):
     call: ToolCall | None = None
     result: str | None = None
     status: Status | None = None
+    release: str | None = None  # the version of its service
+    agent_version: str | None = None
 
 
 def redact_spans(spans: Iterable[Span], redactor: Redactor) -> list[Span]:

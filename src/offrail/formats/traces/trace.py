@@ -154,6 +154,7 @@ class Trace:
             next((span.agent for span in spans if span.agent), acting.service),
             next((span.task for span in spans if span.task), None),
             session=next((span.session for span in spans if span.session), None),
+            release=next((span.agent_version for span in spans if span.agent_version), acting.release),
         )
 
 

@@ -28,6 +28,7 @@ DIALECTS: tuple[Dialect, ...] = (openinference, vercel, adk, pydantic_ai, claude
 def translate(span: Span, attributes: dict[str, Any]) -> None:
     """Fill in a span from its attributes. Content in a shape that no one knows stays "not recorded"."""
     span.agent = label(first(attributes, "gen_ai.agent.name", "agent.name"))
+    span.agent_version = label(attributes.get("gen_ai.agent.version"))
     span.session = label(first(attributes, "gen_ai.conversation.id", "session.id"))
     span.task = label(attributes.get("offrail.task")) or span.task
     for dialect in DIALECTS:
