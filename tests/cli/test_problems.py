@@ -61,7 +61,9 @@ def test_local_reads_and_names_the_log_folders_of_a_home(tmp_path):
         for role, block in (("assistant", call), ("user", result))
     ]
     (folder / "s.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    (folder / "just-opened.jsonl").touch()
     done = offrail("problems", "--local", env=home)
+    assert done.returncode == 0
     assert str(folder.parent) in done.stderr
     assert "Read: File does not exist" in done.stdout
     assert "Checked 1 run" in offrail("check", "--local", env=home).stdout

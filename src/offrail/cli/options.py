@@ -72,7 +72,7 @@ def paths_to_read(paths: Sequence[str] | None, local: bool) -> list[str]:
         complain(f"reading {counted(len(files), 'log')} of {agent} in {folder}")
     if not found and not paths:
         raise InputError(f"--local: no coding agent that offrail knows has logs under {Path.home()}; name a path")
-    return [*(paths or ()), *(str(file) for logs in found for file in logs.files)]
+    return [*(paths or ()), *(str(file) for logs in found for file in logs.files if file.stat().st_size)]
 
 
 class InputRuns:

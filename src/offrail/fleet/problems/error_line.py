@@ -17,7 +17,7 @@ _NESTING = 6
 _MESSAGE_KEYS = (
     "error", "errors", "Error", "err", "exception", "error_message", "errorMessage", "message", "Message", "msg",
     "detail", "details", "reason", "stderr", "output", "stdout", "content", "text", "result", "title", "description",
-    "error_code", "errorCode", "code",
+    "error_code", "errorCode", "code", "data", "body", "response", "type",
 )  # fmt: skip
 _STATUS_KEYS = ("status", "status_code", "statusCode", "http_status", "code")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -29,7 +29,10 @@ _PREAMBLE = re.compile(r"Command: .*?\nOutput:(?:\n|$)", re.DOTALL)
 _PAGE_TITLE = re.compile(r"<title>([^<]{1,200})</title>", re.IGNORECASE)
 _EMBEDDED = re.compile(r"""[{\[].*?["'](?:message|detail|msg)["']: ?(["'])((?:\\.|(?!\1).)+)\1.*""")
 _QUOTED_WHOLE = re.compile(r"""(?:([\w.]+)\()?(["'])((?:(?!\2).)+)\2,?\)?""")  # as Python's repr gives it
-_LOG_PREFIX = re.compile(r"(?:\[?\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,+Z-]+\]? +)?(?:\[[a-z][\w:.-]{0,30}\] |E   +)?")
+_PACKAGE = re.compile(r"\b(?:[a-z]\w*\.)+(?=[A-Z]\w*(?:Error|Exception)\b)")
+_LOG_PREFIX = re.compile(
+    r"(?:\[?\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,+Z-]+\]? +)?(?:\[[a-z][\w:.-]{0,30}\] |E   +|Output: )?"
+)
 _TRACEBACK = "Traceback (most recent call last)"
 _FRAME = re.compile(r'^ +File "[^\n]*", line \d+', re.MULTILINE)
 _EXCEPTION = re.compile(r"(?:\w+\.)*([A-Z]\w*(?::.*|$))")
@@ -68,7 +71,8 @@ def _unwrapped(result: str) -> str:
     text = result.strip()
     if text[:1] in ("{", "["):
         with suppress(ValueError, RecursionError):
-            text = _message(msgspec.json.decode(text), _NESTING) or text
+            data = msgspec.json.decode(text)
+            text = _message(data, _NESTING) or _fields(data)
     if preamble := _PREAMBLE.match(text):
         text = text[preamble.end() :]
     if len(text) > 2 * _EDGE_CHARS:
@@ -93,6 +97,12 @@ def _message(value: Any, depth: int) -> str:
     return said if status is None or str(status) in said else f"HTTP {status} {said}".strip()
 
 
+def _fields(data: Any) -> str:
+    """For a reply with no message. Its fields in words, or quotes would hide what they say."""
+    items = data.items() if isinstance(data, dict) else ()
+    return ", ".join(f"{key}: {value}" for key, value in items if isinstance(value, str) and value)
+
+
 def _lines(text: str) -> list[str]:
     lines = (line[:_LINE_CHARS].rstrip() for line in text.splitlines())
     return [line for line in lines if any(map(str.isalnum, line)) and not PROBLEMS.banner.match(line.lower())]
@@ -112,14 +122,14 @@ def _most_telling(lines: list[str], *, output: bool) -> int | None:
     ranks = [_rank(line, near_end=index >= len(lines) - _LAST_LINES) for index, line in enumerate(lines)]
     if any(ranks):
         return ranks.index(max(ranks))
-    # No wording is known, as in another language. A program's last words are then the likeliest.
-    return len(lines) - 1 if output and not _QUOTED_CODE.match(lines[-1]) else None
+    # No wording is known, as in another language. A short output then ends with its error.
+    return len(lines) - 1 if output and len(lines) <= _LAST_LINES and not _QUOTED_CODE.match(lines[-1]) else None
 
 
 def _rank(line: str, *, near_end: bool) -> int:
     lower = _without_prefix(line).lower()
     if _QUOTED_CODE.match(lower):
-        return 0
+        return int(near_end and lower.lstrip().startswith(("error: ", "fatal: ")) and not lower.endswith(","))
     lower = lower.strip()
     known = known_error(lower)
     if known is not None and known.decisive:
@@ -141,7 +151,7 @@ def _without_prefix(line: str) -> str:
 
 
 def _bare(line: str) -> str:
-    line = " ".join(_without_prefix(line).split())
+    line = _PACKAGE.sub("", " ".join(_without_prefix(line).split()))
     while (label := PROBLEMS.label.match(line.lower())) and line[label.end() :]:
         line = line[label.end() :]
     if quoted := _QUOTED_WHOLE.fullmatch(line):

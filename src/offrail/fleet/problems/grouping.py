@@ -27,6 +27,7 @@ _VARIABLE = re.compile(
     | \[[^\[\]]*,[^\[\]]*\] | \{.*\} | (?<!\S)=\S+                                                     # data
     | (?<![!-~])[!-~]*?://[!-~]*[\w/]                                                       # addresses
     | (?<![\w~./\\@*$#=+-])(?a:[\w~./\\@*$#=+-]*?(?:[/\\@*\d]|\.[A-Za-z])(?:[\w~./\\@*$#=+:,-]*[\w/*])?)  # paths, ids
+    | \b[a-f]{8,}\b | \b[A-Z]+(?:-[A-Z]+)+\b(?!-\d) | \b\w*[a-z](?:[A-Z]+[a-z]{1,2}){2}[A-Z]\w*
     | (?<=[a-z]\ )(?!E[A-Z]+\b)[A-Z]{5,8}\b                                                 # codes with no digit
     """,
     re.VERBOSE | re.ASCII,
@@ -34,7 +35,7 @@ _VARIABLE = re.compile(
 # Numbers that name the error, not its occasion.
 _CODE = re.compile(
     r"(?i:http(?:/[\d.]+)?|status|code|error|returned)\W{1,3}([45]\d\d)\b|^([45]\d\d)\W{1,3}[A-Z]"
-    r"|\b((?:ORA-|TS|CS)\d{4,5})\b|\[(E\d{4})\]"
+    r"|\b((?:ORA-|TS|CS)\d{4,5})\b|\[(E\d{4})\]|[(\[]([45]\d\d)[)\]]"
 )
 _SHELL_PLACE = re.compile(r"^(?:\S*/)?(?:\w{0,2}sh|\(eval\)): ?(?:-c: )?(?:(?:line )?\d+: )?")
 
@@ -108,11 +109,12 @@ def _first_sentence(line: str) -> str:
 def _pattern(wording: str, values: Iterable[str]) -> str:
     codes = {found[found.lastindex or 0] for found in _CODE.finditer(wording)}
     pattern = PROBLEMS.names_thing.sub(lambda found: found[0].removesuffix(found[1]) + VARIES, wording)
+    pattern = PROBLEMS.calendar.sub(VARIES, pattern)
     for value in sorted({value for value in values if value in wording}, key=lambda value: (-len(value), value)):
         if len(value) < len(wording):
             pattern = re.sub(rf"(?<![\w./@-]){re.escape(value)}(?![\w/@-]|\.\w)", VARIES, pattern)
     pattern = _VARIABLE.sub(lambda found: found[0] if found[0] in codes else VARIES, pattern)
-    return pattern if words_of(pattern) else _VARIABLE.sub(VARIES, wording.strip("'\"`{}"))
+    return pattern if words_of(pattern) else re.sub(r"\d+", VARIES, wording)  # it is all code, as in NOT-FOUND
 
 
 def _values(arguments: Any) -> Iterator[str]:

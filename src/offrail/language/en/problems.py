@@ -183,7 +183,7 @@ PROBLEMS = ProblemWording(
         r"(?: non-zero)?(?: exit)?[ _]?(?:code|status)?\W{1,3}\d+\W*$"
         r"|(?:chunk id|wall time|original token count|total output lines|process running with)\b"
         r"|(?:output|stdout|stderr|observation|script (?:completed|failed|error))\W*$"
-        r"|(?:current working directory|python interpreter):)"
+        r"|(?:current working directory|python interpreter|process group pgid):|[a-z ]+: \((?:empty|none|root)\))"
     ),
     epilogue=re.compile(
         r"(?:exit(?:ed)?|failed)(?: with)?(?: exit)? \(?(?:code|status) \d+|task failed$|^make(?:\[\d+\])?: \*\*\* \["
@@ -194,11 +194,11 @@ PROBLEMS = ProblemWording(
     label=re.compile(
         r"(?:(?:tool |mcp |api )?error(?: (?:executing|calling|running|invoking) tool(?: \S{1,80}?)?)?|exception"
         r"|an error occurred(?: while running the tool\. please try again\. error)?)(?: ?:| -) +"
-        r"|\[error\] +|npm err(?:!|or) +"
+        r"|\[error\] +|exception in thread \S+ |npm err(?:!|or) +"
     ),
     states_error=re.compile(
         r"(?:[\w./-]{1,60}:? ){0,2}\[?(?:fatal|error|panic|err!)(?:\[\w+\])?[:\] ]|[\w.]{1,80}(?:error|exception)[:(]"
-        r"|e: "
+        r"|e: |exception in thread |unhandled "
     ),
     mentions_failure=re.compile(
         r"\b(?:errors?|fail(?:ed|s|ure)?|fatal|cannot|can't|could ?n[o']t|unable|invalid|denied|refused|missing|unknown"
@@ -206,6 +206,10 @@ PROBLEMS = ProblemWording(
     ),
     names_thing=re.compile(
         r"(?i)(?:(?:no such|unknown) [a-z]+|(?<!command )not found|does not exist|undefined): (\S+)"
+    ),
+    calendar=re.compile(
+        r"\b(?:(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?|(?:Jan|Febr?)(?:uary)?|Mar(?:ch)?"
+        r"|Apr(?:il)?|May(?= \d)|June?|July?|Aug(?:ust)?|(?:Sept?|Nov|Dec)(?:ember)?|Oct(?:ober)?|[AP]M|GMT|UTC)\b"
     ),
     failed_check=re.compile(r"assertionerror\b|^\W*--- fail: |^fail\b(?:$|\t|: )|\b[1-9]\d* (?:failed|failing)\b"),
     follows_other=re.compile(r"sibling tool call errored|cancell?ed: parallel tool call|skipped (?:because|due to) "),

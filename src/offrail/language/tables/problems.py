@@ -23,6 +23,7 @@ class ProblemWording(Struct, frozen=True, kw_only=True):
     states_error: re.Pattern[str]
     mentions_failure: re.Pattern[str]
     names_thing: re.Pattern[str]  # up to the name of what was asked for, in any letter case
+    calendar: re.Pattern[str]  # the words of a date or a time, as they are written
     failed_check: re.Pattern[str]  # a test, a compiler or a linter doing its job
     follows_other: re.Pattern[str]  # the call was called off because another one failed
     killed: re.Pattern[str]  # a harness stopped the command for taking too long
