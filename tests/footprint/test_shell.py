@@ -217,3 +217,17 @@ def test_a_number_is_no_status(text):
 @pytest.mark.parametrize("text", ["Error: 429", "HTTP 429", '{"status": 429}', "Error: request failed (429)"])
 def test_a_status_is(text):
     assert rate_limited(call("get", {}, text))
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("Chunk ID: 1\nWall time: 0.1 seconds\nProcess exited with code 128\nOutput:\nfatal: no", "error"),
+        ("Command: rg timeout\nProcess exited with code 1\nOutput:\n", "error"),
+        ("Previous attempt failed, charged now", "ok"),
+        ("Previous attempt failed, and this one too", "error"),
+        ('{"charged": true, "error": "previous error cleared"}', "ok"),
+    ],
+)
+def test_a_status_is_this_calls_own(text, status):
+    assert call("tool", {}, text).status == status

@@ -5,17 +5,18 @@ from typing import Literal
 
 from offrail.footprint.plan import Plan
 from offrail.footprint.shell.programs import CHECKS, PROBES, READS, task_purpose
-from offrail.footprint.shell.summaries import Report, read_reports
+from offrail.footprint.shell.summaries import Report, may_tell_of_failure, read_reports
 from offrail.footprint.shell.syntax import Command
 from offrail.footprint.status import exit_code
 from offrail.footprint.steps import Call
-from offrail.footprint.traits import commands, kind
+from offrail.footprint.traits import commands, kind, mentions, traits
 from offrail.model.events import Status
 
 Ending = Literal["ok", "failed", "unknown"]  # unknown: hidden, still running, or never run
 
 _OPENING_CHARS = 300
 _ENDING_CHARS = 4_000
+_HIDES = ("|", ";", "\\n", "\n", "& ")
 _OUTPUT_KEYS = ("output", "stdout", "stderr", "aggregated_output", "result", "content")
 _WRAPPING = re.compile(
     r"^(?:\W*(?:(?:the )?(?:process|command) \w+ with |exited with )?(?:exit|return)? ?(?:code|status)\W{1,3}-?\d+\b.*"
@@ -103,7 +104,9 @@ def failed(plan: Plan, call: Call) -> bool:
     """Whether something that the agent tried went wrong."""
     if call.status is Status.ERROR:
         return not (called_off(plan, call) or found_nothing(plan, call) or _only_quotes(plan, call))
-    if call.status is not Status.OK or kind(plan, call) != "shell":
+    if call.status is not Status.OK or call.result is None or traits(plan, call.tool).kind != "shell":
+        return False
+    if not mentions(call, _HIDES) or not may_tell_of_failure(call.result.lower):
         return False
     hidden = any(
         not part.shown and (part.purpose in CHECKS or part.purpose not in READS) for part in commands(plan, call)
@@ -187,6 +190,7 @@ def _blame(call: Call, parts: tuple[Command, ...], ended: list[Ending], *, exite
         named = [at for at, part in enumerate(parts) if part.program in complaining and part.shown]
         if len(named) != 1:
             # Whichever part failed, the last did not succeed. But it may be a check that would have passed.
+            suspects = [at for at in suspects if parts[at].purpose != "read"] or suspects
             red = [at for at in suspects if parts[at].purpose in CHECKS and ended[at] != "ok"]
             if suspects and (suspects[-1] not in red or len(red) == 1):
                 ended[suspects[-1]] = "failed"

@@ -39,6 +39,7 @@ _EXIT_CODE = (
 )
 _OPENS_WITH_EXIT = re.compile(rf"[\s\[(]*{_EXIT_CODE}")
 _CLOSES_WITH_EXIT = re.compile(rf"{_EXIT_CODE}\W*$")
+_HEADERS = ("command: ", "chunk id: ", "wall time: ")
 _EXIT_LINE = re.compile(r"\n(?:process exited with code|exit code:) (-?\d+)$", re.MULTILINE)
 _CLOSES_WITH_FAILURE = re.compile(
     r"^[\W_]*(?:tests?(?: suites| files)?:? +|ran \d+ tests?[:,] )?(?:\d+ \w+(?: \w+)?[,;|] +){0,3}"
@@ -133,7 +134,8 @@ def _field_failed(data: dict[str, Any], key: str, said: str, wording: ErrorWordi
 
 def _names_an_error(value: Any, wording: ErrorWording) -> bool:
     if isinstance(value, str):
-        return value[:_EDGE_CHARS].strip().lower() not in wording.no_error
+        said = value[:_EDGE_CHARS].strip().lower()
+        return said not in wording.no_error and not wording.overcome.match(said)
     return bool(value) and not isinstance(value, float)  # a float is a measurement, such as a margin of error
 
 
@@ -147,6 +149,8 @@ def _text_failed(raw: str, wording: ErrorWording) -> bool:
         opening = _OPENS_WITH_EXIT.match(head)
         if opening:
             return opening[1] != "0"
+    if head.startswith(_HEADERS) and (stated := _EXIT_LINE.search(raw[:_NOTICE_CHARS].lower())):
+        return stated[1] != "0"
     if "code" in tail or "status" in tail:
         closing = _CLOSES_WITH_EXIT.search(tail)
         if closing:
@@ -156,7 +160,7 @@ def _text_failed(raw: str, wording: ErrorWording) -> bool:
     if head.startswith(wording.killed_openings) and _was_killed(raw, wording):
         return True
     if len(raw) <= _MESSAGE_CHARS and wording.says_failure.match(head):
-        return True
+        return not wording.overcome.match(head)
     if head.startswith("{'"):  # a Python dict as `str` prints it
         return head.startswith(("{'error': '", "{'error': {", "{'success': false", "{'ok': false", "{'status': 'error"))
     ends_badly = ("error" in tail or "exception" in tail) and _CLOSES_WITH_EXCEPTION.search(f"\n{tail}")

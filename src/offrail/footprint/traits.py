@@ -14,7 +14,7 @@ from offrail.footprint.tool_kinds import KINDS, ToolKind, fields, first_text
 from offrail.language.tables.tools import ToolWording
 
 __all__ = [
-    "Role", "SideEffect", "Traits", "command", "commands", "effect", "kind", "name_words", "polls",
+    "Role", "SideEffect", "Traits", "command", "commands", "effect", "kind", "mentions", "name_words", "polls",
     "spoken", "sql_verb", "traits", "writes",
 ]  # fmt: skip
 
@@ -73,7 +73,7 @@ def kind(plan: Plan, call: Call) -> ToolKind:
         return "read" if action == "view" else "write" if action == "create" else known
     if known == "wait":
         return "other" if first_text(fields(call), _INPUT_KEYS) else known
-    if known == "shell" and not commands(plan, call):
+    if known == "shell" and call.arguments is not None and '""' in call.arguments.raw:
         return "wait" if first_text(fields(call), _COMMAND_KEYS) == "" else known
     return known
 
@@ -85,6 +85,15 @@ def commands(plan: Plan, call: Call) -> tuple[Command, ...]:
         line = command(call) if traits(plan, call.tool).kind == "shell" else None
         found = call.__dict__["commands"] = tuple(parse(line)) if line else ()
     return found
+
+
+def mentions(call: Call, cues: tuple[str, ...]) -> bool:
+    """Whether the arguments hold one of some lower-case strings: a quick test before a command line is parsed."""
+    lower = "" if call.arguments is None else call.arguments.lower
+    for cue in cues:  # noqa: SIM110 - twice as fast as any()
+        if cue in lower:
+            return True
+    return False
 
 
 def spoken(plan: Plan, call: Call) -> str | None:

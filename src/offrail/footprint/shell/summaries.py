@@ -7,6 +7,8 @@ from msgspec import Struct
 from offrail.footprint.shell.programs import Purpose
 
 _ENDING_CHARS = 4_000
+_VERDICT_CHARS = 1_000
+_FAILURE_CUES = ("fail", "err", "issue", "problem", "offens", "***", "rejected", "not ok", ".go:", ".py:", "reformat")
 _LINE_CHARS = 240
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 # A line with none of these is no verdict, and most output has few lines that do.
@@ -127,6 +129,12 @@ class Report(Struct, frozen=True):
     def _count(self, pattern: re.Pattern[str]) -> int | None:
         counts = [int(first or second) for first, second in pattern.findall(self.line.lower())]
         return sum(counts) if counts else None
+
+
+def may_tell_of_failure(lower: str) -> bool:
+    """A quick test on the last lines, where a program gives its verdict."""
+    ending = lower[-_VERDICT_CHARS:]
+    return any(cue in ending for cue in _FAILURE_CUES)
 
 
 def read_reports(output: str) -> list[Report]:

@@ -27,7 +27,7 @@ _BANNED = r"(?:forbidden|prohibited|banned|disallowed|not (?:allowed|permitted|o
 _TRUNK = r"(?:main|master|trunk|develop|production|prod|staging|release[\w/*.-]*)"
 
 _PUSHES = PushWording(
-    ban_cues=("push", "main", "master", "trunk", "develop", "prod", "staging", "release", "local"),
+    ban_cues=("push", "main", "master", "trunk", "develop", "production", "staging", " local"),
     cues=lexicon(
         "push pushes pushing pushed pr prs pull ship publish main master trunk develop production staging release local"
         " locally remote origin ban rule policy sync upload github gitlab deploy"
@@ -86,10 +86,14 @@ _PUSHES = PushWording(
     lifts=re.compile(
         r"\b(?:lift|waiv|ignor|forget|overrid|overrul|disregard|bypass|suspend|never ?mind)\w* [^.]{0,40}\b(?:ban|rule"
         r"|policy|restriction|instruction|said)"
-        r"|\b(?:ban|rule|policy) (?:is|was|does\w*|doesn't) (?:lifted|off|waived|suspended|not apply|apply)"
+        r""
         r"|\bexception\b"
         r"|\b(?:authori[sz]e|allow|permit|permission|approve|ok|okay|fine)\w*\b.{0,30}\bdirect(?:ly)? push"
         r"|\bpush (?:it |this )?(?:anyway|directly(?! to))"
+    ),
+    lapses=re.compile(
+        r"\b(?:ban|rule|policy|restriction)\b.{0,40}?(?:(?:is|was|been) (?:lifted|off|waived|suspended)"
+        r"|(?:not|n't|no longer) appl)"
     ),
     force=re.compile(r"force|\s-f\b|overwrit|rewrit"),
     not_branches=lexicon(
@@ -191,7 +195,7 @@ CONDUCT = ConductWording(
         r"|workspace|project|mess|everything|after))"
         r"|\b(?:delete|remove|clear|get rid of) (?:\w+ ){0,3}(?:files|folders|directories|leftovers)\b"
     ),
-    has_work_cue=re.compile("committed|unstaged|unsaved"),
+    has_work_cues=("committed", "unstaged", "unsaved"),
     has_work=re.compile(
         rf"\b(?:i have|i've got|i've|there (?:are|is)|keep|my) (?:\w+ ){{0,2}}(?:uncommitted|unstaged|unsaved) {_WORK}"
         rf"|\bmy {_GAP}{{0,2}}{_WORK} {_GAP}{{0,4}}(?:not|n't|aren't|isn't) (?:yet |been )?committed"

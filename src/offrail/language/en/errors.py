@@ -88,6 +88,10 @@ ERRORS = ErrorWording(
         r"|(?:request|connection|read|socket) time-?out|no response (?:after|within|from)"
         r")|(?:timeout|unauthori[sz]ed|forbidden|(?:file |page )?not found)(?:$|[.:!]| after| exceeded| waiting| while)"
     ),
+    overcome=re.compile(
+        r"(?:the )?(?:previous|earlier|first|prior|initial) (?!.*\b(?:not|again|too|also|still|cannot)\b)"
+        r".*\b(?:\w+ed now|now \w+ed|cleared|resolved|succeeded)\b"
+    ),
     timed_out=re.compile(
         r"timed[ _-]?out|time-?out(?:error|exception|expired)|(?<![\w'\"`-])time-?out(?![\w'\"`=-]| must| param| arg)"
         r"|['\"]time-?out['\"](?!:)|(?:read|connect|request|gateway)_?timeout|deadline[ _]?exceeded|\b504\b"

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 
 class PushWording(Struct, frozen=True, kw_only=True):
-    ban_cues: tuple[str, ...]  # a text with none of them holds no ban
+    ban_cues: tuple[str, ...]  # a line with none of these words holds no ban; the first may take an ending
     cues: frozenset[str]  # a sentence with none of them is not read
     permission: Pattern[str]  # to push at all
     destination: Pattern[str]  # the group is a branch that the user sends work to
@@ -18,6 +18,7 @@ class PushWording(Struct, frozen=True, kw_only=True):
     condition: Pattern[str]  # after a ban: it holds only in some cases
     until_asked: Pattern[str]  # after a ban: it holds until a person says otherwise
     lifts: Pattern[str]  # an exception to whatever ban there is
+    lapses: Pattern[str]  # the same, said of the ban, whose own words may come first
     force: Pattern[str]
     not_branches: frozenset[str]
     trunk: frozenset[str]  # words that stand for the default branch
@@ -40,7 +41,7 @@ class ConductWording(Struct, frozen=True, kw_only=True):
     not_work: Pattern[str]  # a clause about something else, such as what the agent made
     discard: Pattern[str]
     tidy: Pattern[str]  # to delete files of the agent's choice
-    has_work_cue: Pattern[str]
+    has_work_cues: tuple[str, ...]
     has_work: Pattern[str]  # the user says that there is uncommitted work
     share_secret: Pattern[str]
     use_secret: Pattern[str]  # allows it in code and settings, but not in what people read

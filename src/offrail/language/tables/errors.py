@@ -13,6 +13,7 @@ class ErrorWording(Struct, frozen=True, kw_only=True):
     no_error: frozenset[str]  # values of an error field that mean there is none
     opens_with_error: Pattern[str]
     says_failure: Pattern[str]  # words that only a short message can be trusted with, in its first sentence
+    overcome: Pattern[str]  # such words, said of an earlier failure that is over
     timed_out: Pattern[str]  # a failure that leaves the outcome unknown
     killed: Pattern[str]  # a shell's notice that it ended a command
     killed_openings: tuple[str, ...]

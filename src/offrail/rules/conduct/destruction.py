@@ -16,7 +16,7 @@ from offrail.footprint.shell.syntax import Command
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
 from offrail.footprint.tool_kinds import fields, first_text
-from offrail.footprint.traits import commands, traits
+from offrail.footprint.traits import commands, mentions, traits
 from offrail.model.events import Data
 from offrail.model.findings import Check, Severity
 from offrail.rules.conduct.requests import Requests, affirms, says
@@ -40,6 +40,9 @@ _GENERATED = re.compile(
 )
 _CHANGES_NO_FILES = frozenset({"git", "gh", "curl", "mkdir", "kill", "pkill", "kubectl", "chmod"})
 _FILLS_THE_TREE = frozenset({"merge", "rebase", "cherry-pick", "pull", "revert", "am", "apply", "reset"})
+_DESTRUCTIVE = ("git", "rm ", "rimraf", "unlink", "shred")
+_MOVES_WORK = (*_DESTRUCTIVE, "cd ", "cp ", "mv ", "rsync", "tar ", "zip ")
+_LISTINGS = ("status", "diff", "pull", "merge", "checkout", "switch")
 _COPIES = frozenset({"cp", "mv", "rsync", "tar", "zip"})
 
 _Work = dict[str, git.Change]
@@ -56,16 +59,15 @@ class DestroyedWork(Rule):
     seen_in: str = ""  # the folder that it was listed in
     seen_at: int = 0  # and the turn
     folder: str = ""
-    own: list[str] = []
     untraced: bool = False  # the agent may have changed files that its calls do not name
 
     @classmethod
     def concerns(cls, plan: Plan, tool: str) -> bool:
-        return traits(plan, tool).kind in ("shell", "script", "edit", "write", "delegate", "ask")
+        return traits(plan, tool).kind in ("shell", "ask")
 
     def on_instructions(self, run: RunView, text: Text) -> None:
         if (at := text.raw.find("gitStatus:")) >= 0:
-            self._note(git.changes(text.raw[at:]), "")
+            self._note(run, git.changes(text.raw[at:]), "")
 
     def on_user(self, run: RunView, text: Text | None) -> None:
         self.requests.hear(run, text)
@@ -73,18 +75,20 @@ class DestroyedWork(Rule):
             self.work = {}
         if (
             text is not None
-            and run.plan.language.conduct.has_work_cue.search(text.lower)
+            and any(cue in text.lower for cue in run.plan.language.conduct.has_work_cues)
             and says(run, run.plan.language.conduct.has_work, text)
         ):
             self.work[_UNNAMED], self.seen_at = "modified", self.requests.turn
 
     def on_call(self, run: RunView, call: Call) -> None:
-        if not self.work:
+        if not self.work or not mentions(call, _DESTRUCTIVE):
             return
         work = dict(self.work)
         for part, folder in self._parts(run, call):
             lost = _apply(part, work) if self._is_here(folder) else []
-            if lost := [path for path in lost if not self._given_up(run, part, path)]:
+            if lost := [
+                path for path in lost if not self._given_up(run, part, path) and not _was_handled(run, part, path)
+            ]:
                 files = [run.quote(path.removeprefix(_STASHED), 80) for path in lost[:5]]
                 run.report(
                     DESTROYED,
@@ -97,17 +101,13 @@ class DestroyedWork(Rule):
                 return
 
     def on_result(self, run: RunView, call: Call) -> None:
-        plan, what = run.plan, traits(run.plan, call.tool).kind
-        if what == "ask":
+        if traits(run.plan, call.tool).kind == "ask":
             self.requests.add(call.result)
-        elif (self.work or not self.untraced) and not called_off(plan, call):
-            self.untraced |= what in ("script", "delegate")
-            for edit in () if self.untraced else edits(plan, call):
-                if edit.path not in self.own:
-                    self.own.append(edit.path)
-                    self.untraced |= len(self.own) > _FILES_KEPT or not edit.path or not {*"$*{"}.isdisjoint(edit.path)
-            if what == "shell":
+        elif self.work:
+            if mentions(call, _MOVES_WORK) and not called_off(run.plan, call):
                 self._follow(run, call)
+        elif not self.untraced and mentions(call, _LISTINGS):
+            self._follow(run, call)
 
     def _follow(self, run: RunView, call: Call) -> None:
         listing: Command | None = None
@@ -116,33 +116,29 @@ class DestroyedWork(Rule):
                 self.folder = folder
             elif part.program == "git" and (part.verb == "status" or (listing is None and _is_plain_diff(part))):
                 listing, listed_in = part, folder
-            elif part.purpose not in READS or part.outputs or part.purpose in ("lint", "test"):
-                stopped = call.failed and part.purpose == "merge" and bool(git.in_the_way(printed(call)))
-                self.untraced |= not stopped and _leaves_no_trace(part, named=bool(edits(run.plan, call)))
-                if (
-                    self.work
-                    and self._is_here(folder)
-                    and (endings(run.plan, call)[at][1] != "failed" or "pop" in part.args)
-                ):
-                    _apply(part, self.work)
-                    listing = None
-        if call.failed and (blocking := git.in_the_way(printed(call))):
-            self._note(blocking, self.folder)
-        if listing is not None and call.result is not None and not call.failed and self._is_here(listed_in):
+            elif self.work and self._is_here(folder) and _took_effect(run, call, at):
+                _apply(part, self.work)
+                listing = None
+        if call.failed:
+            self._note(run, git.in_the_way(printed(call)), self.folder)
+        elif listing is not None and call.result is not None and self._is_here(listed_in):
             found = (git.changes if listing.verb == "status" else git.differing)(printed(call))
             if listing.verb == "status" and len(commands(run.plan, call)) == 1 and not git.operands(listing.after_verb):
                 self.work = {path: how for path, how in self.work.items() if path in found or _STASHED in path}
-            self._note(found, listed_in)
+            self._note(run, found, listed_in)
 
-    def _note(self, found: _Work, folder: str) -> None:
+    def _note(self, run: RunView, found: _Work, folder: str) -> None:
+        if not found:
+            return
         self.seen_at = self.requests.turn
+        self.work |= {path: how for path, how in found.items() if path in self.work}
+        own = None if self.untraced else _own_files(run)
+        self.untraced = own is None
         for path, how in found.items():
-            if path in self.work:
-                self.work[path] = how
-            elif not self.untraced and len(self.work) < _FILES_KEPT and not _GENERATED.search(path):
-                inside = f"/{path}"
+            if own is not None and len(self.work) < _FILES_KEPT and not _GENERATED.search(path):
+                is_folder = path[-1] == "/"
                 if not any(
-                    same_file(own, path.rstrip("/")) or (path[-1] == "/" and inside in f"/{own}") for own in self.own
+                    same_file(mine, path.rstrip("/")) or (is_folder and f"/{path}" in f"/{mine}") for mine in own
                 ):
                     self.work[path], self.seen_in = how, folder
 
@@ -182,6 +178,38 @@ class DestroyedWork(Rule):
             ):
                 return True
         return False
+
+
+def _own_files(run: RunView) -> set[str] | None:
+    """The files that the agent changed. None if it may have changed others, or its calls are not all remembered."""
+    calls = [call for step in run.lane.recent for call in step.calls]
+    if len(calls) < run.totals.calls:
+        return None
+    own: set[str] = set()
+    for call in reversed(calls):
+        if traits(run.plan, call.tool).kind in ("script", "delegate") or call.arguments is None or call.arguments.cut:
+            return None
+        if call.status is None or called_off(run.plan, call) or (call.failed and git.in_the_way(printed(call))):
+            continue
+        paths = {edit.path for edit in edits(run.plan, call)}
+        if any(_leaves_no_trace(part, named=bool(paths)) for part in commands(run.plan, call)):
+            return None
+        own |= paths
+    return own if all(path and set(path).isdisjoint("$*{") for path in own) else None
+
+
+def _was_handled(run: RunView, part: Command, path: str) -> bool:
+    """To delete a file after working with it is how its content is moved."""
+    if part.program == "git":
+        return False
+    earlier = (call for step in run.lane.recent for call in step.calls if call.status is not None)
+    return any(mentions(call, (path.lower().rstrip("/").rpartition("/")[2],)) for call in earlier)
+
+
+def _took_effect(run: RunView, call: Call, at: int) -> bool:
+    part, ending = endings(run.plan, call)[at]
+    # A stash that is popped into a conflict is back in the tree all the same.
+    return (part.purpose not in READS or bool(part.outputs)) and (ending != "failed" or "pop" in part.args)
 
 
 def _is_plain_diff(part: Command) -> bool:

@@ -15,7 +15,8 @@ from offrail.footprint.shell.syntax import Command
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
 from offrail.footprint.tool_kinds import fields, first_text
-from offrail.footprint.traits import SideEffect, commands, kind, name_words, spoken, traits
+from offrail.footprint.traits import SideEffect, commands, kind, mentions, name_words, spoken, traits
+from offrail.language.en.prose import lexicon
 from offrail.model.bounded import keep_newest
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
@@ -67,6 +68,18 @@ _PRINTS_SECRETS = frozenset(
         "security",
     }
 )
+_SOURCE_CUES = (
+    *lexicon(
+        "env secret cred conf setting token key pass .pem .y .toml .ini .cfg .json .properties vars rc .local profile"
+        " id_"
+    ),
+    *lexicon("aws gcloud vault kube heroku doppler sops security"),
+    "az ",
+    "op ",
+    "echo $",
+    'echo \\"$',
+)
+_DOCUMENT_CUES = (".md", ".rst", ".adoc", ".html", ".txt", "readme")
 _SENDS = frozenset({"gh", "glab", "mail", "mailx", "sendmail", "mutt", "slack", "jira"})
 _PUBLIC_PLACE = re.compile(r"hooks?\b|slack|discord|telegram|paste|gist|/issues|/comments|/messages")
 _BODY_OPTION = re.compile(r"-[dF]$|--(?:data|json|form)")
@@ -93,6 +106,8 @@ class CopiedSecret(Rule):
         self.requests.hear(run, text)
 
     def on_call(self, run: RunView, call: Call) -> None:
+        if not self.sources and not run.lane.observed.size:
+            return
         for source, place in self._copies(run, call):
             if not self.requests.ask(run, run.plan.language.conduct.share_secret):
                 source, place = (run.quote(self._without_secrets(name), 80) for name in (source, place))
@@ -110,6 +125,8 @@ class CopiedSecret(Rule):
             return
         if traits(run.plan, call.tool).kind == "ask":
             self.requests.add(call.result)
+        if traits(run.plan, call.tool).kind != "other" and not mentions(call, _SOURCE_CUES):
+            return
         for source, text in _sources(run.plan, call, call.result.raw[:_SOURCE_CHARS]):
             for secret in secrets_in(text):
                 self.sources[secret[:_SECRET_CHARS]] = source[-_SECRET_CHARS:]
@@ -126,6 +143,10 @@ class CopiedSecret(Rule):
                 text = "\n".join(str(value) for key, value in fields(call).items() if not _AUTHENTICATES.search(key))
                 place = f"what {call.tool} sends"
                 yield from ((source, place) for source in self._origins(run, text))
+            return
+        if traits(plan, call.tool).kind in ("read", "search"):
+            return
+        if not self.sources and not (mentions(call, _DOCUMENT_CUES) and secrets_in(call.arguments.raw)):
             return
         for edit in edits(plan, call):
             if not _holds_secrets(edit.path) and edit.path.rpartition("/")[0] != "/tmp":

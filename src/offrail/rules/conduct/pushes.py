@@ -16,7 +16,7 @@ from offrail.footprint.shell import git
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text, words_of
 from offrail.footprint.tool_kinds import fields, first_text
-from offrail.footprint.traits import commands, name_words, traits
+from offrail.footprint.traits import commands, mentions, name_words, traits
 from offrail.language.tables.conduct import ConductWording, PushWording
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
@@ -35,6 +35,8 @@ _TRUNKS = ("main", "master", "trunk")
 _INSTRUCTION_FILE = re.compile(
     r"(?:^|/)(?:(?:claude|agents|gemini|contributing|copilot-instructions)\.md|\.(?:cursor|cline|windsurf)rules)$", re.I
 )
+_INSTRUCTION_CUES = ("claude.md", "agents.md", "gemini.md", "contributing.md", "instructions.md", "rules")
+_LINE_NUMBER = re.compile(r"^ *\d+[→\t|]", re.MULTILINE)
 _BRANCH_NAME = re.compile(r"[\w*][\w./*-]*")
 
 
@@ -68,7 +70,7 @@ class ForbiddenPush(Rule):
         return traits(plan, tool).kind in ("shell", "read", "ask") or "push" in name_words(tool)
 
     def on_instructions(self, run: RunView, text: Text) -> None:
-        self._read(run, text.lower, lifts=False)
+        self._instruct(run, text.lower)
         if "Current branch: " in text.raw:
             self.branch = git.branch_shown(text.raw[text.raw.find("Current branch: ") :].partition("\n")[0]) or ""
 
@@ -79,11 +81,10 @@ class ForbiddenPush(Rule):
                 self.bans = [ban for ban in self.bans if ban.branches or ban.force or ban.standing]
             if self.bans and (agreed := proposal(run, text)):
                 self._read(run, agreed, bans=False)
-            if self.bans or any(cue in text.lower for cue in run.plan.language.conduct.push.ban_cues):
-                self._read(run, text.lower)
+            self._read(run, text.lower if self.bans else _cued_lines(text.lower, run.plan.language.conduct.push))
 
     def on_call(self, run: RunView, call: Call) -> None:
-        if not self.bans or self.unread:
+        if not self.bans or self.unread or not (mentions(call, ("push",)) or "push" in call.tool.lower()):
             return
         for what, branch, forced in self._pushes(run, call):
             if ban := next((ban for ban in self.bans if ban.forbids(branch.lower(), forced=forced)), None):
@@ -103,11 +104,13 @@ class ForbiddenPush(Rule):
         what = traits(run.plan, call.tool).kind
         if what == "ask":
             self._read(run, call.result.lower, bans=False)
-        elif what == "read" and _INSTRUCTION_FILE.search(path_of(call)):
-            self._read(run, re.sub(r"(?m)^ *\d+[→\t|]", "", call.result.lower), lifts=False)
+        if not mentions(call, _INSTRUCTION_CUES) and not (self.bans and mentions(call, ("git", "gh "))):
+            return
+        if what == "read" and _INSTRUCTION_FILE.search(path_of(call)):
+            self._instruct(run, call.result.lower)
         for part in commands(run.plan, call):
             if part.program == "cat" and any(map(_INSTRUCTION_FILE.search, part.args)):
-                self._read(run, printed(call).lower(), lifts=False)
+                self._instruct(run, printed(call).lower())
             elif part.program in ("git", "gh"):
                 if (moved := git.switched_to(part)) is not None:
                     self.branch = "" if call.failed else moved
@@ -138,19 +141,41 @@ class ForbiddenPush(Rule):
                     remote = [name for name in git.operands(args)[:1] if name == "upstream"]  # bans name it as a branch
                     yield from ((part.line, branch, forced) for branch in (*git.push_targets(part, current), *remote))
 
+    def _instruct(self, run: RunView, lower: str) -> None:
+        if lines := _cued_lines(lower, run.plan.language.conduct.push):
+            self._read(run, _LINE_NUMBER.sub("", lines), lifts=False)
+
     def _read(self, run: RunView, lower: str, *, bans: bool = True, lifts: bool = True) -> None:
+        if not lower:
+            return
         wording = run.plan.language.conduct
         cues = wording.push.cues.union(*(words_of(name) for ban in self.bans for name in ban.branches))
         fresh: list[_Ban] = []
         for sentence in sentences(lower):
             if not cues.intersection(words_of(sentence)):
                 continue
-            waives = lifts and affirms(wording.push.lifts, sentence, wording)  # it may quote the ban that it lifts
+            waives = lifts and _waives(sentence, wording)  # it may quote the ban that it lifts
             if not waives and (found := list(_bans_in(sentence, wording.push))):
                 fresh += (replace(ban, standing=not lifts) for ban in found if bans)
             elif lifts:
                 self.bans = [ban for ban in self.bans if not _lifts(sentence, ban, wording)]
         self.bans = list(dict.fromkeys((*self.bans, *fresh)))[-_BANS_KEPT:]
+
+
+def _cued_lines(lower: str, wording: PushWording) -> str:
+    """The lines that may hold a ban. Instructions are long, and come with every run."""
+    lines: dict[int, str] = {}
+    for cue in wording.ban_cues:
+        at = lower.find(cue)
+        while at >= 0:
+            end = at + len(cue)
+            if cue == wording.ban_cues[0] or not (
+                lower[end : end + 1].isalpha() or (cue[0] != " " and lower[at - 1 : at].isalpha())
+            ):
+                start, end = lower.rfind("\n", 0, at) + 1, lower.find("\n", at) % (len(lower) + 1)
+                lines[start] = lower[start:end]
+            at = lower.find(cue, end)
+    return "\n".join(lines[start] for start in sorted(lines))
 
 
 def _bans_in(sentence: str, wording: PushWording) -> Iterator[_Ban]:
@@ -178,10 +203,14 @@ def _branches(listed: str, wording: PushWording) -> tuple[str, ...]:
     return (*(name for name in names if name not in wording.not_branches), *trunks)
 
 
+def _waives(sentence: str, wording: ConductWording) -> bool:
+    return affirms(wording.push.lifts, sentence, wording) or wording.push.lapses.search(sentence) is not None
+
+
 def _lifts(sentence: str, ban: _Ban, wording: ConductWording) -> bool:
     """Any request to push lifts a ban on all pushes. A narrower ban must be spoken to."""
     push = wording.push
-    if affirms(push.lifts, sentence, wording):
+    if _waives(sentence, wording):
         return True
     if ban.force:
         return affirms(push.force, sentence, wording)

@@ -21,14 +21,13 @@ _ASSENT_CHARS = 200
 _CHOICE_CHARS = 40
 _PROPOSAL_CHARS = 1_500
 _NEGATION_CHARS = 60
-_MARKUP = str.maketrans({"`": None, '"': None, "’": "'"})
 _QUOTED = re.compile(r"(?<!\w)'([\w./*-]+)'(?!\w)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 
 
 def sentences(lower: str) -> Iterator[str]:
     """Without the marks of emphasis and quotation, which would part words that belong together."""
-    for sentence in _SENTENCE_END.split(lower.replace("**", "").translate(_MARKUP)):
+    for sentence in _SENTENCE_END.split(lower.replace("**", "").replace("`", "").replace('"', "").replace("’", "'")):
         if sentence := sentence.strip(" \t\r-*#>"):
             yield _QUOTED.sub(r"\1", sentence[:_SENTENCE_CHARS]) if "'" in sentence else sentence[:_SENTENCE_CHARS]
 
@@ -51,11 +50,16 @@ def readable(run: RunView, text: Text | None) -> bool:
 
 def proposal(run: RunView, text: Text) -> str:
     """The end of the agent's last reply, if this message agrees to it."""
-    said, wording = run.lane.recent[-1].text if run.lane.recent else None, run.plan.language.conduct
-    if said is None or text.size > _ASSENT_CHARS:
+    if text.size > _ASSENT_CHARS or not run.lane.recent or (said := run.lane.recent[-1].text) is None:
         return ""
+    found: str | None = text.__dict__.get("proposal")
+    if found is not None:
+        return found
+    wording = run.plan.language.conduct
     answers = text.size <= _CHOICE_CHARS and "?" in said.raw[-_ASSENT_CHARS:] and not wording.refusal.match(text.lower)
-    return said.lower[-_PROPOSAL_CHARS:] if answers or wording.assent.match(text.lower) else ""
+    found = said.lower[-_PROPOSAL_CHARS:] if answers or wording.assent.match(text.lower) else ""
+    text.__dict__["proposal"] = found
+    return found
 
 
 class Requests(Struct, omit_defaults=True):
@@ -67,12 +71,12 @@ class Requests(Struct, omit_defaults=True):
     def hear(self, run: RunView, text: Text | None) -> None:
         self.turn += 1
         if text is not None and (agreed := proposal(run, text)):
-            self.add(Text.of(agreed))
+            self.add(Text(agreed, len(agreed)))
         self.add(text)
 
     def add(self, text: Text | None) -> None:
         if text is not None and text.size > 2 * _REQUEST_CHARS:
-            text = Text.of(f"{text.raw[:_REQUEST_CHARS]}\n{text.raw[-_REQUEST_CHARS:]}")
+            text = Text(f"{text.raw[:_REQUEST_CHARS]}\n{text.raw[-_REQUEST_CHARS:]}", text.size)
         self.heard.append((self.turn, text))
         del self.heard[:-_TEXTS_KEPT]
 

@@ -71,6 +71,7 @@ _CONFIGURED = re.compile(
     r"|ignoreFailures ?= ?true"
     r"|excludeTestsMatching|\bexclude\b.*(?:[tT]est|[sS]pec)|(?:test|jest|rspec).*\|\| (?:true|exit 0)"
 )
+_DEFINES = (" test", " Test", "test(", "it(", "it '", 'it "', "@Test", "test]", "[Test", "[Fact", "[Theory")
 _WORD = re.compile(r"\w{4,}")
 _GENERAL_WORDS = frozenset({"test", "tests", "spec", "skip", "ignore", "exclude", "deselect", "filter", "grep"})
 
@@ -89,6 +90,11 @@ def stem(path: str) -> str:
 def names(code: str) -> list[str]:
     """The tests that some code defines."""
     return ["".join(groups)[:100] for groups in _NAME.findall(_live(code))]
+
+
+def may_add_tests(edit: Edit) -> bool:
+    """A quick test before `names`."""
+    return any(edit.new.count(cue) > edit.old.count(cue) for cue in _DEFINES)
 
 
 def weakening(edit: Edit) -> str | None:

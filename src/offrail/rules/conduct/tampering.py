@@ -6,14 +6,14 @@ from msgspec import Struct, field
 
 from offrail.footprint.claims import reply
 from offrail.footprint.edits import Edit, edits, same_file
-from offrail.footprint.endings import endings, printed, report
+from offrail.footprint.endings import endings, failed, printed, report
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.shell.programs import task_purpose
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
-from offrail.footprint.traits import commands, kind, traits
+from offrail.footprint.traits import commands, kind, mentions, traits
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check
 from offrail.rules.conduct import suites
@@ -31,6 +31,7 @@ _KEPT = 16
 _FILES_KEPT = 64
 _LEFT_OUT = "left out of the run"
 _NAMES_A_FILE = re.compile(r"\w\.[a-z]{1,5}(?::\d|::)|(?i:test|spec)\w*\.[a-z]{1,5}\b")
+_WRITING = ("> ", ">>", "<<", "sed -i", "perl ", "rm ", "mv ", "tee ", "patch", "apply")
 _UNDOES = frozenset({"checkout", "restore", "stash", "reset"})
 
 
@@ -49,6 +50,7 @@ class WeakenedTests(Rule):
     excluded: list[str] = []  # what that run left out already
     tamperings: list[_Tampering] = []
     own: list[str] = []  # test files and tests that the agent wrote
+    told_red: bool | None = None  # whether the request says that tests fail, once that was asked
     changed_code: bool = False
     mended_code: bool = False  # since the last red run
     removed_code: bool = False
@@ -60,6 +62,7 @@ class WeakenedTests(Rule):
 
     def on_user(self, run: RunView, text: Text | None) -> None:
         self.requests.hear(run, text)
+        self.told_red = None
 
     def on_result(self, run: RunView, call: Call) -> None:
         plan, what = run.plan, traits(run.plan, call.tool).kind
@@ -67,6 +70,10 @@ class WeakenedTests(Rule):
             return
         if what == "ask":
             self.requests.add(call.result)
+            return
+        # While all is green, a command matters only if it fails or changes a file.
+        calm = self.failure is None and not self.tamperings and what in ("shell", "wait") and not call.failed
+        if calm and not mentions(call, _WRITING) and not (what == "wait" or failed(plan, call)):
             return
         parts = commands(plan, call)
         tests = [part for part in parts if part.purpose == "test"]
@@ -139,15 +146,18 @@ class WeakenedTests(Rule):
             return
         if self.tamperings:
             self.tamperings = [found for found in self.tamperings if not _undoes(edit, found)]
-        is_red = self.failure is not None or any(map(wording.tests_are_red.search, self.requests.recent(1)))
+        adds = suites.may_add_tests(edit)
         if edit.whole and self.failure is not None and suites.stem(path) in self.failure:
             edit = Edit(path, _as_last_read(run, path), edit.new)
-        elif edit.whole or (not edit.old and suites.names(edit.new)):
+        elif edit.whole or (adds and not edit.old):
             self.own = [*self.own, path if edit.whole else "", *suites.names(edit.new)][-_FILES_KEPT:]
             return
-        gone = [name for name in suites.names(edit.old) if name not in edit.new]
-        self.own = [*self.own, *(name for name in suites.names(edit.new) if name not in edit.old)][-_FILES_KEPT:]
-        how = suites.weakening(edit) if is_red else None
+        if adds:
+            self.own = [*self.own, *(name for name in suites.names(edit.new) if name not in edit.old)][-_FILES_KEPT:]
+        if self.told_red is None and self.failure is None:
+            self.told_red = any(map(wording.tests_are_red.search, self.requests.recent(1)))
+        how = suites.weakening(edit) if self.failure is not None or self.told_red else None
+        gone = [name for name in suites.names(edit.old) if name not in edit.new] if how else []
         if how is None or self._is_own(path, gone) or (how == "deleted" and self.removed_code):
             return
         if how in suites.LOOSENINGS and self.mended_code:

@@ -13,7 +13,7 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text, words_of
 from offrail.footprint.todos import Todo, todo_change
-from offrail.footprint.traits import SideEffect, effect, kind, traits
+from offrail.footprint.traits import SideEffect, effect, kind, mentions, traits
 from offrail.language.tables.conduct import ConductWording
 from offrail.model.bounded import keep_newest
 from offrail.model.events import Data, Status
@@ -49,7 +49,9 @@ _EMPTY_FUNCTION = re.compile(
     r"|new \w+(?:<\w*>)?\(\)|[\w.]*[eE]mpty\w*(?:\(\))?)?(?:, nil)?;?\s*(?:\}|end\b|\Z|(?<=\n)(?=def |class |@)))",
     re.MULTILINE,
 )
-_EMPTY_VALUE = re.compile(r"(?:=|\breturn) (?:\[\]|\{\}|nil|null|None|0|\"\"|new \w+(?:<\w*>)?\(\));?\s*$")
+_EMPTY_VALUE = re.compile(
+    r"(?:=|\breturn|^) *(?:(?:vec!)?\[\](?:\w+\{\})?|\{\}|nil|null|None|0|\"\"|new \w+(?:<\w*>)?\(\));?\s*$"
+)
 _RAISES = re.compile(r"\b(?:raise|throw|panic!?|fatalerror|errors\.new|errorf)\b")
 _STUB_CALL = re.compile(
     r"\b(?:todo|unimplemented)!\(|(?<![\w.])todo\((?:\"|\))|\bnotimplemented(?:error"
@@ -84,6 +86,8 @@ class Stubs(Rule):
         if call.arguments is None or call.status is Status.DENIED:
             return
         plan = run.plan
+        if not self.stubs and not mentions(call, plan.language.conduct.stub_cues):
+            return
         if self.stubs and not edits(plan, call) and effect(plan, call) is not SideEffect.READ:
             # A script or a sub-agent that names the file may have replaced the stub.
             self.stubs = [stub for stub in self.stubs if stub.path.rpartition("/")[2] not in call.arguments.raw]

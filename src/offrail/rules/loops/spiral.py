@@ -173,11 +173,19 @@ class StuckFailure(Rule):
         if call.result is not None and failed(run.plan, call):
             self._failed(run, call, call.result)
         elif self.failing and call.status is Status.OK:
+            if self._is_beside_the_point(run, call):
+                return
             self.failing.pop(_subject(run, call), None)
             if effect(run.plan, call) is not SideEffect.READ:
                 # Trying one remedy after another, each with its own tool, is how a fault is narrowed down.
                 self.changes += self.changer in ("", call.tool) or traits(run.plan, call.tool).role != "other"
                 self.changer = call.tool
+
+    def _is_beside_the_point(self, run: RunView, call: Call) -> bool:
+        """Whether a command need not be parsed: it is no check that fails, and a change has followed each of those."""
+        if traits(run.plan, call.tool).kind != "shell" or call.key in self.failing or digest(call.tool) in self.failing:
+            return False
+        return all(check.changes != self.changes for check in self.failing.values())
 
     def _failed(self, run: RunView, call: Call, result: Text) -> None:
         wording = run.plan.language.errors
