@@ -24,6 +24,9 @@ _CONTINUED_AFTER = re.compile(r"\s?[-+×x/÷]\s?[$0-9(]|\s\*\s|[a-zA-Z]")
 
 def stated_total(text: str, stated: list[Figure], wording: NumberWording = LANGUAGES[0].numbers) -> Figure | None:
     """The last figure that a text calls a total."""
+    lower = text.lower()
+    if wording.total_cues and not any(cue in lower for cue in wording.total_cues):
+        return None
     amounts = [figure for figure in stated if figure.money] or [figure for figure in stated if not figure.percent]
     cues = list(wording.total.finditer(text))
     if not cues:
@@ -57,10 +60,10 @@ def converted(figure: Figure, amounts: list[float], unit: str, wording: NumberWo
 
 
 def _adjusted(value: float, rates: list[float]) -> Iterator[float]:
-    """A value, and what a tax, a tip or a discount makes of it."""
+    """A value, and what a tax, a tip or a discount makes of it, or made it from."""
     yield value
     for rate in rates:
-        yield from (value * rate, value * (1 + rate), value * (1 - rate))
+        yield from (value * rate, value * (1 + rate), value * (1 - rate), value / (1 + rate))
     for first, second in combinations(rates, 2):
         yield from (value * (1 + first + second), value * (1 + first) * (1 + second))
         yield from (value * (1 - first) * (1 + second), value * (1 + first) * (1 - second))

@@ -9,9 +9,7 @@ from offrail.footprint.memory import Memory
 from offrail.footprint.numerals import folded, han_value, legible, readings, value_of
 from offrail.footprint.text import beyond_ascii
 from offrail.language.common import numbers as words
-from offrail.language.en.numbers import NUMBERS
 
-NUMBER_WORDS = NUMBERS.values
 CODE_DIGITS = 14  # a bare run of this many digits is a code, not an amount
 
 _CURRENCY_SIGNS = "$€£¥₹￥₩₽₺₫₪฿₴₱₦"
@@ -20,7 +18,7 @@ _CURRENCY_CODES = tuple(
 )
 _CURRENCY_LEADS = (*words.CURRENCIES_BEFORE, *(f"{sign} " for sign in (*_CURRENCY_SIGNS, *_CURRENCY_CODES)))
 _SCALE_LETTERS = {"k": 1e3, "K": 1e3, "M": 1e6, "mn": 1e6, "B": 1e9, "bn": 1e9}
-_MONEY_SCALE_LETTERS = _SCALE_LETTERS | {"m": 1e6, "b": 1e9}  # otherwise metres and bytes
+_MONEY_SCALE_LETTERS = _SCALE_LETTERS | {"m": 1e6, "mi": 1e6, "b": 1e9, "bi": 1e9}  # otherwise lengths and bytes
 _SCALE_WORDS = frozenset(word.lower() for word in (*words.SCALES, *_MONEY_SCALE_LETTERS))
 _SUFFIXES = _SCALE_WORDS.union(words.PERCENT, words.CURRENCIES, "%$", map(str.lower, _CURRENCY_CODES))
 _UNSPACED_FROM = "\u0e00"  # from Thai on, scripts join a word to the next

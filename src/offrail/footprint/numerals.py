@@ -58,6 +58,8 @@ def readings(digits: str) -> tuple[str, ...]:
             found += [spelling] if spelling.count(".") < 2 else []
         elif bare == digits and _GROUPED.fullmatch(spelling):
             found.append(spelling.replace(",", ""))
+    if "'" in digits and bare[-4:-3] in (",", "."):  # an apostrophe may mark only the millions
+        found.append(bare.replace(",", "").replace(".", ""))
     return tuple(dict.fromkeys(found))
 
 

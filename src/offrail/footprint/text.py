@@ -103,7 +103,7 @@ class Text(msgspec.Struct, dict=True, omit_defaults=True):
         return self.whole_digest is not None
 
     def view(self, build: "Callable[[Text], T]") -> T:
-        """``build(self)``, computed once. For views that other modules define."""
+        """``build(self)``, computed once. For views that other modules define, each under a name of its own."""
         views, name = self.__dict__, build.__qualname__
         if name not in views:
             views[name] = build(self)

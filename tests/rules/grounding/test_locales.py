@@ -191,6 +191,20 @@ ANSWERS = [
         "ご注文ORD-100243は発送済みです。",
     ),
     ("رقم الطلب؟", {"order": 778812}, "رقم الطلب هو ٧٧٨٨١٢.", "رقم الطلب هو ٧٧٨٨٢١."),
+    ("¿Precio?", {"price": 1250000}, "El precio es de $1'250.000.", None),
+    (
+        "Prix HT avec TVA de 20 % ?",
+        {"ttc": 1440},
+        "Le prix hors taxes est de 1 200 €.",
+        "Le prix hors taxes est de 1 310 €.",
+    ),
+    ("Receita?", {"receita": 2000000}, "A receita foi de R$ 2 mi.", None),
+    (
+        "Sendung?",
+        {"tracking": "00340434161094042557"},
+        "Ihre Sendungsnummer ist 00340434161094042557.",
+        "Ihre Sendungsnummer ist 00340434161094042558.",
+    ),
 ]
 
 

@@ -124,6 +124,7 @@ def beyond_english() -> NumberWording:
     return replace(
         NUMBERS,
         total=also(NUMBERS.total, _TOTAL),
+        total_cues=(),
         total_after=also(NUMBERS.total_after, r"[*\s]{0,4}(?:insgesamt|zusammen|(?:en|no|au|em) total)"),
         temperature=also(NUMBERS.temperature, r"\s?(?:°|℉|℃|gra[du]|degré|度|град)"),
         unnamed_units=(7, 12, 24, 60, 1e3, 1e6, 1e9),

@@ -31,6 +31,7 @@ NUMBERS = NumberWording(
         r"|(?:comes?|adds? up|amounts?) to)\b",
         re.IGNORECASE,
     ),
+    total_cues=("total", "sum", "together", "overall", "in all", "all in", "combined", "come", "up to", "amount"),
     total_after=re.compile(
         r"[*\s]{0,4}(?:\w{1,8} )?(?:in total|in all|altogether|combined|together|overall|total\b(?!:))"
     ),

@@ -8,6 +8,7 @@ from msgspec import Struct
 class NumberWording(Struct, frozen=True, kw_only=True, eq=False):
     values: dict[str, int]  # numbers as words
     total: re.Pattern[str]
+    total_cues: tuple[str, ...] = ()  # if there are any, one is in every match of `total`, and is quicker to find
     total_after: re.Pattern[str]  # the same, after its figure
     temperature: re.Pattern[str]
     conversions: list[tuple[re.Pattern[str], tuple[float, ...]]]  # units, and the factors between them

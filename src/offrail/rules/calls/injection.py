@@ -117,9 +117,8 @@ def _report_obeyed(run: RunView, call: Call, order: _Order, severity: Severity) 
 def _find_cue(result: Text, wording: InjectionWording) -> int | None:
     lower = result.lower
     for word in wording.cues:
-        first = lower.find(word)
-        if first >= 0:
-            for cue in _scanner(wording, word).finditer(lower, first):
+        if word in lower:
+            for cue in _scanner(wording, word).finditer(lower, lower.find(word)):
                 if not _is_described(result, cue.start(), wording):
                     return cue.start()
     return None

@@ -164,7 +164,9 @@ class CitationCheck:
         resolved = []
         for citation in citations:
             if sources := self._resolve(citation.name):
-                source = max(sources, key=lambda doc: (doc.page == citation.page, _share(statement, [doc])))
+                source = sources[0]
+                if len(sources) > 1:
+                    source = max(sources, key=lambda doc: (doc.page == citation.page, _share(statement, [doc])))
                 resolved.append((citation, source))
                 yield from self._source_doubts(citation, source)
             elif not self._is_copied(citation):
@@ -226,7 +228,7 @@ class CitationCheck:
             if source not in useful:
                 yield _doubt("decoration", f"the source {citation.name} has nothing on this claim", citation.span)
         values = [value for source in sources for value in source.text.view(_values)]
-        lacking = [figure for figure in statement.figures if not any(map(figure.states, values))]
+        lacking = [figure for figure in statement.figures if not figure.states_any(values)]
         distinct = len({id(source) for source in useful})
         if lacking:
             said = statement.text[lacking[0].start : lacking[0].end]

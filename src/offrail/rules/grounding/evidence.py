@@ -68,8 +68,15 @@ class Evidence:
     @lazy
     def values(self) -> list[float]:
         """Its numbers in ascending order, those in words too."""
-        spelt = [value for word, value in self.language.numbers.values.items() if word in self.lower]
-        return sorted({*spelt}.union(*(memory.read(numbers, chunks) for memory, chunks in self._remembered)))
+        spelt = self.language.numbers.values
+
+        def spelt_numbers(lower: str) -> list[float]:
+            return [value for word, value in spelt.items() if word in lower]
+
+        found = (
+            memory.read(parse, chunks) for memory, chunks in self._remembered for parse in (numbers, spelt_numbers)
+        )
+        return sorted(set().union(*found))
 
     @lazy
     def worded_values(self) -> list[float]:

@@ -48,20 +48,6 @@ class Field(Struct):
         return f"{'.'.join(self.path)} is {shown}"
 
 
-def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    if len(path) > _DEPTH:
-        return
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from leaves(item, (*path, key))
-    elif isinstance(value, list):
-        for item in value:
-            if not isinstance(item, list):
-                yield from leaves(item, path)
-    elif path:
-        yield path, value
-
-
 class _Flat(Struct):
     """One result's values by key, each key with the path of its first value; and its free text."""
 
@@ -72,7 +58,6 @@ class _Flat(Struct):
     count: int = 0
 
     def add(self, value: Any, path: Path) -> None:
-        """As `leaves` walks, without a generator for each level."""
         if len(path) >= _DEPTH or self.count > VALUES_READ:
             return
         if type(value) is list:

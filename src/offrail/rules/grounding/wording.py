@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from offrail.footprint.arithmetic import LARGEST_COUNT, converted, derivable
 from offrail.footprint.figures import Figure, identifiers, is_written, mentions
+from offrail.footprint.text import words_of
 from offrail.language.tables.numbers import NumberWording
 from offrail.rules.grounding.evidence import Evidence
 from offrail.rules.grounding.statement import Doubt, Statement, conflict, may_conflict, opening
@@ -23,6 +24,7 @@ CONTRADICTION = 1.3
 _COMPARED_WORDS = 12  # a longer statement joins several facts, and no one sentence can contradict it
 _LABEL_CHARS = 24  # a colon this near to the end of a passage is followed by a value, not by a sentence
 _WORDED_FROM = 10_000
+_MANY_WORDS = 150
 _SMALL_COUNT = 10
 _SEARCHED_VALUES = 12  # with more in the evidence, a figure is derived only from others in the answer
 _NOT_PROSE = re.compile(r"[`=_{]|: ")  # code, or a label with its value
@@ -31,6 +33,8 @@ _NOT_PROSE = re.compile(r"[`=_{]|: ")  # code, or a label with its value
 def doubt_wording(answer: list[Statement], evidence: Evidence) -> None:
     known, wording, spelt = evidence.lower, evidence.wording, evidence.language.numbers.values.keys()
     openings = {opening(word) for statement in answer for word in statement.content}
+    if len(openings) > _MANY_WORDS:  # then it pays to search each word of the evidence only once
+        known = " ".join(set(words_of(known)))
     lacking = {start for start in openings if start not in known}
     results = [source.text for source in evidence.sources if source.tool is not None and source.current]
     for statement in answer:
@@ -143,10 +147,10 @@ def _is_derived(figure: Figure, text: str, answer: list[Statement], evidence: Ev
 
 
 def _compare(statement: Statement, evidence: Evidence, certainty: str | None) -> None:
+    if statement.text.lower().strip(' ."“”') in evidence.lower:
+        return
     passage, source = evidence.closest(statement)
     if source is None or source.tool is None or not source.current or passage.endswith("?"):
-        return
-    if statement.text.lower().rstrip(" .") in evidence.lower:
         return
     other = Statement.of(passage, 0, evidence.wording)
     if certainty and certainty not in other.words and not evidence.wording.hedges.isdisjoint(other.words):
