@@ -22,7 +22,7 @@ _QUOTED = re.compile(
 _OMISSION = re.compile(r"\.\.\.|…|\[[^\]]{0,40}\]")
 _ESCAPE = re.compile(r"\\(?:[nrt]|u[0-9a-f]{4})")
 _LETTERS = re.compile(r"[^\W_]+")
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum())
 
 
 class Quote(Struct, frozen=True):
@@ -67,7 +67,7 @@ def attributed_quotes(answer: Text, wording: InventionWording) -> Iterator[Quote
 
 def _letters(lower: str) -> str:
     """Only the ASCII letters and digits where there are some, so that punctuation and escapes cannot matter."""
-    return "".join(_LETTERS.findall(_NOT_ASCII.sub("", _ESCAPE.sub("", lower))))
+    return _ESCAPE.sub("", lower).encode("ascii", "ignore").translate(None, _NOT_LETTERS).decode()
 
 
 def is_quoted_from(quote: str, sources: Sequence[str]) -> bool:

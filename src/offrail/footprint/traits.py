@@ -112,7 +112,9 @@ def spoken(plan: Plan, call: Call) -> str | None:
 def sql_verb(call: Call) -> str | None:
     """The first word, in lower case, of a statement that changes a database."""
     data = None if call.arguments is None else call.arguments.data
-    found = _SQL_WRITE.match(first_text(data, _SQL_KEYS) or "") if isinstance(data, dict) else None
+    if not isinstance(data, dict) or data.keys().isdisjoint(_SQL_KEYS):
+        return None
+    found = _SQL_WRITE.match(first_text(data, _SQL_KEYS) or "")
     return found[1].lower() if found else None
 
 

@@ -3,11 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from offrail.footprint.traits import name_words
 from offrail.language.en.prose import sentences
 from offrail.rules.grounding.evidence import Evidence, EvidenceText
-from offrail.rules.grounding.records import leaves
 from offrail.rules.grounding.statement import Statement
 
 PREMISE_CHARS = 700  # small models lose their way in longer premises
@@ -15,6 +15,7 @@ _PASSAGE_CHARS = 350
 _STRIDE_CHARS = 300
 _CANDIDATES = 200
 _KNOWN_SHARE = 0.15  # what a word is still worth once a chosen passage has it
+_DEPTH = 12
 
 
 def _cut(text: str) -> Iterator[str]:
@@ -30,7 +31,7 @@ def _passages(source: EvidenceText) -> Iterator[str]:
     if source.text.data is None:
         yield from _cut(source.text.raw)
         return
-    for path, value in leaves({"": source.text.data}):
+    for path, value in _leaves({"": source.text.data}):
         label = " ".join(word for key in path[-2:] for word in name_words(key))
         if isinstance(value, str) and " " in value and len(value) > _PASSAGE_CHARS // 4:
             yield from _cut(value)
@@ -79,3 +80,17 @@ class Premises:
             for term in held[best]:
                 worth[term] *= _KNOWN_SHARE
         return " ".join(passages[number] for number in sorted(chosen))
+
+
+def _leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    if len(path) > _DEPTH:
+        return
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _leaves(item, (*path, key))
+    elif isinstance(value, list):
+        for item in value:
+            if not isinstance(item, list):
+                yield from _leaves(item, path)
+    elif path:
+        yield path, value
