@@ -29,6 +29,7 @@ from offrail.server.ingest.routes import Ingest, Intake
 from offrail.server.jobs.background import on_duty
 from offrail.server.service.security import AuthMiddleware
 from offrail.server.service.service import Service
+from offrail.store.fleet import logouts
 
 log = logging.getLogger("offrail")
 
@@ -60,6 +61,10 @@ def create_app(service: Service) -> AuthMiddleware:
     async def the_intake() -> Intake:
         return intake
 
+    def logged_out(session: str) -> bool:
+        with service.database.read() as connection:
+            return logouts.holds(connection, session)
+
     app = Litestar(
         [
             Probes,
@@ -76,7 +81,7 @@ def create_app(service: Service) -> AuthMiddleware:
         openapi_config=openapi.config(),
         logging_config=None,
     )
-    return AuthMiddleware(hide_slashes(app), service.access)
+    return AuthMiddleware(hide_slashes(app), service.access, logged_out)
 
 
 async def _log_fault(error: Exception, scope: Any) -> None:

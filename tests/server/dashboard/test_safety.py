@@ -1,6 +1,5 @@
 """Trace text stays text, and only the right person, on one of our own pages, can act."""
 
-import json
 
 import pytest
 from playwright.sync_api import expect
@@ -66,7 +65,7 @@ def test_markup_in_every_field_shows_as_text_on_every_page(page, rig, site):
     fields = "agent task run session instance prompt system tool model answer lane wait source target gap orphan rule "
     fields += "message name evidence closest repaired hint held arguments why reason packet next"
     assert [field for field in fields.split() if markup(field) not in shown] == []
-    assert json.dumps(markup("result")) in shown
+    assert markup("result") in shown
     assert "<x-evil>" not in site.client.get(run_url(markup("missing"))).text
 
     page.goto(site.url + run_url(run_id))
@@ -124,8 +123,17 @@ def test_a_link_leads_through_the_login_and_only_an_admin_can_act(page, rig, loc
     assert ["403" in error for error in page.errors] == [True, True]
     page.errors.clear()
 
+    cookies = page.context.cookies()
     page.get_by_role("button", name="Log out").click()
     expect(page.locator("h1")).to_have_text("Log in")
+    page.context.add_cookies(cookies)
+    fleet.send(rig, [fleet.looping(rig, "suite/case")])
+    step = incident.partition("/incidents")[0] + "/runs/suite%2Fcase#step-3"
+    page.goto(step)
+    log_in(page, READ)
+    expect(page).to_have_url(step)
+    expect(page.locator(".step:target")).to_be_visible()
+    page.context.clear_cookies()
     page.goto(incident)
     log_in(page, ADMIN)
     press(page, "Acknowledge")

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from offrail.model.drift import NEXT_STEPS
-from offrail.server.dashboard.views import charts, formatting
+from offrail.server.dashboard.views import charts, content, formatting, outline
 
 _WORDING = (
     formatting.age,
@@ -51,7 +51,9 @@ def _environment() -> Environment:
     )
     environment.filters.update({function.__name__: function for function in _WORDING})
     environment.filters["with_code"] = _with_code
-    environment.globals.update(url=formatting.url, charts=charts, next_steps=NEXT_STEPS)
+    environment.globals.update(
+        url=formatting.url, charts=charts, content=content, outline=outline, next_steps=NEXT_STEPS
+    )
     return environment
 
 

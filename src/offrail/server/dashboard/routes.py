@@ -16,6 +16,7 @@ DASHBOARD = Router(
         runs.runs_page,
         runs.run_page,
         runs.download,
+        runs.whole_text,
         incidents.incidents_page,
         incidents.incident_page,
         quality.quality_page,

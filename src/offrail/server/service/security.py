@@ -5,8 +5,10 @@ requests to 127.0.0.1, which the Origin and Sec-Fetch-Site checks refuse, or poi
 rebinding), which the Host check refuses. On any other address every request needs a token.
 """
 
+import asyncio
 import hmac
 import os
+import secrets
 import time
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
 from hashlib import sha256
@@ -17,7 +19,7 @@ from urllib.parse import quote, urlsplit
 import msgspec
 
 from offrail.model.config.alerts import AccessSettings, Scope
-from offrail.model.errors import ConfigError
+from offrail.model.errors import ConfigError, OffrailError
 
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 TOKEN_CHARS = 16
@@ -43,6 +45,7 @@ class Caller(NamedTuple):
 
     name: str
     scopes: tuple[Scope, ...]
+    session: str | None = None  # if it came with a cookie
 
     def may(self, scope: Scope) -> bool:
         return scope in self.scopes or "admin" in self.scopes
@@ -81,8 +84,8 @@ class Access:
 
     def is_own_origin(self, origin: str, host_header: str) -> bool:
         """A proxy may rewrite Host, so the configured names count as well, on their standard port."""
-        scheme, _, address = origin.lower().partition("://")
-        return scheme in ("http", "https") and (address == host_header.lower() or address in self._hosts)
+        scheme, _, host = origin.lower().partition("://")
+        return scheme in ("http", "https") and (host == host_header.lower() or host in self._hosts)
 
     def bearer(self, token: str) -> Caller | None:
         return (self._match(token) or (b"", None))[1]
@@ -92,13 +95,14 @@ class Access:
         found = self._match(token)
         if found is None or not found[1].may("read"):
             return None
-        return _session(found[0], str(int(now + SESSION_S)))
+        return _session(found[0], f"{int(now + SESSION_S)}.{secrets.token_hex(8)}")
 
     def session(self, cookie: str, now: float) -> Caller | None:
-        ends = cookie.partition(".")[0]
+        ends, name = cookie.partition(".")[0], cookie.rpartition(".")[0]
         if not (cookie.isascii() and ends.isdecimal() and len(ends) < 20 and now < int(ends)):
             return None
-        return next((caller for key, caller in self._tokens if hmac.compare_digest(_session(key, ends), cookie)), None)
+        signers = (caller for key, caller in self._tokens if hmac.compare_digest(_session(key, name), cookie))
+        return next((caller._replace(session=name) for caller in signers), None)
 
     def _match(self, token: str) -> tuple[bytes, Caller] | None:
         given = _key(token)
@@ -124,8 +128,11 @@ class _Refusal(Exception):
 class AuthMiddleware:
     """Wraps the whole ASGI application, so that a route added later is covered without being listed."""
 
-    def __init__(self, app: Callable[..., Awaitable[None]], access: Access) -> None:
+    def __init__(
+        self, app: Callable[..., Awaitable[None]], access: Access, logged_out: Callable[[str], bool] | None = None
+    ) -> None:
         self._app = app
+        self._logged_out = logged_out
         self._access = access
 
     async def __call__(self, scope: _Message, receive: Callable[[], Awaitable[_Message]], send: _Send) -> None:
@@ -142,12 +149,12 @@ class AuthMiddleware:
             await send(message)
 
         try:
-            scope.setdefault("state", {})["caller"] = self._admit(scope)
+            scope.setdefault("state", {})["caller"] = await self._admit(scope)
         except _Refusal as refusal:
             return await _refuse(refusal, hardened)
         return await self._app(scope, receive, hardened)
 
-    def _admit(self, scope: _Message) -> Caller | None:
+    async def _admit(self, scope: _Message) -> Caller | None:
         access, method, path = self._access, scope["method"], scope["path"]
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         needed = required_scope(method, path)
@@ -163,11 +170,16 @@ class AuthMiddleware:
         if not access.needs_tokens:
             return LOCAL
         caller = self._identify(method, headers)
+        if caller and caller.session and self._logged_out and not path.startswith("/static/"):
+            try:
+                caller = None if await asyncio.to_thread(self._logged_out, caller.session) else caller
+            except OffrailError as error:
+                raise _Refusal(503, str(error)) from None
         if needed is None:
             return caller
         if caller is None:
             if method == "GET" and "text/html" in headers.get("accept", ""):
-                wanted = quote(path) + (f"?{scope['query_string'].decode('latin-1')}" if scope["query_string"] else "")
+                wanted = address(scope)
                 raise _Refusal(303, "log in first", (b"location", f"{LOGIN}?next={quote(wanted, safe='')}".encode()))
             message = f"this needs a token with the {needed} scope, sent as `Authorization: Bearer TOKEN`"
             raise _Refusal(401, message, (b"www-authenticate", b"Bearer"))
@@ -184,6 +196,12 @@ class AuthMiddleware:
             return None
         cookies = dict(part.strip().partition("=")[::2] for part in headers.get("cookie", "").split(";"))
         return self._access.session(cookies.get(COOKIE, ""), time.time())
+
+
+def address(scope: Mapping[str, Any]) -> str:
+    """As it was sent, so that an escaped slash stays escaped."""
+    path, search = scope["raw_path"].partition(b"?")[0], scope["query_string"]
+    return str((path + b"?" + search if search else path).decode("latin-1"))
 
 
 def required_scope(method: str, path: str) -> Scope | None:
@@ -214,8 +232,8 @@ def _key(token: str) -> bytes:
     return sha256(token.strip().encode(errors="replace")).digest()
 
 
-def _session(key: bytes, ends: str) -> str:
-    return f"{ends}.{hmac.digest(key, f'session {ends}'.encode(), 'sha256').hex()}"
+def _session(key: bytes, name: str) -> str:
+    return f"{name}.{hmac.digest(key, f'session {name}'.encode(), 'sha256').hex()}"
 
 
 async def _refuse(refusal: _Refusal, send: _Send) -> None:

@@ -271,4 +271,6 @@ counters = Table(
     _required("value", BigInteger),
 )
 
+logouts = Table("logouts", metadata, _key("session", Text), _required("at", Double))
+
 jobs = Table("jobs", metadata, _key("name", Text), _required("due_at", Double))

@@ -18,6 +18,7 @@ from offrail.model.errors import InputError, OffrailError
 from offrail.server.dashboard.rendering import asset, render
 from offrail.server.http.bodies import AnyRequest
 from offrail.server.http.errors import status_of
+from offrail.server.service.security import address
 from offrail.server.service.service import Service
 from offrail.store.db.pages import PAGE_ITEMS
 from offrail.store.fleet.incidents import MONITOR_AGENT, open_counts
@@ -71,7 +72,7 @@ def bare_page(request: AnyRequest, template: str, status: int, /, **values: Any)
     frame = {
         "served": True,
         "now": service.clock(),
-        "here": _address(request),
+        "here": address(request.scope),
         "caller": caller if service.access.needs_tokens else None,
         "may_read": caller is not None,
         "may_act": caller is not None and caller.may("admin"),
@@ -88,8 +89,8 @@ def bare_page(request: AnyRequest, template: str, status: int, /, **values: Any)
     return response
 
 
-def see_other(address: str, notice: Flash | None = None) -> Html:
-    response = Response(b"", status_code=303, media_type="text/html", headers={"Location": local(address), **_HEADERS})
+def see_other(wanted: str, notice: Flash | None = None) -> Html:
+    response = Response(b"", status_code=303, media_type="text/html", headers={"Location": local(wanted), **_HEADERS})
     if notice is not None:
         short = Flash(notice.text[:_NOTICE_CHARS].encode(errors="replace").decode(), notice.failed, notice.link)
         value = urlsafe_b64encode(msgspec.json.encode(short)).decode().rstrip("=")
@@ -97,10 +98,10 @@ def see_other(address: str, notice: Flash | None = None) -> Html:
     return response
 
 
-def local(address: str) -> str:
+def local(wanted: str) -> str:
     """The address if it is one on this server, or else the front page."""
-    address = quote(address, safe="/?&=%#+:", errors="replace")
-    return address if address.startswith("/") and not address.startswith("//") else "/"
+    wanted = quote(wanted, safe="/?&=%#+:", errors="replace")
+    return wanted if wanted.startswith("/") and not wanted.startswith("//") else "/"
 
 
 async def form(request: AnyRequest) -> dict[str, str]:
@@ -159,12 +160,6 @@ async def static(name: FromPath[str]) -> Response[str]:
     if name not in _ASSETS:
         raise NotFoundException
     return Response(asset(name), media_type=_ASSETS[name], headers=_HEADERS | {"Cache-Control": "max-age=86400"})
-
-
-def _address(request: AnyRequest) -> str:
-    """As it was sent, so that an escaped slash stays escaped."""
-    path, search = request.scope["raw_path"].partition(b"?")[0], request.scope["query_string"]
-    return (path + b"?" + search if search else path).decode("latin-1")
 
 
 def _notice(request: AnyRequest) -> Flash | None:

@@ -1,5 +1,6 @@
 """Trading a token for a session, where the server has tokens."""
 
+import asyncio
 import time
 
 from litestar import get, post
@@ -8,6 +9,7 @@ from offrail.server.dashboard.pages.frame import Html, bare_page, form, query, s
 from offrail.server.http.bodies import AnyRequest
 from offrail.server.http.routing import TheService
 from offrail.server.service.security import COOKIE, LOGIN, SESSION_S
+from offrail.store.fleet import logouts
 
 
 @get(LOGIN, sync_to_thread=True)
@@ -32,8 +34,14 @@ async def log_in(request: AnyRequest, service: TheService) -> Html:
 
 
 @post("/logout")
-async def log_out(request: AnyRequest) -> Html:
+async def log_out(request: AnyRequest, service: TheService) -> Html:
+    def end(session: str) -> None:
+        with service.database.write() as connection:
+            logouts.add(connection, session, time.time(), SESSION_S)
+
     await form(request)
+    if (caller := request.scope["state"]["caller"]) and caller.session:
+        await asyncio.to_thread(end, caller.session)
     response = see_other(LOGIN)
     response.delete_cookie(COOKIE)
     return response

@@ -13,6 +13,7 @@ from offrail.formats.readers.chat import write_run
 from offrail.model.errors import InputError
 from offrail.model.wire import Escalated, Note, Repair
 from offrail.server.dashboard.pages.frame import CALM_S, LIVE_S, Html, agent_names, page, query, whole_number
+from offrail.server.dashboard.views.formatting import run_url, url
 from offrail.server.dashboard.views.holds import hold_cards
 from offrail.server.dashboard.views.timeline import MarkedFinding, Timeline
 from offrail.server.http.bodies import AnyRequest
@@ -20,6 +21,7 @@ from offrail.server.http.routing import TheService
 from offrail.server.operations.halts import run_obstacle
 from offrail.server.service.service import Service
 from offrail.store.db import counters
+from offrail.store.db.database import NotFound
 from offrail.store.quality import labels, summaries
 from offrail.store.runs import assembler, directives, findings, holds, runs
 from offrail.store.runs.download import read_download
@@ -74,17 +76,40 @@ def run_page(request: AnyRequest, service: TheService, run_id: FromPath[str]) ->
             "quality": summaries.run_quality(connection, run_id),
         }
     moving = service.clock() - run.seen_at < _SETTLING_S or any(r.outcome == "open" for r in (run, *children))
+    wanted = whole_number(query(request, "step"), "step")
+    shown = timeline.window(wanted, whole_number(query(request, "start"), "start"))
+    # What is being read must not slide or fold as the run goes on, so the page asks for the same view again.
+    unfolded = run.outcome == "open" or query(request, "unfolded") is not None
+    same_view = url(
+        run_url(run_id), step=wanted, start=shown[0].index if shown else 0, unfolded=(unfolded and 1) or None
+    )
     return page(
         request,
         "runs/run.html",
         LIVE_S if moving else CALM_S,
         run=run,
         timeline=timeline,
-        shown=timeline.window(whole_number(query(request, "step"), "step")),
+        shown=shown,
+        wanted=wanted,
+        unfolded=unfolded,
+        here=same_view,
         repairs=repairs(notes),
         escalations=[note for note in notes if isinstance(note, Escalated)],
         **values,
     )
+
+
+@get("/text", sync_to_thread=True)
+def whole_text(request: AnyRequest, service: TheService) -> Response[bytes]:
+    """A text that the run's page has cut."""
+    key = query(request, "key") or ""
+    with service.database.read() as connection:
+        timeline, _ = read_timeline(service, connection, runs.get_run(connection, request.query_params.get("run", "")))
+    text = timeline.whole_text(int(key)) if re.fullmatch(r"[0-9]{1,20}", key) else None
+    if text is None:
+        raise NotFound("the run has no such text")
+    headers = {"Content-Security-Policy": "default-src 'none'", "Cache-Control": "no-store"}
+    return Response(text.encode(errors="replace"), media_type="text/plain", headers=headers)
 
 
 @get("/download", sync_to_thread=True)

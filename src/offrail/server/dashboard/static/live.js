@@ -99,7 +99,7 @@ async function refresh() {
   const began = Date.now();
   try {
     const headers = { Accept: "text/html", "Offrail-Refresh": "1" };
-    const reply = await fetch(location.href, { headers, signal: AbortSignal.timeout(PATIENCE_MS) });
+    const reply = await fetch(byId("main").dataset.address, { headers, signal: AbortSignal.timeout(PATIENCE_MS) });
     const html = await reply.text();
     if (mine !== turn) return;
     if (reply.redirected) lose("Your session has ended. Reload to log in.");
@@ -132,7 +132,7 @@ document.addEventListener("submit", async (event) => {
     const signal = AbortSignal.timeout(ACTION_PATIENCE_MS);
     const reply = await fetch(form.action, { method: "POST", body, headers: { Accept: "text/html" }, signal });
     if (reply.ok) {
-      if (reply.url !== location.href.split("#")[0]) history.replaceState(null, "", reply.url);
+      if (reply.url !== location.href.split("#")[0]) history.replaceState(null, "", reply.url + location.hash);
       const menu = form.closest("details.menu");
       if (menu) close(menu);
       turn++;

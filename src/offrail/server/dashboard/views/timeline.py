@@ -1,5 +1,6 @@
 """A run as numbered steps, each with its score and its findings."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from msgspec import Struct
 from offrail.engine.engine import Engine
 from offrail.engine.monitor import Monitor
 from offrail.engine.walk import CheckedEvent, walk
+from offrail.footprint.text import digest
 from offrail.model.events import (
     CallStarted,
     Compaction,
@@ -90,6 +92,7 @@ class Timeline:
         self._engine = engine
         self._open: dict[tuple[str, str], CallRow] = {}
         monitor = engine.monitor(recording.info)
+        self.plan = monitor.plan
         for checked in walk(monitor, recording.events):
             self._add(monitor, checked)
         self.verdict = monitor.verdict()
@@ -99,6 +102,7 @@ class Timeline:
         for noted in self.findings:
             if step := self.step_of(noted.finding):
                 step.findings.append(noted)
+        self._found_at = [step.index for step in self.steps if step.findings]
 
     @property
     def worst(self) -> MarkedFinding | None:
@@ -118,12 +122,19 @@ class Timeline:
         """A guard may stop a run before the step that it names has begun."""
         return self.steps[max(min(finding.step, len(self.steps) - 1), 0)] if self.steps else None
 
-    def window(self, wanted: int | None = None) -> list[StepRow]:
-        """The steps that one page shows: those from shortly before the wanted one, or else the worst or the last."""
+    def window(self, wanted: int | None = None, start: int | None = None) -> list[StepRow]:
+        """The steps that one page shows: from ``start``, or shortly before the wanted one, the worst or the last."""
         if wanted is None:
             wanted = self.worst.finding.step if self.worst else len(self.steps)
-        start = max(min(wanted - _STEPS_BEFORE_ALARM, len(self.steps) - STEPS_SHOWN), 0)
+        if start is None or start >= len(self.steps):
+            start = max(min(wanted - _STEPS_BEFORE_ALARM, len(self.steps) - STEPS_SHOWN), 0)
         return self.steps[start : start + STEPS_SHOWN]
+
+    def neighbours(self, step: StepRow) -> tuple[int | None, int | None]:
+        """The nearest steps before and after this one that have a finding."""
+        place = bisect_left(self._found_at, step.index)
+        after = place + bool(step.findings)
+        return self._found_at[place - 1] if place else None, next(iter(self._found_at[after : after + 1]), None)
 
     def advice(self, rule: str) -> str:
         check = self._engine.checks.get(rule)
@@ -135,6 +146,20 @@ class Timeline:
         if len(shown) <= _TEXT_CHARS and len(raw) <= _TEXT_CHARS + _SECRET_CHARS:
             return shown
         return f"{shown[:_TEXT_CHARS]}… ({len(raw):,} characters in all)"
+
+    def masked(self, raw: str) -> str:
+        return self._engine.redact(raw)
+
+    def key_if_cut(self, raw: str) -> int | None:
+        """By which `whole_text` finds the rest."""
+        return digest(raw) if len(raw) > _TEXT_CHARS else None
+
+    def whole_text(self, key: int) -> str | None:
+        texts: list[str | None] = [note.text for note in self.after]
+        for step in self.steps:
+            texts += (*(note.text for note in step.before), step.reply.text if step.reply else None)
+            texts += (text for call in step.calls for text in (call.request.arguments, call.result))
+        return next((self.masked(text) for text in texts if text and self.key_if_cut(text) == key), None)
 
     def said(self, step: StepRow) -> list[TextPiece]:
         """The model's text, with the words that findings point at marked."""
