@@ -13,7 +13,7 @@ from tests.server.dashboard.site import refresh
 
 
 def coding(rig, steps, first=0):
-    run = fleet.Errand(rig, "suite/long", "coder", None, "Tidy the parser.")
+    run = fleet.Errand(rig, "suite/long", "coder", None, "Tidy the parser.", model=None)
     for number in range(first, first + steps):
         if number == 120:
             run.user("Now the lexer.")
@@ -30,7 +30,7 @@ def test_findings_and_turns_lead_through_a_run_whose_quiet_stretches_are_folded(
     page.goto(f"{site.url}/runs/suite%2Flong")
     expect(page.locator("#step-20")).to_be_visible()
     expect(page.locator("#step-50")).to_be_hidden()
-    expect(page.locator(".quiet summary").last).to_have_text("Steps 23 to 109 went well: 87 × Read")
+    expect(page.locator(".quiet summary").last).to_have_text("Steps 23 to 109 had no failure: 87 × Read")
     page.get_by_role("link", name="Next finding").click()
     expect(page.locator(".step:target")).to_contain_text("Refused at 200.")
     page.get_by_role("link", name="Previous finding").click()
@@ -65,7 +65,7 @@ def test_commands_edits_json_and_markdown_are_shown_as_such(page, rig, site):
 
 def test_markdown_hides_no_part_of_the_text():
     for text in ("[a](http://b.example)", "[a]: http://b.example", "<!-- note -->", "&#x202e;", "<http://b.example>"):
-        assert html.unescape(str(markdown(text))) == f"<p>{text}</p>\n"
+        assert html.unescape(str(markdown([(text, False)]))) == f"<p>{text}</p>\n"
 
 
 def test_a_cut_text_opens_whole_as_masked_plain_text(rig, site):

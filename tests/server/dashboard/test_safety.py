@@ -1,6 +1,5 @@
 """Trace text stays text, and only the right person, on one of our own pages, can act."""
 
-
 import pytest
 from playwright.sync_api import expect
 

@@ -1,7 +1,8 @@
 """Trace text in a readable form. It stays text: no HTML in it takes effect, and nothing in it links or loads."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ PARSED_CHARS = 20_000  # longer arguments and results are shown as they are
 _FIELDS_SHOWN = 12  # an object with more reads better as indented JSON
 _DIFF_LINES = 400
 _SHORT_CHARS = 80
+_OPENS, _CLOSES = "\ufdd0", "\ufdd1"  # Unicode reserves these for a program's own use
+_HIGHLIGHT = re.compile(f"{_OPENS}([^<>{_CLOSES}]*)(?={_CLOSES}|<)")
 
 
 class Diff(NamedTuple):
@@ -35,8 +38,11 @@ class CallContent(NamedTuple):
     fields: list[tuple[str, str]]
 
 
-def markdown(text: str) -> Markup:
-    return Markup(_parser().render(text))
+def markdown(pieces: Iterable[tuple[str, bool]]) -> Markup:
+    """Each piece says whether to highlight it."""
+    plain = ((text.replace(_OPENS, "").replace(_CLOSES, ""), marked) for text, marked in pieces)
+    rendered = _parser().render("".join(f"{_OPENS}{text}{_CLOSES}" if marked else text for text, marked in plain))
+    return Markup(_HIGHLIGHT.sub(r"<mark>\1</mark>", rendered).replace(_OPENS, "").replace(_CLOSES, ""))
 
 
 def fields(text: str) -> list[tuple[str, str]]:
@@ -99,6 +105,10 @@ def _parser() -> MarkdownIt:
         tag = "h5" if token.type.startswith("heading") else token.tag
         return f"<{tag}>" if token.nesting > 0 else f"</{tag}>"
 
+    def fence(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+        return str(Markup("<pre>{}</pre>").format(tokens[index].content))
+
+    parser.add_render_rule("fence", fence)
     for rule in ("heading_open", "heading_close", "th_open", "td_open"):
         parser.add_render_rule(rule, bare)
     return parser
