@@ -82,8 +82,8 @@ def test_the_server_agrees_with_the_guard_too(tmp_path):
             assert guard.flush(60)
             guard._uplink.shipper.close()
             server.drained()
-            found = server.get(f"/api/v1/runs/{run.id}")["findings"]
-            assert [finding["id"] for finding in found] == [finding.id for finding in run.verdict.findings]
+            found = server.get(f"/api/v1/runs/{run.id}/detail")["findings"]
+            assert {each["finding"]["id"] for each in found} == {finding.id for finding in run.verdict.findings}
 
 
 def test_a_run_names_its_release(tmp_path):
