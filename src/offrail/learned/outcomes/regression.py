@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from offrail.learned.evidence.support import MIN_GROUPS
+from offrail.learned.outcomes.signs import KINDS
 
 Vector = NDArray[Any]
 
@@ -18,6 +19,8 @@ _MEASURE_PRIORS = np.array([0.4, 0.1, 0.0])
 _MEASURE_SPREADS = np.array([0.4, 0.2, 0.1])
 _INTERCEPT_SPREAD = 10.0
 _LEAST_MEASURE_SCALE = 0.1
+# Arguments mostly name the task's own things, while a finding means the same in every task.
+_KIND_SHARES = np.array([{"argument": 0.4, "finding": 2.0}.get(kind, 1.0) for kind in KINDS])
 _FEWEST_TERMS = 4.0  # a kind that runs seldom show is scaled as if they showed this many of its terms
 _EMPHASIS = 0.1
 _MOST_EMPHASIS = 100.0
@@ -50,9 +53,11 @@ class Training:
         self._shares = showing / runs
         spread = groups_showing_terms(signs, groups)
         rarity = (1 + np.log((1 + runs) / (1 + showing))) ** 2 * (spread >= MIN_GROUPS)
-        # Each kind gets the same say, however many terms it has.
+        # Each kind gets its say, however many terms it has.
         mass = np.bincount(kinds, rarity * self._shares)
-        variances = rarity / np.maximum(mass, _FEWEST_TERMS)[kinds] / max(np.count_nonzero(mass), 1)
+        variances = (
+            rarity * _KIND_SHARES[kinds] / np.maximum(mass, _FEWEST_TERMS)[kinds] / max(np.count_nonzero(mass), 1)
+        )
         # One telling term among thousands would be shrunk with the rest. Tries of one task count as one witness.
         rate = failed.mean()
         chance = np.maximum(showing * (1 - self._shares) * rate * (1 - rate), 1e-9)

@@ -19,13 +19,13 @@ from offrail.stats.intervals import wilson
 
 FOLDS = 5
 
-_FREEDOMS = (1.0, 2.0, 4.0)
+_FREEDOMS = (0.4, 1.0, 2.0, 4.0)
 _TERMS_KEPT = 4_000  # of each kind
 _STRONGEST_SIGNS = 12  # each way
 _NOTABLE_SHARE = 0.05  # of the strongest sign
 _ROUNDING = 0.01  # keeps a run that equals the threshold's under it
 _RESAMPLES = 200
-_LEAST_BUDGET_SHARE = 0.2  # that the model gets, however much the exact rules spend
+_LEAST_BUDGET_SHARE = 0.5  # that the model gets, however much the exact rules spend
 _EARLY_BUDGET_SHARE = 0.1
 _LEAST_GAIN = 0.01  # in AUROC plus half the share caught
 
@@ -156,7 +156,8 @@ def _threshold(healthy: Vector, alarmed: Vector, false_alarms: float) -> float:
     """The model gets what the rules and the contracts leave of the budget."""
     quiet = healthy if alarmed.all() else healthy[~alarmed]
     left = max(false_alarms - alarmed.mean(), false_alarms * _LEAST_BUDGET_SHARE)
-    return conformal_threshold(quiet.tolist(), left * len(healthy) / len(quiet))
+    # The conformal rank, without rounding up: with a few hundred runs that would waste much of what is left.
+    return float(np.quantile(quiet, max(1 - left * len(healthy) / len(quiet), 0.0), method="weibull"))
 
 
 def _figures(ranks: Vector, alarms: Vector, failed: Vector, counts: Vector) -> tuple[float, float, float]:
