@@ -25,7 +25,7 @@ CHARS = 16 * 2**20
 ARRAY_ITEMS = 100_000
 _OBJECT_COST = 10  # in items; an object takes this much longer to write than a number
 _LABELS_KEPT = 1024
-_FLAT_ITEMS = 16
+_FLAT_ITEMS, _FLAT_CHARS = 16, 50_000  # a dictionary this small is measured at a glance
 _SCALARS = frozenset((int, float, bool, type(None)))
 _PLAIN = _SCALARS | {dict, list, tuple, str}
 _CONTAINERS = (dict, list, tuple, set, frozenset)
@@ -145,20 +145,15 @@ def _digest(plain: Any) -> str:
 
 def _plain_json(value: Any, encode: Callable[[Any], bytes] = _encode) -> str | None:
     """The usual case: built-in values, well within the bounds. None if it needs a closer look."""
+    flat = type(value) is dict and len(value) <= _FLAT_ITEMS
+    for item in value.values() if flat else ():
+        if len(item) > _FLAT_CHARS if type(item) is str else type(item) not in _SCALARS:
+            flat = False
+            break
     try:
-        return encode(value).decode() if _is_flat(value) or _is_plain(value) else None
+        return encode(value).decode() if flat or _is_plain(value) else None
     except (TypeError, ValueError):
         return None
-
-
-def _is_flat(value: Any) -> bool:
-    if type(value) is not dict or len(value) > _FLAT_ITEMS:
-        return False
-    for item in value.values():
-        kind = type(item)
-        if len(item) > ITEMS // _FLAT_ITEMS if kind is str else kind not in _SCALARS:
-            return False
-    return True
 
 
 def _is_plain(value: Any) -> bool:

@@ -116,7 +116,7 @@ class Tool:
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Run, OpenCall | None, Admission | None, dict[str, Any]]:
         run = self._find_run()
-        values = dict(zip(self._positions, args, strict=False), **kwargs)
+        values = dict(zip(self._positions, args), **kwargs) if args else kwargs.copy()  # noqa: B905 - a keyword is slow
         if len(args) > len(self._positions):
             values["args"] = args[len(self._positions) :]
         if self.defaults:
