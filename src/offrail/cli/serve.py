@@ -30,6 +30,10 @@ def command(
     ] = "all",
     config: ConfigOption = None,
     profile: ProfileOption = None,
+    grpc_port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help="For OTLP over gRPC. Unset: 4317 if that is free and --port is 4318."),
+    ] = None,
 ) -> None:
     """Watch a fleet: take OTLP, hooks and guard events, check every run, and alert."""
     with server_extra("offrail serve"):
@@ -37,7 +41,7 @@ def command(
 
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
     logging.getLogger("offrail").setLevel(logging.INFO)
-    serve(load_engine(config, profile), host, port, db, log, role)
+    serve(load_engine(config, profile), host, port, db, log, role, grpc_port=grpc_port)
 
 
 @contextmanager

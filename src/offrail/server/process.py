@@ -12,8 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 import uvicorn
 
 from offrail.engine.engine import Engine
+from offrail.formats.parsing.limits import MIB
 from offrail.model.errors import InputError, MissingExtra
 from offrail.server.app import create_app
+from offrail.server.ingest import grpc_bridge
 from offrail.server.quality.evaluations import preflight
 from offrail.server.service.panel import Panel
 from offrail.server.service.security import Access
@@ -43,6 +45,7 @@ def serve(
     log_urls: str | None = None,
     role: Role = "all",
     panel: Panel | None = None,
+    grpc_port: int | None = None,
 ) -> None:
     """Runs until SIGINT or SIGTERM. The Fleet page shows the ``panel`` at its top."""
     Access(engine.config.file.server.access, host)  # refuse an open server before anything is bound or created
@@ -54,7 +57,7 @@ def serve(
             service.panel = panel
             preflight(service)
             _tune_runtime()
-            asyncio.run(_run(service, listener))
+            asyncio.run(_run(service, listener, host, grpc_port))
         finally:
             database.close()
 
@@ -91,12 +94,13 @@ def _log(engine: Engine, database: Database, urls: str | None) -> Log:
     return JetStreamLog(urls, database, engine.config.file.server.cluster)
 
 
-async def _run(service: Service, listener: socket.socket) -> None:
+async def _run(service: Service, listener: socket.socket, host: str, grpc_port: int | None) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
     try:
         await _open(service.log)
+        application = create_app(service)
         config = uvicorn.Config(
-            create_app(service),
+            application,
             interface="asgi3",
             lifespan="on",
             ws="none",
@@ -110,8 +114,12 @@ async def _run(service: Service, listener: socket.socket) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: None)
         gc.freeze()  # what has been loaded stays, so the collector need not walk it again and again
-        log.info("serving %s as %s, storing in %s", service.url, service.role, service.database.name)
-        await uvicorn.Server(config).serve([listener])
+        largest_bytes = int(service.settings.limits.body_mb * MIB)
+        http_port = listener.getsockname()[1] if service.role in ("all", "ingest") else 0
+        async with grpc_bridge.serving(application, host, http_port, grpc_port, largest_bytes) as port:
+            log.info("serving %s as %s, storing in %s", service.url, service.role, service.database.name)
+            log.info("OTLP over gRPC: %s", f"port {port}" if port else "off; see --grpc-port")
+            await uvicorn.Server(config).serve([listener])
     finally:
         await service.log.close()
 

@@ -175,7 +175,7 @@ def test_a_backlog_turns_spans_away_but_not_heartbeats(make_rig):
     assert rig.get("/stats") == {"spans_stored": 14, "backlog": 14}
     rig.service.backlog = 14
     refused = send(rig, spans.request(healthy(2)))
-    assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
+    assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
     assert rig.beat() == []
 
 

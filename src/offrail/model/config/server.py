@@ -23,7 +23,7 @@ class LimitSettings(Section, frozen=True):
     """`[server.limits]`: bounds on what the server takes in."""
 
     body_mb: Annotated[float, Meta(gt=0, le=1024, description="Largest request, also once unzipped, in MiB.")] = 64
-    backlog: Annotated[int, Meta(ge=1, description="With more unchecked items, spans and events get 429.")] = 100_000
+    backlog: Annotated[int, Meta(ge=1, description="With more unchecked items, spans and events must wait.")] = 100_000
     trace_mb: Annotated[float, Meta(gt=0, description="Spans of one trace beyond this many MiB go unchecked.")] = 256
     open_runs: Annotated[int, Meta(ge=1, description="With more open runs, the oldest close as abandoned.")] = 100_000
     abandon_after_s: Annotated[

@@ -95,6 +95,16 @@ class Ingest(Controller):
             return _otlp_failure(error.status_code, error.detail, json)
         return _otlp_success(batch, json)
 
+    @post("/metrics", status_code=200, operation_class=takes(dict, PROTOBUF))
+    async def metrics(self, request: AnyRequest, intake: TheIntake) -> Response[Any]:
+        """OTLP metrics are taken and dropped, so that exporters log no errors."""
+        json = "json" in request.headers.get("content-type", "").lower()
+        try:
+            async with intake.bodies.read(request):
+                return _otlp_success(otlp.SpanBatch(), json)
+        except OffrailError as error:
+            return _otlp_failure(status_of(error), str(error), json)
+
     @post("/heartbeats", status_code=200, operation_class=takes(Heartbeat))
     async def heartbeats(self, request: AnyRequest, service: TheService, intake: TheIntake) -> Reply:
         """A sign of life. It is taken even under a backlog."""
@@ -189,6 +199,7 @@ def _otlp_success(batch: otlp.SpanBatch, json: bool) -> Response[Any]:
 
 def _otlp_failure(status: int, message: str, json: bool) -> Response[Any]:
     """The body is a google.rpc.Status."""
+    status = 503 if status == 429 else status  # older Python exporters drop a batch on 429
     if json:
         return Response({"message": storable(message)}, status_code=status, headers=retry_headers(status))
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTracePartialSuccess
