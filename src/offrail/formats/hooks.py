@@ -1,21 +1,29 @@
 """Claude Code's hooks as events and signals, and decisions as the replies that it understands.
 
 A run is a whole session, since hooks report the end of a turn and the model remembers earlier turns. Each sub-agent is
-a lane. Claude Code adds hooks often, so one that is not known here is only a sign of life.
+a lane. Claude Code adds hooks often, so one that is not known here is only a sign of life. A hook that comes through
+offrail's relay also holds the transcript's new lines; no path that a hook names is ever opened here.
 """
 
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from offrail.footprint.text import checksum
-from offrail.formats.parsing.values import parse
+from offrail.formats.hook_merge import Account
+from offrail.formats.parsing.content import text_of
+from offrail.formats.parsing.values import MISSHAPEN, parse
+from offrail.formats.readers.claude_code import ClaudeCodeLog, success, was_stopped, without_description
+from offrail.formats.readers.injected import prompts
 from offrail.model.errors import InputError
 from offrail.model.events import (
     CallStarted,
     Compaction,
+    Data,
     Event,
+    Gap,
     Generation,
     Prompt,
     RunEnded,
@@ -42,6 +50,7 @@ HOOKS = (
     "PermissionDenied",
     "PostToolUse",
     "PostToolUseFailure",
+    "PostToolBatch",
     "Notification",
     "Elicitation",
     "ElicitationResult",
@@ -51,20 +60,27 @@ HOOKS = (
     "StopFailure",
     "SessionEnd",
 )
+# After these the transcript has news.
+RELAYED = ("UserPromptSubmit", "PreToolUse", "PostToolBatch", "SubagentStop", "Stop", "SessionEnd")
+_FAILED = ("<tool_use_error>", "Exit code ")  # a batch does not flag its failures
 _TAKES_CONTEXT = {"UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch"}
 _ASKS_THE_USER = {"AskUserQuestion", "ExitPlanMode"}
 _PROMPTS = {"permission_prompt", "elicitation_dialog"}
 
 
-class _Payload(Struct):
-    session_id: Name
-    hook_event_name: Name
-    agent_id: str | None = None
-    prompt: str | None = None
+class _Call(Struct, kw_only=True):
     tool_name: str | None = None
     tool_use_id: str | None = None
     tool_input: Any = None
     tool_response: Any = None
+
+
+class _Payload(_Call):
+    session_id: Name
+    hook_event_name: Name
+    agent_id: str | None = None
+    prompt: str | None = None
+    tool_calls: list[_Call] | None = None
     duration_ms: float | None = None
     error: Any = None
     is_interrupt: bool | None = None
@@ -73,10 +89,13 @@ class _Payload(Struct):
     notification_type: str | None = None
     last_assistant_message: str | None = None
     stop_hook_active: bool | None = None
+    # From the relay.
+    transcript: list[dict[str, Any]] = []
+    sent_at: float | None = None
 
 
 class Hook(Struct, frozen=True):
-    """One hook. Give ``events`` to the run's monitor, and ``signals`` alone to the instance."""
+    """One hook. Give ``told`` to the run's `HookMerge`, and ``signals`` alone to the instance."""
 
     name: str
     info: RunInfo
@@ -84,6 +103,12 @@ class Hook(Struct, frozen=True):
     events: list[Event]
     signals: list[Signal]
     sent_back: bool = False  # a Stop that follows one which was refused; refusing again could go on for ever
+    logged: list[Event] = []  # from the transcript
+
+    @property
+    def told(self) -> list[tuple[Account, Event]]:
+        own = Account.BATCH if self.name == "PostToolBatch" else Account.HOOK
+        return [(Account.TRANSCRIPT, event) for event in self.logged] + [(own, event) for event in self.events]
 
 
 def read_hook(body: bytes, now: float, agent: str | None = None, instance: str | None = None) -> Hook:
@@ -92,14 +117,18 @@ def read_hook(body: bytes, now: float, agent: str | None = None, instance: str |
         payload = msgspec.convert(parse(body), _Payload)
     except (InputError, msgspec.ValidationError) as error:
         raise InputError(f"not a Claude Code hook: {error}") from None
-    session = payload.session_id
+    session, events, logged = payload.session_id, _events(payload, now), _logged(payload, now)
+    steps = [event for event in logged if isinstance(event, Generation | ToolResult)]
+    if steps and isinstance(steps[-1], Generation) and steps[-1].is_answer:
+        events = [event for event in events if not isinstance(event, Generation)]
     return Hook(
         payload.hook_event_name,
         RunInfo(session, agent or AGENT, session=session),
         instance or session,
-        _events(payload, now),
+        events,
         _signals(payload),
         bool(payload.stop_hook_active),
+        logged,
     )
 
 
@@ -130,6 +159,41 @@ def _permission(decision: str, reason: str) -> dict[str, Any]:
     return {"hookSpecificOutput": output}
 
 
+def _logged(payload: _Payload, now: float) -> list[Event]:
+    """By the server's clock, as the hooks' own events are."""
+    if not payload.transcript:
+        return []
+    log, lane, skew = ClaudeCodeLog(""), payload.agent_id or "", now - (payload.sent_at or now)
+    for line in payload.transcript:
+        try:
+            if lane or not line.get("isSidechain"):
+                log.read(line)
+        except (*MISSHAPEN, msgspec.ValidationError):
+            log.events.append(Gap(Data.CALLS, "some lines of the transcript could not be read"))
+    return [replace(event, at=min(event.at + skew, now) if event.at else now, lane=lane) for event in log.so_far()]
+
+
+def _batch(calls: list[_Call], now: float, lane: str) -> list[Event]:
+    """No other hook tells of a call that failed validation, or of the end of one that was refused."""
+    started: list[Event] = []
+    ended: list[Event] = []
+    for call in calls:
+        if call.tool_name and call.tool_use_id:
+            text = _shown(call.tool_response)
+            failure = Status.ERROR if (text or "").startswith(_FAILED) else success(call.tool_name)
+            status = Status.DENIED if was_stopped(text or "") else failure
+            started.append(CallStarted(ToolCall(call.tool_use_id, call.tool_name, _arguments(call)), at=now, lane=lane))
+            ended.append(ToolResult(call.tool_use_id, text, status, at=now, lane=lane))
+    return started + ended
+
+
+def _shown(response: Any) -> str | None:
+    try:
+        return text_of(response)
+    except MISSHAPEN:
+        return _text(response)
+
+
 def _events(payload: _Payload, now: float) -> list[Event]:
     lane = payload.agent_id or ""
     call = _call_id(payload)
@@ -137,15 +201,17 @@ def _events(payload: _Payload, now: float) -> list[Event]:
     waiting: list[Event] = [Wait(*wait, at=now, lane=lane)] if wait else []
     match payload.hook_event_name:
         case "UserPromptSubmit":
-            return [Prompt("user", payload.prompt, at=now)]
+            return [Prompt("system", None, at=now), *prompts(payload.prompt, now)]  # the system prompt is not seen
         case "PreToolUse" if payload.tool_name:
             return [CallStarted(ToolCall(call, payload.tool_name, _arguments(payload)), at=now, lane=lane), *waiting]
         case "PostToolUse":
             text = _response(payload.tool_response)
-            return [ToolResult(call, text, Status.OK, _duration_s(payload), at=now, lane=lane)]
+            return [ToolResult(call, text, success(payload.tool_name or ""), _duration_s(payload), at=now, lane=lane)]
         case "PostToolUseFailure":
             status = Status.UNKNOWN if payload.is_interrupt else Status.ERROR
             return [ToolResult(call, _text(payload.error), status, _duration_s(payload), at=now, lane=lane)]
+        case "PostToolBatch":
+            return _batch(payload.tool_calls or [], now, lane)
         case "PermissionDenied":
             return [ToolResult(call, payload.reason, Status.DENIED, at=now, lane=lane)]
         case "PreCompact":
@@ -190,10 +256,13 @@ def _signals(payload: _Payload) -> list[Signal]:
     )
     if wait := _wait(payload):
         return [signal, Signal(Source.HOOK, "waiting", run, tool=payload.tool_name, wait=wait[0], detail=wait[1])]
-    if name == "UserPromptSubmit":
-        # No hook reports a call that a denial or Esc cut short, so a new prompt closes whatever was open.
+    if name == "UserPromptSubmit" and prompts(payload.prompt)[-1].role == "user":
+        # No hook reports a call that Esc cut short, so a person's prompt closes whatever was open.
         return [Signal(Source.HOOK, "idle"), signal]
-    return [signal]
+    ended = (
+        Signal(Source.HOOK, "call_ended", run, _call_id(call), call.tool_name) for call in payload.tool_calls or ()
+    )
+    return [signal, *ended]
 
 
 def _wait(payload: _Payload) -> tuple[WaitReason, str] | None:
@@ -209,16 +278,12 @@ def _wait(payload: _Payload) -> tuple[WaitReason, str] | None:
     return None
 
 
-def _call_id(payload: _Payload) -> str:
+def _call_id(payload: _Call) -> str:
     return payload.tool_use_id or payload.tool_name or ""
 
 
-def _arguments(payload: _Payload) -> str | None:
-    """The model words the description of a shell command afresh each time, which would hide a loop."""
-    given = payload.tool_input
-    if isinstance(given, dict) and "command" in given:
-        given = {key: value for key, value in given.items() if key != "description"}
-    return _text(given)
+def _arguments(payload: _Call) -> str | None:
+    return _text(without_description(payload.tool_input))
 
 
 def _timeout_s(payload: _Payload) -> float | None:

@@ -16,6 +16,7 @@ from offrail.formats.readers.reader import Found
 from offrail.formats.readers.transcript import INHERITED, Transcript, blocks, share
 from offrail.model.events import (
     Compaction,
+    Event,
     Generation,
     HostedCall,
     Prompt,
@@ -164,10 +165,14 @@ class ClaudeCodeLog(Transcript):
         name, parent = (f"{whole}:{self._main}", whole) if self._main else (whole, None)
         return RunInfo(name, AGENT, parent=parent, session=session)
 
-    def finish(self) -> Found:
+    def so_far(self) -> list[Event]:
+        """The events of the lines that were read, which may be a stretch from the middle of a transcript."""
         for reply in self._replies.values():
             self.events[reply.index] = reply.generation()
-        share(self._total, self.events)
+        return self.events
+
+    def finish(self) -> Found:
+        share(self._total, self.so_far())
         return super().finish()
 
     def _line(self, line: _Line) -> None:
@@ -246,7 +251,8 @@ class ClaudeCodeLog(Transcript):
         for block in blocks(message.content):
             kind = block.get("type")
             if kind == "tool_use":
-                call = ToolCall(label(block.get("id")) or "", label(block["name"]) or "", json_of(block.get("input")))
+                given = without_description(block.get("input"))
+                call = ToolCall(label(block.get("id")) or "", label(block["name"]) or "", json_of(given))
                 reply.calls.setdefault(call.id or len(reply.calls), call)
                 self._tools[call.id] = call.tool
             elif kind == "text":
@@ -293,15 +299,29 @@ class ClaudeCodeLog(Transcript):
         call_id, content = label(block.get("tool_use_id")) or "", block.get("content")
         text = "" if content is None else text_of(content)
         if not block.get("is_error"):
-            # Built-in tools flag every failure, so a file that talks of errors is none. A pipe can hide a shell's.
-            doubtful = self._tools.get(call_id, "Bash").startswith(("mcp__", "Bash", "PowerShell"))
-            self.events.append(ToolResult(call_id, text, None if doubtful else Status.OK, at=at, lane=lane))
+            self.events.append(ToolResult(call_id, text, success(self._tools.get(call_id, "Bash")), at=at, lane=lane))
             return
         said = text or ""
-        stopped = line.tool_denial_kind or _NOT_RUN.match(said) or said.rstrip().endswith(_INTERRUPTED)
+        stopped = line.tool_denial_kind or was_stopped(said)
         self.events.append(ToolResult(call_id, text, Status.DENIED if stopped else Status.ERROR, at=at, lane=lane))
         if said.startswith("The user doesn't want to") and (found := _FEEDBACK.search(said)):
             self.user(said[found.end() :], at, lane)
+
+
+def without_description(arguments: Any) -> Any:
+    """The model words the description of a shell command afresh each time, which would hide a loop."""
+    if isinstance(arguments, dict) and "command" in arguments:
+        return {key: value for key, value in arguments.items() if key != "description"}
+    return arguments
+
+
+def success(tool: str) -> Status | None:
+    """Built-in tools flag every failure, so a file that talks of errors is none. A pipe can hide a shell's."""
+    return None if tool.startswith(("mcp__", "Bash", "PowerShell")) else Status.OK
+
+
+def was_stopped(result: str) -> bool:
+    return bool(_NOT_RUN.match(result)) or result.rstrip().endswith(_INTERRUPTED)
 
 
 def _by_person(origin: Any) -> bool:
