@@ -12,9 +12,7 @@ from tests.served import Served
 pytestmark = pytest.mark.agents
 
 ENFORCE = 'server.mode = "enforce"\n'
-BAN = (
-    """preconditions = [{ tool = "get_order", condition = "args.id != 'A-1001'", message = "It is private." }]"""
-)
+BAN = """preconditions = [{ tool = "get_order", condition = "args.id != 'A-1001'", message = "It is private." }]"""
 
 
 @pytest.fixture(scope="module")
