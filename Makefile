@@ -3,13 +3,18 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-cluster test-nli lint bench
+.PHONY: demo test test-agents test-cluster test-nli lint bench
 
 demo: $(VENV)/.server
 	$(BIN)/offrail demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n 3 --dist loadfile -q
+
+# Real coding agents against a scripted model, and the TypeScript recipe. It needs Node 20.
+test-agents: $(VENV)/.dev
+	npm install --prefix .venv-agents --no-audit --no-fund @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
+	$(BIN)/pytest -n 2 -q -m agents tests/agents
 
 test-cluster: $(VENV)/.dev
 	$(BIN)/pytest -q -m cluster

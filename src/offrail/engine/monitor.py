@@ -257,6 +257,9 @@ class Monitor:
             self._before_answer = BeforeAnswer.of(*track)
         totals = self.totals
         text = None if event.text is None else Text.of(event.text)
+        if event.late and track[0].lane.recent:
+            self._late_reply(track, event, text)
+            return
         step = self._open_step(track, text, event.at)
         step.model = event.model
         step.finish_reason = event.finish_reason
@@ -282,6 +285,23 @@ class Monitor:
             text.release()
         if not event.calls:
             self._close_step(track)
+
+    def _late_reply(self, track: _Track, event: Generation, text: Text | None) -> None:
+        lane = track[0].lane
+        step = lane.recent[-1]
+        step.model, step.finish_reason = event.model, event.finish_reason
+        if event.usage is not None:
+            self._spend(step, event.usage)
+        missed = [self._add_call(track, step, request, event.at) for request in event.calls]
+        if not step.generated:
+            step.text, step.generated = text, True
+            if text is not None:
+                step.chars += len(text.raw)
+                lane.recent_chars += len(text.raw)
+                self.totals.written_chars += len(text.raw)
+            self._dispatch(self._hooks["on_generation"], track, step)
+        for call in missed:
+            self._announce(track, call)
 
     def _hosted(self, track: _Track, step: Step, event: Generation) -> None:
         """The provider's own calls are on no list of tools, and their results do not close the step."""

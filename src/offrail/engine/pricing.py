@@ -1,14 +1,20 @@
-"""A model's price and context window: from the configuration, else from genai-prices."""
+"""A model's price and context window: from the configuration, else from genai-prices.
 
+A minor version that is too new for the list is priced as the one before it.
+"""
+
+import re
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from offrail.footprint.plan import Plan, matching
 from offrail.model.events import Usage
 
+_MINOR_VERSION = re.compile(r"^(.{1,100}[a-z]-\d{1,2}[-.])(\d)(?:-\d{8})?$")
 _DAY_S = 86_400
 _LAST_DAY = 100_000  # later than any dated price, so that an undated run gets the newest without reading a clock
 
@@ -50,6 +56,10 @@ def _rate(tiers: Tiers, size: int) -> float:
 
 def _facts(plan: Plan, key: tuple[str, int]) -> ModelFacts:
     facts = _listed(*key) if key[0] else ModelFacts()
+    if not facts.input and (version := _MINOR_VERSION.search(key[0])):
+        # An agent's default model is often newer than the list, and a budget must still hold.
+        earlier = (_listed(f"{version[1]}{minor}", key[1]) for minor in reversed(range(int(version[2]))))
+        facts = next((replace(known, window=None) for known in earlier if known.input), facts)
     for entry in matching(plan.settings.models, key[0]):
         window = entry.context_window or facts.window
         if entry.input_usd_per_mtok is None:

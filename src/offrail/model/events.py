@@ -114,11 +114,12 @@ class Generation(_Event, frozen=True, tag="generation"):
     duration_s: float | None = None
     provisional: bool = False  # a guard may yet send this answer back; see `Retracted`
     hosted: tuple[HostedCall, ...] = ()  # they ended before the text was written
+    late: bool = False  # hooks have already told of its step, the lane's newest; ``calls`` are those that they missed
 
     @property
     def is_answer(self) -> bool:
         """The model's turn is over: it waits for no call, and has not stopped in the middle of the provider's."""
-        return not (self.calls or self.finish_reason == PAUSED or (self.hosted and self.text == ""))
+        return not (self.calls or self.late or self.finish_reason == PAUSED or (self.hosted and self.text == ""))
 
 
 class CallStarted(_Event, frozen=True, tag="call"):

@@ -1,7 +1,8 @@
 """Clients for model endpoints: any that is OpenAI-compatible, and Anthropic's."""
 
+import inspect
 import os
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from offrail.model.config.quality import JudgeSettings
 from offrail.model.errors import ConfigError, MissingExtra
@@ -68,12 +69,15 @@ class AnthropicChat:
         except ImportError:
             raise MissingExtra("judge", "`quality.judge`") from None
         self._settings = settings
+        # Newer versions would put the judge's calls among the agent's own spans.
+        traces = "open_telemetry" in inspect.signature(anthropic.Anthropic).parameters
+        untraced: dict[str, Any] = {"open_telemetry": False} if traces else {}
         self._client = anthropic.Anthropic(
             api_key=_key(settings.api_key_env, "ANTHROPIC_API_KEY", settings.base_url, "quality.judge"),
             base_url=settings.base_url,
             timeout=settings.timeout_s,
             max_retries=0,
-            open_telemetry=False,  # or the judge's calls would show up among the agent's own spans
+            **untraced,
         )
 
     def complete(self, system: str, user: str) -> ModelReply:

@@ -84,7 +84,7 @@ def _add_generation(transcript: Transcript, event: Generation) -> None:
         transcript.models.append(event.model)
     if event.fingerprint:
         transcript.fingerprints.append(event.fingerprint)
-    if not event.calls and not event.lane:
+    if not (event.calls or event.lane or event.late):
         transcript.answer, transcript.finish_reason = event.text, event.finish_reason
         if event.text is not None:
             transcript.replies.append(event.text)

@@ -47,7 +47,8 @@ class LaneBuilder:
         self._batch: list[Span] = []
         self._flushed: tuple[Span | None, list[Span]] = (None, [])
 
-    def model(self, span: Span, agent: str | None) -> None:
+    def model(self, span: Span, agent: str | None, request: tuple[Message, ...] | None) -> None:
+        """``request`` is what the enclosing agent span says that it was asked."""
         self.flush()
         self._flushed = (None, [])
         if span.tools and span.tools != self._tools:
@@ -56,6 +57,8 @@ class LaneBuilder:
                 self._events.append(Tools(specs, at=span.start, lane=self.name))
         if span.inputs is not None:
             self._history(span, span.inputs)
+        elif request and not self._begun:
+            self._history(span, request)
         elif not self._begun:
             self._events.append(Prompt("user", None, at=span.start, lane=self.name))
         if self.agent and agent and agent != self.agent:

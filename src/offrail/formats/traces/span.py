@@ -63,6 +63,7 @@ class Span(Struct, omit_defaults=True, gc=False):
     status: Status | None = None
     release: str | None = None  # the version of its service
     agent_version: str | None = None
+    ends_parent: bool = False  # it is a phase of a tool call, and its status is that call's
 
 
 def redact_spans(spans: Iterable[Span], redactor: Redactor) -> list[Span]:

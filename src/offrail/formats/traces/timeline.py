@@ -4,7 +4,7 @@ from collections import Counter
 
 from offrail.formats.traces.lane import LaneBuilder
 from offrail.formats.traces.span import Span
-from offrail.formats.traces.tree import CLOCK_SLACK_S, Tree, position
+from offrail.formats.traces.tree import CLOCK_SLACK_S, Position, Tree, position
 from offrail.model.events import Event, ToolCall, ToolResult
 
 _LANES_HELD = 64  # agents at once whose newest step waits for its tool spans
@@ -22,11 +22,13 @@ class LaneAssignment:
         self._by_call: dict[str, LaneBuilder] = {}
         self._lanes = 0
         self._calls_in: Counter[str] = Counter()
+        self._last_in: dict[str, Position] = {}  # an agent in the background outlives the call that started it
         self._unflushed: dict[LaneBuilder, str] = {}  # with the scope of the step that each holds
 
     def extend(self, tree: Tree, *, last: bool) -> bool:
         """Returns False if these calls change events that are already out; the timeline is then of no more use."""
         self._calls_in.update(tree.scope[span.id] for span in tree.calls)
+        self._last_in |= {tree.scope[span.id]: position(span) for span in tree.calls}
         for span in tree.calls:
             scope = tree.scope[span.id]
             lane = self._tool_lane(span, span.call, scope) if span.call else self._model_lane(span, scope)
@@ -35,7 +37,8 @@ class LaneAssignment:
                 other.flush()
                 del self._unflushed[other]
             if span.call is None:
-                lane.model(span, self._agent(span, scope))
+                owner = self._spans.get(scope)
+                lane.model(span, self._agent(span, scope), owner.inputs if owner and owner.kind == "agent" else None)
                 for call in lane.latest:
                     self._by_call[call.id] = lane
             elif not lane.tool(span, span.call):
@@ -59,7 +62,9 @@ class LaneAssignment:
 
     def _is_over(self, lane: LaneBuilder, now: Span) -> bool:
         owner = self._spans.get(self._unflushed[lane])
-        return lane.answered or (owner is not None and owner.end <= position(now)[0] + CLOCK_SLACK_S)
+        if owner is None or self._last_in[owner.id] > position(now):
+            return lane.answered
+        return lane.answered or owner.end <= position(now)[0] + CLOCK_SLACK_S
 
     def _agent(self, span: Span, scope: str) -> str | None:
         owner = self._spans.get(scope)

@@ -32,6 +32,9 @@ class Tree:
         self._spans = spans
         downwards = self._descend()
         calls = {span.id: span for span in downwards if span.kind in ("model", "tool")}
+        for span in downwards:
+            if span.ends_parent and span.parent in calls:
+                calls[span.parent] = replace(calls[span.parent], status=span.status)
         self._drop_repeats(downwards, calls)
         if any(span.usage is not None and span.id not in calls for span in downwards):
             self._share_totals(downwards, calls)

@@ -1,5 +1,6 @@
 """Texts as vectors: by hashed n-grams, a local sentence model, or an embeddings endpoint."""
 
+import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -79,9 +80,9 @@ class SentenceModel:
                 str(Path(model, file)) if Path(model).is_dir() else hf_hub_download(model, file)
                 for file in ("tokenizer.json", "onnx/model.onnx")
             )
-            rules = Tokenizer.from_file(tokenizer)
-            rules.padding = rules.truncation = None
-            self._tokenizer = rules.compile()
+            unbounded = json.loads(Path(tokenizer).read_bytes()) | {"padding": None, "truncation": None}
+            rules = Tokenizer.from_str(json.dumps(unbounded))
+            self._tokenizer = rules.compile() if hasattr(rules, "compile") else rules  # from tokenizers 1.0 on
             options = onnxruntime.SessionOptions()
             options.intra_op_num_threads = 1  # it works in the background, beside what it watches
             self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])

@@ -77,7 +77,10 @@ class Receiver:
         return records
 
     def hook(self, hook: Hook, now: float) -> list[LogRecord]:
-        entries = [(0, self._privacy.entry(entry)) for entry in (*hook.events, *hook.signals)]
+        if not all(_is_plausible(event.usage) for event in hook.logged if isinstance(event, Generation)):
+            raise InputError(f"the transcript has a token count beyond {LARGEST_COUNT}")
+        entries = [(int(account), self._privacy.entry(event)) for account, event in hook.told]
+        entries += [(0, self._privacy.entry(signal)) for signal in hook.signals]
         return self._shipped(Shipped(as_name(hook.info.agent or ""), as_name(hook.instance), hook.info, entries), now)
 
     def masked_import(self, run: RecordedRun) -> Imported:

@@ -6,7 +6,7 @@ from offrail.engine.hints import describe, hint
 from offrail.engine.policy import decide, remedy
 from offrail.footprint.plan import Plan
 from offrail.model.config.guard import Remedy
-from offrail.model.events import Event, Prompt
+from offrail.model.events import Event
 from offrail.model.findings import Action, Finding, Severity
 from offrail.model.wire import Approval, Halt, Note, Nudge, Signal
 from offrail.server.service.fleet_transaction import FleetTransaction
@@ -85,7 +85,7 @@ def session_went_on(transaction: FleetTransaction, row: RunRow, entries: Sequenc
         return
     directives.confirm_ended(transaction.connection, [row.id], transaction.now, "the turn ended")
     spent = any(f.rule.startswith("budget.") and f.severity is Severity.CRITICAL for f in row.verdict.findings)
-    if not spent and any(isinstance(entry, Prompt) for entry in entries):
+    if not spent and any(isinstance(entry, Signal) and entry.kind == "progress" for entry in entries):
         directives.lift_halts(transaction.connection, row.id, transaction.now)
 
 

@@ -6,6 +6,7 @@ from typing import get_args
 from msgspec import Struct
 from sqlalchemy import Connection, select
 
+from offrail.formats.hook_merge import HookMerge
 from offrail.formats.traces.span import Span
 from offrail.formats.traces.trace import Trace, Update
 from offrail.model.bounded import keep_newest
@@ -33,6 +34,7 @@ class AssemblyState(Struct, omit_defaults=True):
     events: int = 0
     seqs: dict[str, int] = {}  # the last entry taken from each stream
     digest: int | None = None  # of the recording that is being imported
+    hooks: HookMerge | None = None
 
 
 class AssemblyUpdate(Struct):
@@ -141,7 +143,9 @@ class RunAssembler:
 
     def _unseen(self, payload: Shipped) -> list[Event | Note]:
         if payload.stream is None:
-            return [entry for _, entry in payload.entries]
+            merge = self.assembly.hooks = self.assembly.hooks or HookMerge()
+            merged = (entry if isinstance(entry, Note) else merge.add(seq, entry) for seq, entry in payload.entries)
+            return [entry for entry in merged if entry is not None]
         seqs = self.assembly.seqs
         last = seqs.pop(payload.stream, -1)
         unseen = []

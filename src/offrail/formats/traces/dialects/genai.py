@@ -108,6 +108,8 @@ def from_events(events: list[tuple[str, Attributes]]) -> Attributes:
             found.setdefault("gen_ai.output.messages", {"choices": [{**body, "message": message}]})
         elif name.startswith("gen_ai."):
             found |= body
+        elif name == "tool.output":  # Claude Code's
+            found[name] = fields
     return found
 
 

@@ -200,11 +200,13 @@ class Timeline:
             self.after = []
         match event:
             case Generation():
-                self.steps[-1].reply, self.steps[-1].usd = event, monitor.view(event.lane).lane.recent[-1].usd
+                newest = monitor.view(event.lane).lane.recent[-1]
+                row = self.steps[newest.index]
+                row.reply, row.usd = event, newest.usd
                 for ran in event.hosted:
                     request = ToolCall(ran.id, ran.tool or "hosted tool", ran.arguments)
-                    self.steps[-1].calls.append(CallRow(request, ran.result, ran.status or Status.OK))
-                self._begin(self.steps[-1], event.calls)
+                    row.calls.append(CallRow(request, ran.result, ran.status or Status.OK))
+                self._begin(row, event.calls)
             case CallStarted() if checked.added_calls:
                 self._begin(self.steps[monitor.view(event.lane).lane.recent[-1].index], [event.call])
             case ToolResult() if pending and (call := self._open.pop((event.lane, event.call_id), None)):
@@ -224,6 +226,8 @@ class Timeline:
 
 def _remark(event: Event) -> NoteRow | None:
     match event:
+        case Prompt("system", None):
+            return None
         case Prompt():
             return NoteRow("hint" if event.role == "monitor" else event.role, event.text)
         case ToolResult():
