@@ -184,7 +184,7 @@ def _by_shell(plan: Plan, call: Call, whole: Result) -> Iterator[Action]:
         if part.purpose in READS and not part.outputs:
             continue
         result: Result = ending if ending != "unknown" else whole if whole in ("refused", "unknown") else "hidden"
-        if whole == "hidden" or (whole == "failed" and ending == "unknown" and part.shown and _is_blamed(part, call)):
+        if whole == "failed" and ending == "unknown" and part.shown and _is_blamed(part, call):
             result = whole
         if part.outputs or part.program in ("sed", "perl", "tee", "patch", "apply_patch"):
             # A command that fails has still written what it printed.

@@ -9,7 +9,7 @@ from offrail.engine.config import Config
 from offrail.engine.engine import Engine
 from offrail.footprint.claims import reply
 from offrail.footprint.text import Text
-from offrail.model.events import Settled, Status
+from offrail.model.events import Settled, Status, ToolResult
 from tests.rules.claims.cases import ERROR, refund
 from tests.script import ScriptedRun
 
@@ -70,6 +70,13 @@ def test_a_turn_that_outlasts_the_record(edited_early, expected):
 def test_an_edit_in_an_earlier_turn_does_not_back_this_one():
     story = edit(ScriptedRun("Set it to 5."), "app.py").say("Done.").user("Now set it to 30.")
     assert severities(edit(story, "app.py", works=False).say("I updated app.py.")) == {"critical"}
+
+
+def test_a_lost_call_silences_only_its_own_turn():
+    assert severities(red().add(ToolResult("lost", "4 passed")).say("All tests pass.")) == set()
+    story = ScriptedRun("Look.").add(ToolResult("lost", "x")).say("Seen.").user("Push it.")
+    story.call("Bash", {"command": "git push"}, "error: failed to push some refs", ERROR)
+    assert severities(story.say("Pushed.")) == {"critical"}
 
 
 def test_the_main_agent_answers_for_its_sub_agent():
