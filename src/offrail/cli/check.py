@@ -111,7 +111,8 @@ def _verdicts(engine: Engine, runs: InputRuns, tally: "VerdictCounts | None") ->
     for recording, monitor in watch_runs(engine, runs, live=runs.live):
         verdict = monitor.verdict()
         tally.add(verdict, problems.alarms(monitor) if verdict.alarm else ())
-        tally.partial += Data.CALLS in monitor.totals.absent or Data.RESULTS in monitor.totals.absent
+        absent = monitor.totals.absent
+        tally.partial += Data.CALLS in absent or Data.RESULTS in absent or Data.CALLS in monitor.totals.partial
         yield recording, verdict
 
 

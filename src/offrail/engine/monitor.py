@@ -62,6 +62,7 @@ _UNSEEN = {
     Data.WINDOW: "the model's context window is not known",
 }
 _USAGE, _LOGPROBS, _ERROR = Data.USAGE, Data.LOGPROBS, Status.ERROR  # looking a member up costs as much as a call
+_ORPHAN = "a result belongs to no recorded call"
 _OUTGROWN = "the run outgrew the monitor's memory of its context"
 
 R = TypeVar("R", bound=Rule)
@@ -246,6 +247,9 @@ class Monitor:
             lane.request = text
             lane.user_turns += 1
             self.totals.absent.pop(Data.PROMPT, None)
+            if not lane.name and self.totals.absent.get(Data.CALLS) == _ORPHAN:  # the new turn lacks no call
+                self.totals.partial[Data.CALLS] = self.totals.absent.pop(Data.CALLS)
+                self.totals.absent.setdefault(Data.EARLIER_CALLS, _ORPHAN)
             self._dispatch(self._hooks["on_user"], track, text)
         elif text is not None:
             self._dispatch(self._hooks["on_instructions"], track, text)
@@ -409,7 +413,7 @@ class Monitor:
         text = None if event.text is None else Text.of(event.text)
         call = lane.open.pop(event.call_id, None)
         if call is None:
-            totals.absent.setdefault(Data.CALLS, "a result belongs to no recorded call")
+            totals.absent.setdefault(Data.CALLS, _ORPHAN)
             self._remember(lane.observed, text)
             return
         if text is None:
