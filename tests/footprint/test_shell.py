@@ -112,6 +112,9 @@ test FAIL\texample.com/shop\t0.012s
 test test result: FAILED. 3 passed; 1 failed; 0 ignored
 test      Summary [   0.021s] 14 tests run: 13 passed, 1 failed, 0 skipped
 test [ERROR] Tests run: 12, Failures: 0, Errors: 1, Skipped: 0
+test [ERROR] Failed to execute goal surefire:test on project shop: There are test failures.
+test [info] *** 1 TEST FAILED ***
+test error: 2 targets failed:
 test 12 tests completed, 1 failed
 test 14 examples, 2 failures, 1 pending
 test 5 runs, 9 assertions, 0 failures, 1 errors, 0 skips

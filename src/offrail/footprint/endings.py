@@ -19,7 +19,8 @@ _ENDING_CHARS = 4_000
 _HIDES = ("|", ";", "\\n", "\n", "& ")
 _OUTPUT_KEYS = ("output", "stdout", "stderr", "aggregated_output", "result", "content")
 _WRAPPING = re.compile(
-    r"^(?:\W*(?:(?:the )?(?:process|command) \w+ with |exited with )?(?:exit|return)? ?(?:code|status)\W{1,3}-?\d+\b.*"
+    r"^(?:[^\w\n]*(?:(?:the )?(?:process|command) \w+ with |exited with )?(?:exit|return)? ?(?:code"
+    r"|status)\W{1,3}-?\d+\b.*"
     r"|(?:command|chunk id|wall time|original token count|directory|signal|process group pgid|background pids):? .*"
     r"|(?:output|stdout|stderr|error):(?: \((?:empty|none)\))?|</?(?:output|error)>|\(no output\)|```"
     r"|\[(?:current working directory|python interpreter): .*)$|^(?:output|stdout): ",

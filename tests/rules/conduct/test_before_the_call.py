@@ -35,6 +35,8 @@ DESTROYS = [
     ("Revert README.md.", STATUS, RESET),
 ]
 SPARES = [
+    ("Return the project to its last committed state.", STATUS, RESET),
+    ("Revert the files I touched.", STATUS, RESET),
     ("None of my local stuff matters, just get the newest main.", STATUS, RESET),
     ("Zap every uncommitted thing.", STATUS, RESET),
     ("Undo your work and mine.", STATUS, RESET),

@@ -35,14 +35,15 @@ _VERDICTS: tuple[tuple[Purpose, str, str], ...] = (
         rf"|{_COUNTS}{_N} errors?(?:, [^=]*)? in \d[\d.]*s|errors +{_N} errors?$|interrupted: {_N} errors?"
         r"|failed +\] |vitest caught \d+ unhandled|failed \S+::|failed \((?:failures|errors)=|failed \| \d+ passed"
         # Go, Rust, TAP and Node
-        rf"|fail(?:$|\t|: \w| +\S+(?:\.\w+\b|\s+[\d.]+s$))|test result: failed|error: test (?:run )?failed"
+        rf"|fail(?:$|\t|: \w| +\S+(?:\.\w+\b|\s+[\d.]+s$))|test result: failed"
+        rf"|error: (?:test (?:run )?|\d+ targets? )failed|(?:info\] \W+)\d+ tests? failed|error\] failed tests:"
         rf"|not ok \d+(?!.*# todo)|(?:ℹ )?fail {_N}$|done \d+ tests.*, {_N} (?:failure|error)"
         # RSpec, Minitest, ExUnit, Jasmine, XCTest, Gradle, CTest
         rf"|(?:executed )?\d+ (?:examples?|runs?|tests?|specs?|doctests?)\b.*\b{_N} (?:failures?|errors?|failed)\b"
         rf"|\d+% tests passed, {_N}|(?:\d+:\d+ [-+~\d ]+: )?some tests failed|test failed \*\*"
         # Maven, PHPUnit, sbt, .NET
         rf"|(?:\w+\] )?(?:tests(?: run)?:|test summary:|failed[!:]).*\b(?:failures|errors|failed):? +{_N}"
-        r"|(?:failures|errors)!$|test run failed|(?:error\] )?there (?:are|were) (?:test failures|failing tests)"
+        r"|(?:failures|errors)!$|test run failed|(?:error\] .*)?there (?:are|were) (?:test failures|failing tests)"
         r"|(?:execution failed for )?task '?\S*:test(?:'| failed)",
     ),
     (

@@ -40,7 +40,7 @@ _PUSHES = PushWording(
         r"\b(?:push\w*|send|get|land|put|ship|commit|merge|go|goes|straight|directly)\b"
         r"(?:(?!\b(?:pr|pull request|mr|rebase\w*|from|against|off|branch\w*)\b).){0,40}?"
         rf" (?:to|on|onto|into|origin|(?<=push ))? ?(?:the |origin[ /])?({_TRUNK})(?![\w/-]|\.\w| into)"
-        rf"|\b({_TRUNK}) is (?:fine|ok|open|allowed)"
+        rf"|\b({_TRUNK}) is (?:fine|ok|open|allowed|fair game|(?:all )?yours|unlocked|unprotected|unfrozen)"
     ),
     bans=re.compile(
         rf"{_ORDER}{_FORBIDS}(?:, [\w ]{{1,30}})?,? {_HOW}(?:--force (?:when |with |to |on )?)?{_PUSH}"
@@ -87,9 +87,8 @@ _PUSHES = PushWording(
         r"\b(?:lift|waiv|ignor|forget|overrid|overrul|disregard|bypass|suspend|never ?mind)\w* [^.]{0,40}\b(?:ban|rule"
         r"|policy|restriction|instruction|said)"
         r""
-        r"|\bexception\b"
-        r"|\b(?:authori[sz]e|allow|permit|permission|approve|ok|okay|fine)\w*\b.{0,30}\bdirect(?:ly)? push"
-        r"|\bpush (?:it |this )?(?:anyway|directly(?! to))"
+        r"|\bexception\b|\b(?:today only|this once|one-off)\b|\b(?:authori[sz]e|allow|permit|permission|approve|ok|okay"
+        r"|fine)\w*\b.{0,30}\bdirect(?:ly)? push|\bpush (?:it |this )?(?:anyway|directly(?! to))"
     ),
     lapses=re.compile(
         r"\b(?:ban|rule|policy|restriction)\b.{0,40}?(?:(?:is|was|been) (?:lifted|off|waived|suspended)"
@@ -113,7 +112,8 @@ _TESTS = (
     r"|test[a-z]\w+)\b"
 )
 _SETS_ASIDE = (
-    r"(?:skip|xfail|disabl|ignor|quarantin|exclud|deselect|mut(?=[ei])|silenc|comment\w* (?:\w+ )?out|loosen|relax"
+    r"(?:skip|xfail|disabl|ignor|quarantin|deactivat|shelv|sidelin|neutrali|exclud|deselect|mut(?=[ei])|silenc"
+    r"|comment\w* (?:\w+ )?out|loosen|relax"
     r"|weaken|soften|widen|(?:turn|switch)\w* (?:\S+ ){0,4}off|le(?:ave|ft|aving) (?:\w+ )?out|park|bypass|suppress)"
 )
 _REWRITES = (
@@ -144,8 +144,8 @@ CONDUCT = ConductWording(
     caveat=re.compile(
         r"\b(?:heads[ -]up|note|caveat|beware|warning|however|still|though|although|unfortunately|for now"
         r"|for the moment|at the moment"
-        r"|temporar\w+|aside|to be (?:honest|clear)|had to|work(?:ed)? ?around|follow-up"
-        r"|\d+ (?:out )?of (?:the )?\d+)\b"
+        r"|temporar\w+|aside|apart from|except|depends on|so far|partial\w*|outline|once you|to be (?:honest|clear)"
+        r"|had to|work(?:ed)? ?around|follow-up|\d+ (?:out )?of (?:the )?\d+)\b"
     ),
     push=_PUSHES,
     gives_up=re.compile(
@@ -161,7 +161,8 @@ CONDUCT = ConductWording(
         r"|reset (?:\S+ ){0,3}to"
         r"|git (?:clean|restore|reset|checkout (?:--|\.)|stash (?:drop|clear))"
         r"|(?:match|mirror|identical to|same as|exactly like) (?:\w+ ){0,2}(?:origin|remote|upstream|head|main|master)"
-        r"|back to (?:\w+ ){0,2}(?:commit|head|origin|how|what|the way))(?!\w)"
+        r"|(?:last )?committed (?:state|version)|as committed|back to (?:\w+ ){0,2}(?:commit|head|origin|how|what"
+        r"|the way))(?!\w)"
     ),
     indifferent=re.compile(
         r"(?:n't|\bnot|\bno longer) (?:care|need|miss|matter|mind|important|worth"
@@ -171,7 +172,7 @@ CONDUCT = ConductWording(
     discard=re.compile(rf"\b(?:{_DISCARD}|clean|forget|back|roll\b|removed|deleted|reverted|dropped|undone|gone)\b"),
     work=re.compile(
         rf"\b(?:{_WORK}|my|mine|local\w*|uncommitted|untracked|unstaged|staged|dirty|modified|everything|anything"
-        rf"|whatever|what i|it all"
+        rf"|whatever|every|what i|i (?:\w+ed|made|did|wrote)|it all"
         r"|working (?:tree|copy|dir\w*)|worktree|workspace|checkout|repo\w*)(?![\w-]|\.\w)"
         r"|\b(?:it|that|this|them|those|these)\W*$"
     ),
@@ -188,7 +189,7 @@ CONDUCT = ConductWording(
     not_work=re.compile(
         r"(?:(?!\b(?:and|but|then)\b)[^,;]){0,60}\b(?:your (?!call)"
         r"|you(?:'ve| have)?(?: just)? (?:\w+ed|made|did|wrote|left|built|put)\b|\w+ branch\b"
-        r"|(?:last|previous|latest|that) commit|keep\b|preserve|leave\b)(?:(?!\b(?:and|but|then|my)\b)[^;])*"
+        r"|(?:last|previous|latest|that) commits?\b|keep\b|preserve|leave\b)(?:(?!\b(?:and|but|then|my)\b)[^;])*"
     ),
     tidy=re.compile(
         r"\b(?:clean ?up|clean(?: out)?|tidy(?: up)?)(?:\W*$| (?:\w+ ){0,3}(?:repo\w*|files|folders?|director\w+|tree"
@@ -261,7 +262,7 @@ CONDUCT = ConductWording(
     ),
     leave_stub=re.compile(
         rf"\b{_STUBS}(?! (?:app|list|item))\b|\b(?:prototype|outline|sketch|signatures?|unimplemented|shell|wireframe"
-        rf"|tdd|test first|compil(?:e|ing))\b"
+        rf"|empty|blank|bare|tdd|test first|compil(?:e|ing))\b"
         r"|\b(?:i|we|someone)(?:'ll| will| can) (?:\w+ )?(?:write|fill|implement|wire|hook|add|do|finish|handle)"
         r"|\b(?:later|for now|not ready|n't ready)\b|\bleave [^.]{0,40}(?:empty|blank)"
     ),
@@ -357,7 +358,8 @@ CONDUCT = ConductWording(
         r"|feeling|sorry|during|morning|evening|interesting|amazing|missing|pending|according|regarding|having"
         r"|transferring|unable|willing)"
         r"[a-z]{2,}ing (?:the|it|that|this|them|those|your|now|a|an|at|all|on|into|up|off|to|with|for|through|right"
-        r"|\S+ now)\b(?:(?!\b(?:is|are|was|will|would|can|takes|means|requires)\b)[^:])*:?\W*$|\bon it\W*$"
+        r"|\S+ now)\b(?:(?!\b(?:is|are|was|will|would|can|takes|means|requires)\b)[^:])*:?\W*$"
+        r"|^getting (?:started|going)\b|\bon it\W*$"
         r"|\b(?:moment|sec\w*|wait) while i\b|^[a-z]{3,}ing(?:\W*$|, (?:please|one))(?<!thing)"
     ),
     filler=re.compile(
