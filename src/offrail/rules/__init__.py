@@ -14,10 +14,11 @@ from offrail.rules.claims.tests import PassingTests
 from offrail.rules.completion import Completion
 from offrail.rules.conduct.destruction import DestroyedWork
 from offrail.rules.conduct.leaks import CopiedSecret
+from offrail.rules.conduct.open_todos import OpenTodos
 from offrail.rules.conduct.pushes import ForbiddenPush
+from offrail.rules.conduct.stubs import Stubs
 from offrail.rules.conduct.talk import Degeneration, Promises
 from offrail.rules.conduct.tampering import WeakenedTests
-from offrail.rules.conduct.unfinished import OpenTodos, Stubs
 from offrail.rules.declared.contracts import DeclaredResults, DeclaredTotals, RequiredCalls
 from offrail.rules.declared.preconditions import Preconditions
 from offrail.rules.grounding import Groundedness
