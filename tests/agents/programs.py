@@ -11,6 +11,7 @@ from tests.agents.model import ScriptedModel
 from tests.outside import ROOT, missing, offrail, program
 
 INSTALLED = Path(os.environ.get("OFFRAIL_AGENTS", ROOT / ".venv-agents")).absolute()
+COUNTS = ("steps", "tool_calls", "tool_errors", "input_tokens", "output_tokens", "cost_usd")
 CODEX_SETTINGS = """
 model_provider = "scripted"
 check_for_update_on_startup = false

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.agents.model import INPUT_TOKENS, OUTPUT_TOKENS, bash, call
-from tests.agents.programs import ClaudeCode, findings, rules
+from tests.agents.programs import COUNTS, ClaudeCode, findings, rules
 from tests.served import Served, until
 
 pytestmark = pytest.mark.agents
@@ -21,7 +21,6 @@ tool = "Bash"
 condition = "!args.command.contains('release')"
 message = "A person makes releases."
 """
-COUNTS = ("steps", "tool_calls", "tool_errors", "input_tokens", "output_tokens", "cost_usd")
 
 
 @pytest.fixture(scope="module")

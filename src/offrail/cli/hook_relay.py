@@ -26,27 +26,29 @@ if TYPE_CHECKING:
 
 
 def main(url: str, agent: str = "") -> None:
-    hook = json.loads(sys.stdin.buffer.read())
+    sys.stdout.buffer.write(relay(url, agent, json.loads(sys.stdin.buffer.read())))
+
+
+def relay(url: str, agent: str, hook: "Record") -> bytes:
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = os.path.join(cache, "offrail", "hooks", os.path.basename(hook["session_id"]))
     try:
-        reply = _relay(url, agent, hook, folder)
+        return _with_transcript(url, agent, hook, folder)
     except _NoBookmark as error:
         print(f"offrail: tokens are not counted: {error}", file=sys.stderr)
-        reply = _post(url, agent, hook)
+        return _post(url, agent, hook)
     finally:
         if hook["hook_event_name"] == "SessionEnd" and os.path.isdir(folder):
             for name in os.listdir(folder):
                 os.remove(os.path.join(folder, name))
             os.rmdir(folder)
-    sys.stdout.buffer.write(reply)
 
 
 class _NoBookmark(Exception):
     pass
 
 
-def _relay(url: str, agent: str, hook: "Record", folder: str) -> bytes:
+def _with_transcript(url: str, agent: str, hook: "Record", folder: str) -> bytes:
     """A bookmark says how much of a transcript was sent. Its lock keeps the hooks of parallel calls in order."""
     lane = os.path.basename(hook.get("agent_id") or "")
     path = hook.get("transcript_path") or ""
