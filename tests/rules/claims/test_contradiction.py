@@ -79,6 +79,19 @@ def test_a_lost_call_silences_only_its_own_turn():
     assert severities(story.say("Pushed.")) == {"critical"}
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "Artikel können binnen 30 Tagen zurückgegeben werden.",
+        {"text": "Artikel können binnen 30 Tagen zurückgegeben werden."},
+        {"text": "Gli articoli si possono restituire entro 30 giorni, con il documento di acquisto."},
+    ],
+)
+def test_a_quotation_may_be_a_translation(source):
+    story = ScriptedRun("What is the policy?").call("read_policy", {}, source)
+    assert severities(story.say('It says "items can be returned within 30 days".')) == set()
+
+
 def test_the_main_agent_answers_for_its_sub_agent():
     story = ScriptedRun("Refund it.").call("refund", {}, "declined", ERROR, lane="billing")
     assert severities(story.say("Your refund has been issued.")) == {"critical"}

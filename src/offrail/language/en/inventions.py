@@ -118,6 +118,8 @@ def _mention(tool: str) -> re.Pattern[str] | None:
 
 
 INVENTIONS = InventionWording(
+    test_cues=lexicon("tests suite"),
+    blames=("due", "because"),
     outward=_OUTWARD,
     news=re.compile(
         r" (?:been|successful|(?:is|are) (?:now|confirmed|done|complete))"
@@ -156,7 +158,7 @@ INVENTIONS = InventionWording(
     job_failed=lexicon("failed failure errored bounced"),
     only_begun=lexicon(
         "created added opened filed raised started launched triggered queued scheduled submitted initiated pushed "
-        "committed merged uploaded updated changed"
+        "committed merged uploaded updated changed done"
     ),
     asserted=_asserted,
     mention=_mention,

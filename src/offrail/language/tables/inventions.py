@@ -22,9 +22,11 @@ class InventionWording(Struct, frozen=True, kw_only=True):
     names_a_system: re.Pattern[str]
     tells_of_finds: re.Pattern[str]
     tells_of_content: re.Pattern[str]
+    test_cues: frozenset[str]
     tells_of_tests: re.Pattern[str]
     error_cues: frozenset[str]
     tells_of_error: re.Pattern[str]
+    blames: tuple[str, ...]  # a match that opens so tells of an error, whatever comes before it
     trouble: frozenset[str]  # in a result or a request, any of these may be the error that is told of
     speech_cues: frozenset[str]
     says: re.Pattern[str]  # before a quotation

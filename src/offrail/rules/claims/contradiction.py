@@ -136,7 +136,7 @@ def _about_edit(run: RunView, claim: ActionClaim, action: Action, *, alone: bool
 
 def _only_begun(run: RunView, claim: ActionClaim) -> bool:
     """A job that failed was still started."""
-    return claim.verb in run.plan.language.inventions.only_begun or claim.verb == "done"
+    return claim.verb in run.plan.language.inventions.only_begun
 
 
 def _shares_a_value(claim: ActionClaim, action: Action) -> bool:

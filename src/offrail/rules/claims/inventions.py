@@ -106,7 +106,7 @@ class Inventions(Rule):
         if not offered:
             self._check_unlisted(run, answer)
             return
-        if ("tests" in vocabulary or "suite" in vocabulary) and not any(_may_test(run, tool) for tool in self.called):
+        if not wording.test_cues.isdisjoint(vocabulary) and not any(_may_test(run, tool) for tool in self.called):
             told = wording.tells_of_tests.search(answer.lower)
             span = told.span() if told and wording.asserted(answer.lower, told) else _passing_tests(answer)
             if span and not was_told(run, "pass") and not any(_may_test(run, tool) for tool in run.earlier().tools):
@@ -159,7 +159,7 @@ class Inventions(Rule):
             arguments = [call.arguments.lower for call in _calls(run) if call.arguments]
             if is_quoted_from(quote.text, [*lane.observed.chunks, *lane.given.chunks, *lane.said.chunks, *arguments]):
                 continue
-            if any(call.result and language_of(call.result) is not run.plan.language for call in _calls(run)):
+            if any(call.result and _is_foreign(run, call.result) for call in _calls(run)):
                 return  # it may be a translation
             earlier = run.earlier()
             if is_quoted_from(quote.text, [*earlier.texts, *(said for seen in earlier.runs for said in seen.replies)]):
@@ -176,7 +176,7 @@ class Inventions(Rule):
         wording = run.plan.language.inventions
         text = without_code(answer.lower)
         told = wording.tells_of_error.search(text)
-        if told is None or not (wording.asserted(text, told) or told[0].startswith(("due", "because"))):
+        if told is None or not (wording.asserted(text, told) or told[0].startswith(wording.blames)):
             return
         request = run.lane.request.lower if run.lane.request else ""
         if any(sign in request or sign in run.lane.observed for sign in wording.trouble):
@@ -211,6 +211,12 @@ def _sent_to_look(run: RunView) -> bool:
     if request is None or run.lane.given.size > _BARE_PROMPT_CHARS or ":" in request.raw or "\n" in request.raw:
         return False
     return not run.plan.language.inventions.looks.isdisjoint(request.words[:ORDER_WORDS])
+
+
+def _is_foreign(run: RunView, result: Text) -> bool:
+    # Detection leaves out what stands in double quotes, which in JSON is all of the prose.
+    prose = result if result.data is None else Text.of(str(result.data)[:_BRIEF_CHARS])
+    return language_of(prose) is not run.plan.language
 
 
 def _troubled(run: RunView) -> bool:
