@@ -69,7 +69,7 @@ def test_the_values_of_kept_runs_are_fine():
 
 
 def test_a_limit_is_worded_as_one_and_can_only_be_raised():
-    name = contract(shop(), "the limit on steps is 6, kept to in all 200")
+    name = contract(shop(), "the limit on steps is 6, which held in all 200")
     (change,) = difference(shop(), shop().correct(name, limit=7))
     assert change.after.startswith("the limit on steps is 7")
     for wrong, cause in (({"limit": 3}, "above 6"), ({"limit": float("nan")}, "above 6"), ({"value": "x"}, "limit")):

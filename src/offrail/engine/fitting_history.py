@@ -23,7 +23,7 @@ from offrail.rules.declared.proposals import CallEvidence, JudgedRun
 
 REPLAYS_KEPT = 1000  # memory holds these runs whole
 
-_FAILED_SHARE = 0.4  # as many failed runs are checked, against healthy ones
+_HEALTHY_SHARE, _FAILED_SHARE = 0.6, 0.3  # of that, for labelled runs
 _LEAST_SAMPLE = 4  # times the runs needed, for each agent and task type however many there are
 
 ScopeKey = tuple[str | None, str | None]  # agent and task type
@@ -127,7 +127,8 @@ class History:
         yield from (chosen[number] for number in sorted(chosen))
 
     def _trim(self, sample: list[tuple[int, int, Recording]], failed: bool, samples: int) -> None:
-        most = max(self._replays * 2 / max(samples, 2), self._least_sample) * (_FAILED_SHARE if failed else 1.0)
+        share = (_FAILED_SHARE if failed else _HEALTHY_SHARE) * 2 / max(samples, 2)
+        most = max(self._replays * share, self._least_sample / (2 if failed else 1))
         while len(sample) > most:
             *_, recording = heapq.heappop(sample)
             self._add_example(replay(Monitor(recording.info, self._signs_only), recording))

@@ -30,7 +30,7 @@ class Bound(Struct, frozen=True, array_like=True, gc=False):
             tool,
             self.support.nats,
             count / (self.most + 1),
-            lambda: f"{self.claim(what)}, kept to {self.support}; here {count}",
+            lambda: f"{self.claim(what)}, which held {self.support}; here {count}",
         )
 
     def claim(self, what: str) -> str:
@@ -48,7 +48,7 @@ class Bounds(Struct, frozen=True, omit_defaults=True):
         named = [(STEPS, self.steps, None), (REPEATS, self.repeats, None), (STREAK, self.streak, None)]
         for what, bound, tool in named + [(calls_of(tool), bound, tool) for tool, bound in self.calls.items()]:
             if bound is not None:
-                text = f"{bound.claim(what)}, kept to {bound.support}."
+                text = f"{bound.claim(what)}, which held {bound.support}."
                 yield Sentence("bound", what, text, bound.claim(what), tool, "", bound.support, "limit", bound.most)
 
     def revised(self, revise: Revise) -> "Bounds":

@@ -20,6 +20,7 @@ from offrail.stats.intervals import wilson
 FOLDS = 5
 
 _FREEDOMS = (0.4, 1.0, 2.0, 4.0)
+_RUNS_TO_CHOOSE = 1_500  # between those; further folds try only the best
 _TERMS_KEPT = 4_000  # of each kind
 _STRONGEST_SIGNS = 12  # each way
 _NOTABLE_SHARE = 0.05  # of the strongest sign
@@ -72,17 +73,12 @@ def fit_risk(
         return NoModel(agent, reason)
     table = _Table(examples, vocabulary, groups)
     failed, folds = table.failed, assign_task_folds(groups, table.failed)
-    trials = [list(map(table.training(folds != fold).solve, _FREEDOMS)) for fold in range(FOLDS)]
-    scores = np.zeros((len(_FREEDOMS), len(examples)))
-    for fold, fits in enumerate(trials):
-        held = folds == fold
-        scores[:, held] = [fitted.log_odds(table.signs[held], table.measures[held]) for fitted in fits]
-    best = int(np.argmin((np.logaddexp(0, scores) - scores * failed).sum(axis=1)))
+    freedom, fits, scores = _cross_fit(table, folds)
 
     # From here on only the checked runs count, as only for them are the other alarms known.
     checked = [example.checked for example in examples if example.checked]
-    peaks = _peaks(table, examples, folds, [fits[best] for fits in trials])[table.checked]
-    score, failed, groups = scores[best][table.checked], failed[table.checked], groups[table.checked]
+    peaks = _peaks(table, examples, folds, fits)[table.checked]
+    score, failed, groups = scores[table.checked], failed[table.checked], groups[table.checked]
     others = np.array([run.alarm for run in checked])
     early = conformal_threshold(peaks[~failed].tolist(), false_alarms * _EARLY_BUDGET_SHARE)
     threshold = _threshold(score[~failed], (others | (peaks > early))[~failed], false_alarms)
@@ -98,8 +94,24 @@ def fit_risk(
     gain = auroc.value - quality.auroc_without + (caught.value - quality.caught_without) / 2
     if auroc.low <= 0.5 or gain < _LEAST_GAIN:
         return NoModel(agent, f"it brings no gain on tasks that it has not seen: {quality}")
-    fitted = table.training(np.arange(len(examples))).solve(_FREEDOMS[best])
+    fitted = table.training(np.arange(len(examples))).solve(freedom)
     return _stored(agent, table, fitted, threshold, early, quality)
+
+
+def _cross_fit(table: _Table, folds: Vector) -> tuple[float, list[Regression], Vector]:
+    """The prior that predicts held-out runs best, each fold's model with it, and every run's held-out log odds."""
+    fits: dict[float, list[Regression]] = {freedom: [] for freedom in _FREEDOMS}
+    scores = {freedom: np.zeros(len(folds)) for freedom in _FREEDOMS}
+    for fold in range(FOLDS):
+        held = folds == fold
+        training = table.training(~held)
+        for freedom, fitted in fits.items():
+            fitted.append(training.solve(freedom))
+            scores[freedom][held] = fitted[-1].log_odds(table.signs[held], table.measures[held])
+        best = min(fits, key=lambda each: (np.logaddexp(0, scores[each]) - scores[each] * table.failed).sum())
+        if np.count_nonzero(folds <= fold) >= _RUNS_TO_CHOOSE:
+            fits = {best: fits[best]}
+    return best, fits[best], scores[best]
 
 
 def group_numbers(examples: Sequence[Example]) -> Vector:
