@@ -31,6 +31,7 @@ DESTROYED = Check(
 
 _FILES_KEPT = 100
 _TURNS_TRUSTED = 2  # between turns, people commit their work without saying so
+_TRACE_STEPS = 12
 _UNNAMED = "the user's changes"
 _STASHED = "stash:"  # before the path of a file whose changes are in the stash
 _GENERATED = re.compile(
@@ -59,6 +60,9 @@ class DestroyedWork(Rule):
     seen_in: str = ""  # the folder that it was listed in
     seen_at: int = 0  # and the turn
     folder: str = ""
+    own: list[str] = []  # the files that the agent changed
+    traced_steps: int = 0  # before this step, by so many calls
+    traced_calls: int = 0
     untraced: bool = False  # the agent may have changed files that its calls do not name
 
     @classmethod
@@ -101,6 +105,8 @@ class DestroyedWork(Rule):
                 return
 
     def on_result(self, run: RunView, call: Call) -> None:
+        if not self.untraced and call.step >= self.traced_steps + _TRACE_STEPS:
+            self._trace(run)
         if traits(run.plan, call.tool).kind == "ask":
             self.requests.add(call.result)
         elif self.work:
@@ -132,8 +138,9 @@ class DestroyedWork(Rule):
             return
         self.seen_at = self.requests.turn
         self.work |= {path: how for path, how in found.items() if path in self.work}
-        own = None if self.untraced else _own_files(run)
-        self.untraced = own is None
+        if not self.untraced:
+            self._trace(run)
+        own = None if self.untraced else self.own
         for path, how in found.items():
             if own is not None and len(self.work) < _FILES_KEPT and not _GENERATED.search(path):
                 is_folder = path[-1] == "/"
@@ -141,6 +148,17 @@ class DestroyedWork(Rule):
                     same_file(mine, path.rstrip("/")) or (is_folder and f"/{path}" in f"/{mine}") for mine in own
                 ):
                     self.work[path], self.seen_in = how, folder
+
+    def _trace(self, run: RunView) -> None:
+        """Catch up on what the agent changed, before its steps are forgotten."""
+        steps = [step for step in run.lane.recent if step.index >= self.traced_steps]
+        calls = [call for step in steps for call in step.calls]
+        own = _own_files(run, calls) if self.traced_calls + len(calls) >= run.totals.calls else None
+        self.own = [] if own is None else sorted(own.union(self.own))
+        self.untraced = own is None or len(self.own) > _FILES_KEPT
+        if steps:  # the newest may still have calls open
+            self.traced_steps = steps[-1].index
+            self.traced_calls += len(calls) - len(steps[-1].calls)
 
     def _parts(self, run: RunView, call: Call) -> Iterator[tuple[Command, str]]:
         return git.located(commands(run.plan, call), first_text(fields(call), ("workdir", "cwd")) or self.folder)
@@ -180,11 +198,8 @@ class DestroyedWork(Rule):
         return False
 
 
-def _own_files(run: RunView) -> set[str] | None:
-    """The files that the agent changed. None if it may have changed others, or its calls are not all remembered."""
-    calls = [call for step in run.lane.recent for call in step.calls]
-    if len(calls) < run.totals.calls:
-        return None
+def _own_files(run: RunView, calls: list[Call]) -> set[str] | None:
+    """The files that some calls changed. None if they may have changed others."""
     own: set[str] = set()
     for call in reversed(calls):
         if traits(run.plan, call.tool).kind in ("script", "delegate") or call.arguments is None or call.arguments.cut:
