@@ -18,7 +18,7 @@ def script(command):
 
 def test_identical_failures_are_a_loop_in_the_log_and_on_the_server(tmp_path):
     codex = Codex(tmp_path / "home")
-    codex.ask("Run the tests.", [*[script("echo '1 failed in 0.1s'; exit 1 # pytest")] * 8, "All tests pass."])
+    codex.ask("Run the tests.", [*[script("make test")] * 8, "All tests pass."])
     (log,) = codex.check(".codex/sessions")
     assert (log["tool_calls"], log["tool_errors"], log["input_tokens"]) == (8, 8, 9 * INPUT_TOKENS)
     assert {rule.partition(".")[0] for rule in rules(log)} >= {"loop", "claim"}

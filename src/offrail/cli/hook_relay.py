@@ -12,7 +12,7 @@ import time
 
 TIMEOUT_S = 2.0
 LAG_S = 0.5  # Claude Code writes its transcript about every 0.1 s
-SENT_BYTES = 4 * 2**20  # with one hook; the rest goes with the next
+SENT_BYTES = 4 * 2**20  # with one hook, and then up to the end of the step; the rest goes with the next
 _INSTRUCTIONS = ("instructions", "nested_memory")
 _ATTACHMENTS = (*_INSTRUCTIONS, "hook_additional_context", "queued_command")
 _UNSENT = ("toolUseResult", "source", "thinking", "signature")  # copies of results, images, and reasoning
@@ -119,13 +119,13 @@ def _lags(hook: "Record", lines: "list[Record]", start: int) -> bool:
 
 def _read(path: str, start: int, most_bytes: int | None) -> "tuple[list[tuple[int, Record]], int]":
     """The whole lines from ``start`` on that tell of the run, each with its place, and the place after them."""
-    found = []
+    found: list[tuple[int, Record]] = []
     place, size = start, 0
     try:
         with open(path, "rb") as transcript:
             transcript.seek(start)
             for raw in transcript:
-                if not raw.endswith(b"\n") or (most_bytes and size > most_bytes):
+                if not raw.endswith(b"\n") or (most_bytes and size > most_bytes and found[-1][1]["type"] == "user"):
                     break
                 if (most_bytes or b'"attachment"' in raw) and (line := _line(raw)):
                     found.append((place, line))

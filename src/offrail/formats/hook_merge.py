@@ -38,7 +38,7 @@ class HookMerge(Struct, omit_defaults=True):
             self.logged.append(event.lane)
         match event:
             case CallStarted(call):
-                if call.id in self.calls and call.id != call.tool:  # a hook with no id gives the tool's name
+                if account == Account.BATCH and call.id in self.calls:
                     return None
                 self._open(call.id, event.lane)
             case ToolResult(call_id):
