@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-agents test-cluster test-nli lint bench
+.PHONY: demo test test-agents test-cluster test-lowest test-nli lint bench
 
 demo: $(VENV)/.server
 	$(BIN)/offrail demo
@@ -19,11 +19,21 @@ test-agents: $(VENV)/.dev
 test-cluster: $(VENV)/.dev
 	$(BIN)/pytest -q -m cluster
 
+# The oldest versions that pyproject.toml allows, under some tests that use each library.
+test-lowest:
+	$(PYTHON) -m venv --clear $(VENV)-lowest
+	$(VENV)-lowest/bin/python -m pip install --quiet uv
+	$(VENV)-lowest/bin/uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct --editable ".[cluster,embed,judge,otel,parquet]"
+	$(VENV)-lowest/bin/uv pip install --quiet --python $(VENV)-lowest httpx hypothesis pytest pytest-timeout
+	$(VENV)-lowest/bin/pytest -q tests/test_libraries.py tests/footprint/test_shell.py tests/guard/replay \
+		tests/quality/judges tests/quality/summaries tests/releases/test_stored.py tests/rules/calls \
+		tests/rules/declared/test_preconditions.py tests/server/service/test_notify.py
+
 # torch is large, and transformers needs an older tokenizers than the one pinned, so this has its own environment.
 test-nli:
 	$(PYTHON) -m venv $(VENV)-nli
 	grep -v '^tokenizers==' constraints.txt > $(VENV)-nli/constraints.txt
-	$(VENV)-nli/bin/python -m pip install --quiet --no-compile --constraint $(VENV)-nli/constraints.txt --editable ".[nli]" pytest pytest-timeout
+	$(VENV)-nli/bin/python -m pip install --quiet --no-compile --constraint $(VENV)-nli/constraints.txt --editable ".[embed,nli]" pytest pytest-timeout
 	HF_HUB_DISABLE_TELEMETRY=1 $(VENV)-nli/bin/pytest -q --noconftest -m nli tests/quality/grounding/test_entailment.py
 
 lint: $(VENV)/.dev

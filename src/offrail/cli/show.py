@@ -133,7 +133,7 @@ class _Timeline:
             case Prompt():
                 return [(event.role, self._quote(event.text), "bold" if event.role == "user" else "dim")]
             case Generation():
-                said = [("model", self._quote(event.text) or "(nothing)", "")] if event.text or not event.calls else []
+                said = [("model", self._quote(event.text) or "(nothing)", "")] if event.text or event.is_answer else []
                 ran = [
                     ("hosted", f"{one_line(c.tool)} {self._quote(c.arguments)}: {self._quote(c.result)}", "cyan")
                     for c in event.hosted
