@@ -3,6 +3,7 @@
 import heapq
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
@@ -20,12 +21,14 @@ from offrail.cli.options import (
     paths_to_read,
 )
 from offrail.engine.engine import Engine
-from offrail.engine.sessions import watch_runs
+from offrail.engine.monitor import Monitor
+from offrail.engine.sessions import Watcher
 from offrail.model.events import Data, Recording
 from offrail.model.findings import Severity, Verdict
 
 if TYPE_CHECKING:
     from offrail.engine.tally import VerdictCounts
+    from offrail.fleet.problems.occurrences import Occurrence
 
 Order = Literal["score", "cost", "tokens", "steps", "duration"]
 
@@ -76,7 +79,7 @@ def command(
 
     def listed() -> Iterator[_Row]:
         nonlocal failed
-        for recording, verdict in _verdicts(engine, runs, tally):
+        for recording, verdict in _verdicts(engine, runs, tally, whole=report is not None):
             failed = failed or _fails(verdict, Severity(fail_on))
             if report is not None:
                 report.add(recording, verdict)
@@ -100,20 +103,35 @@ def command(
     raise typer.Exit(2 if runs.bad else int(failed))
 
 
-def _verdicts(engine: Engine, runs: InputRuns, tally: "VerdictCounts | None") -> Iterator[tuple[Recording, Verdict]]:
+def _verdicts(
+    engine: Engine, runs: InputRuns, tally: "VerdictCounts | None", *, whole: bool
+) -> Iterator[tuple[Recording, Verdict]]:
+    """Only with ``whole`` do the recordings keep their events."""
     if tally is None:
-        yield from ((recording, monitor.verdict()) for recording, monitor in watch_runs(engine, runs, live=runs.live))
+        yield from runs.summaries(Watcher(engine, _verdict), live=runs.live)
         return
     from offrail.engine import problems
     from offrail.fleet.problems.alarm_losses import AlarmLosses
 
-    engine = problems.with_rules(engine, [AlarmLosses])
-    for recording, monitor in watch_runs(engine, runs, live=runs.live):
-        verdict = monitor.verdict()
-        tally.add(verdict, problems.alarms(monitor) if verdict.alarm else ())
-        absent = monitor.totals.absent
-        tally.partial += Data.CALLS in absent or Data.RESULTS in absent or Data.CALLS in monitor.totals.partial
+    watcher = Watcher(problems.with_rules(engine, [AlarmLosses]), partial(_tallied, whole))
+    for recording, verdict, alarms, incomplete in runs.summaries(watcher, live=runs.live):
+        tally.add(verdict, alarms)
+        tally.partial += incomplete
         yield recording, verdict
+
+
+def _verdict(recording: Recording, monitor: Monitor) -> tuple[Recording, Verdict]:
+    return msgspec.structs.replace(recording, events=[]), monitor.verdict()
+
+
+def _tallied(
+    whole: bool, recording: Recording, monitor: Monitor
+) -> tuple[Recording, Verdict, list["Occurrence"], bool]:
+    from offrail.engine import problems
+
+    heading, verdict = _verdict(recording, monitor)
+    incomplete = Data.CALLS in monitor.totals.absent or Data.RESULTS in monitor.totals.absent
+    return recording if whole else heading, verdict, problems.alarms(monitor) if verdict.alarm else [], incomplete
 
 
 def _ordered(rows: Iterator[_Row], sort: Order | None, top: int | None) -> list[_Row]:

@@ -2,21 +2,25 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
+from offrail.cli.parallel import read_ahead
 from offrail.cli.progress import ProgressLine
 from offrail.cli.terminal import complain, counted
 from offrail.engine.config import DEFAULT_FILE, Config
 from offrail.engine.engine import Engine
+from offrail.engine.sessions import Watcher
 from offrail.formats.files import FORMATS, BadInput, Reading
 from offrail.formats.local import find_logs
 from offrail.learned.profile import Profile
 from offrail.model.errors import InputError
 from offrail.model.events import Recording
+
+T = TypeVar("T")
 
 _PLACE_IN_FILE = re.compile(r"(?::\d+)?(?:\[\d+\])*$")
 _TRACE_ID = re.compile(r"[0-9a-f]{32}")
@@ -95,9 +99,19 @@ class InputRuns:
         return max((path for path in self._paths if recording.source.startswith(path)), key=len, default=None)
 
     def __iter__(self) -> Iterator[Recording]:
-        self._reading = Reading(self._paths, self._input_format, lambda: self.progress.show(self.count))
+        return self._counted(iter)
+
+    def summaries(self, watcher: Watcher[T], *, live: bool = False) -> Iterator[T]:
+        """Check the runs, on every core if there are many files."""
+        return watcher.summaries(self._counted(lambda reading: read_ahead(reading, watcher, self._tick)), live=live)
+
+    def _tick(self) -> None:
+        self.progress.show(self.count)
+
+    def _counted(self, read: Callable[[Reading], Iterable[T | BadInput]]) -> Iterator[T]:
+        self._reading = Reading(self._paths, self._input_format, self._tick)
         try:
-            for item in self._reading:
+            for item in read(self._reading):
                 if isinstance(item, BadInput):
                     self.bad += 1
                     self.progress.clear()

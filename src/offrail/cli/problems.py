@@ -21,9 +21,12 @@ from offrail.cli.options import (
 from offrail.cli.problem_report import ProblemSurvey, print_problems
 from offrail.engine import problems
 from offrail.engine.engine import Engine
-from offrail.engine.sessions import watch_runs
+from offrail.engine.monitor import Monitor
+from offrail.engine.sessions import Watcher
 from offrail.fleet.problems.comparison import compare_problems
+from offrail.fleet.problems.occurrences import Occurrence
 from offrail.model.errors import InputError
+from offrail.model.events import Recording
 
 TOP = 15
 
@@ -66,20 +69,43 @@ def command(
     raise typer.Exit(2 if survey.unreadable else int(any(each.change in ("new", "worse") for each in survey.problems)))
 
 
+class _RunProblems(msgspec.Struct):
+    recording: Recording  # without its events
+    started: float | None
+    occurrences: list[Occurrence]
+    calls: int
+    usd: float
+    expected_failures: int
+    left_out: int
+    blind_spots: list[str]
+
+    @staticmethod
+    def of(recording: Recording, monitor: Monitor) -> "_RunProblems":
+        failures = problems.failures(monitor)
+        return _RunProblems(
+            msgspec.structs.replace(recording, events=[]),
+            problems.started_at(monitor),
+            [*failures.found.values(), *problems.alarms(monitor)],
+            monitor.totals.calls,
+            monitor.totals.usd or 0.0,
+            failures.expected,
+            failures.left_out,
+            problems.blind_spots(monitor),
+        )
+
+
 def _survey(engine: Engine, paths: Sequence[str], input_format: str | None) -> ProblemSurvey:
     found, runs = problems.new_problem_set(engine), InputRuns(paths, input_format)
     survey = ProblemSurvey([])
-    for recording, monitor in watch_runs(engine, runs):
-        failures, started = problems.failures(monitor), problems.started_at(monitor)
-        occurrences = [*failures.found.values(), *problems.alarms(monitor)]
-        found.add_runs(started)
-        for occurrence in occurrences:
-            found.add(occurrence, recording.info.id, started, runs.path_of(recording) or "")
-        survey.tool_calls += monitor.totals.calls
-        survey.usd += monitor.totals.usd or 0.0
-        survey.expected_failures += failures.expected
-        survey.left_out += failures.left_out
-        survey.not_checked.update(problems.blind_spots(monitor))
+    for run in runs.summaries(Watcher(engine, _RunProblems.of)):
+        found.add_runs(run.started)
+        for occurrence in run.occurrences:
+            found.add(occurrence, run.recording.info.id, run.started, runs.path_of(run.recording) or "")
+        survey.tool_calls += run.calls
+        survey.usd += run.usd
+        survey.expected_failures += run.expected_failures
+        survey.left_out += run.left_out
+        survey.not_checked.update(run.blind_spots)
     survey.problems = found.ranked()
     survey.runs, survey.unreadable, survey.muted = found.runs, runs.bad, len(found) - len(survey.problems)
     survey.left_out += found.dropped

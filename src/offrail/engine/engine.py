@@ -37,6 +37,10 @@ class Engine:
         self.redact = Redactor(self.config.file.redact)
         self._rulesets: dict[tuple[str | None, str | None], RuleSet] = {}
 
+    def __reduce__(self) -> tuple[type["Engine"], tuple[object, ...]]:
+        """Another process is given only what an engine is made from."""
+        return Engine, (self.config, self.profile, self.rules)
+
     def ruleset(self, agent: str | None, task: str | None) -> RuleSet:
         found = self._rulesets.get((agent, task))
         if found is None:

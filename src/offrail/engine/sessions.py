@@ -2,15 +2,19 @@
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Generic, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from offrail.engine.engine import Engine
 from offrail.engine.monitor import Monitor
 from offrail.footprint.memory import LIMIT_CHARS
-from offrail.footprint.session import OUTGROWN, Recall, Seen
+from offrail.footprint.session import OUTGROWN, RUNS_KEPT, Recall, Seen
 from offrail.model.events import Data, Recording
+
+T = TypeVar("T")
 
 KEPT_CHARS = 16_000_000  # of all sessions together
 SESSIONS_KEPT = 20_000  # the last of these may be only a note that their runs were forgotten
@@ -65,12 +69,13 @@ class Sessions:
 
     def add(self, monitor: Monitor, file: str = "") -> None:
         """Keep what a run saw, now that it is over."""
-        name = monitor.info.session
-        if not name:
-            return
-        seen, sessions = seen_by(monitor), self._sessions
+        if monitor.info.session:
+            self.keep(monitor.info.session, monitor.info.id, seen_by(monitor), file)
+
+    def keep(self, name: str, run: str, seen: Seen, file: str) -> None:
+        sessions = self._sessions
         runs = sessions.pop(name, _Runs())
-        kept = (*runs.kept, _Kept(seen, monitor.info.id, file, self.added))
+        kept = (*runs.kept, _Kept(seen, run, file, self.added))
         sessions[name] = _Runs(kept[-RUNS_LISTED:], runs.forgotten or len(kept) > RUNS_LISTED)
         weight = seen.chars + _RUN_CHARS
         self._queue.append((name, self.added, weight))
@@ -112,48 +117,117 @@ def _file(recording: Recording) -> str:
     return _PLACE.sub("", recording.source)
 
 
-def watch_runs(
-    engine: Engine, recordings: Iterable[Recording], *, live: bool = False
-) -> Iterator[tuple[Recording, Monitor]]:
-    """Each run with the monitor that has checked it, in the order given. Sessions are independent of one another.
+_Drawn = list[tuple[float | None, int, str | None]]  # enough of some earlier runs to tell them from others
 
-    An export may list the newest run first. So a run that lacked evidence waits, with those after it, until
-    `HELD_CHARS` more have been read. With ``live`` none waits.
-    """
-    sessions = Sessions()
-    held: deque[tuple[Recording, Monitor, int]] = deque()
-    held_chars = 0
 
-    def watch(recording: Recording, number: int) -> Monitor:
-        monitor = engine.monitor(recording.info)
+class Watched(Struct, Generic[T]):
+    """A run that has been checked, and what its session needs to know of it."""
+
+    recording: Recording
+    summary: T
+    seen: Seen | None
+    drew: tuple[float | None, _Drawn] | None  # if it asked for earlier runs: as of when, and what it was given
+    started: float | None
+    weight: int
+    faulty: bool
+
+    @property
+    def may_gain(self) -> bool:
+        return self.drew is not None and self.started is not None
+
+
+class Watcher(Generic[T]):
+    """Checks recorded runs, each with the evidence of its session, and keeps only what ``summarise`` makes of them."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        summarise: Callable[[Recording, Monitor], T],
+        prepare: Callable[[Recording], Recording] | None = None,
+    ) -> None:
+        self._engine, self._summarise, self._prepare = engine, summarise, prepare
+        self._sessions = Sessions()
+
+    def another(self) -> "Watcher[T]":
+        """One that has seen no run."""
+        return Watcher(self._engine, self._summarise, self._prepare)
+
+    def ahead(self, recording: Recording) -> Watched[T]:
+        """Check a run for the `summaries` of another process, which needs its events only to check it again."""
+        watched = self._add(recording)
+        if watched.drew is None and not watched.faulty:
+            watched.recording = structs.replace(recording, events=[])
+        return watched
+
+    def summaries(self, runs: Iterable[Recording | Watched[T]], *, live: bool = False) -> Iterator[T]:
+        """In the order given. Sessions are independent of one another.
+
+        An export may list the newest run first. So a run that lacked evidence waits, with those after it, until
+        `HELD_CHARS` more have been read. With ``live`` none waits.
+        """
+        held: deque[tuple[Watched[T], int]] = deque()
+        held_chars = 0
+
+        def release(room: int) -> Iterator[T]:
+            nonlocal held_chars
+            while held and (held_chars > room or not held[0][0].may_gain):
+                watched, number = held.popleft()
+                held_chars -= watched.weight
+                if watched.may_gain and self._sessions.grew(watched.recording.info.session, number, watched.started):
+                    watched = self._watch(watched.recording, number)
+                yield watched.summary
+
+        for run in runs:
+            number = self._sessions.added
+            watched = self._add(run)
+            if live or not (held or watched.may_gain):
+                yield watched.summary
+                continue
+            held.append((watched, number))
+            held_chars += watched.weight
+            yield from release(HELD_CHARS)
+        yield from release(0)
+
+    def _add(self, run: Recording | Watched[T]) -> Watched[T]:
+        sessions, number = self._sessions, self._sessions.added
+        if isinstance(run, Recording):
+            run = self._watch(self._prepare(run) if self._prepare else run, number)
+        elif run.faulty or (run.drew and run.drew[1] != _drawn(sessions.recall(run.recording, number)(run.drew[0]))):
+            run = self._watch(run.recording, number)  # the process that checked it had not seen all of its session
+        info = run.recording.info
+        if info.session and run.seen is not None:
+            sessions.keep(info.session, info.id, run.seen, _file(run.recording))
+        return run
+
+    def _watch(self, recording: Recording, number: int) -> Watched[T]:
+        monitor, drew = self._engine.monitor(recording.info), None
+
+        def recall(began: float | None) -> Iterable[Seen]:
+            nonlocal drew
+            earlier = list(self._sessions.recall(recording, number)(began))
+            drew = began, _drawn(earlier)
+            return earlier
+
         if recording.info.session:
-            monitor.session.recall = sessions.recall(recording, number)
+            monitor.session.recall = recall
         observe = monitor.observe
         for event in recording.events:
             observe(event)
-        return monitor
+        totals, seen = monitor.totals, seen_by(monitor) if recording.info.session else None
+        weight = totals.read_chars + totals.written_chars + _MONITOR_CHARS
+        summary = self._summarise(recording, monitor)
+        return Watched(recording, summary, seen, drew, totals.started, weight, bool(monitor.faults))
 
-    def release(room: int) -> Iterator[tuple[Recording, Monitor]]:
-        nonlocal held_chars
-        while held and (held_chars > room or not _may_gain(held[0][1])):
-            recording, monitor, number = held.popleft()
-            held_chars -= _weight(monitor)
-            if _may_gain(monitor) and sessions.grew(recording.info.session, number, monitor.totals.started):
-                monitor = watch(recording, number)
-            yield recording, monitor
 
-    for recording in recordings:
-        number = sessions.added
-        monitor = watch(recording, number)
-        if recording.info.session:
-            sessions.add(monitor, _file(recording))
-        if live or not (held or _may_gain(monitor)):
-            yield recording, monitor
-            continue
-        held.append((recording, monitor, number))
-        held_chars += _weight(monitor)
-        yield from release(HELD_CHARS)
-    yield from release(0)
+def _drawn(newest_first: Iterable[Seen]) -> _Drawn:
+    return [(seen.ended, seen.chars, seen.gap) for seen in islice(newest_first, RUNS_KEPT + 1)]
+
+
+def watch_runs(
+    engine: Engine, recordings: Iterable[Recording], *, live: bool = False
+) -> Iterator[tuple[Recording, Monitor]]:
+    """Each run with the monitor that has checked it."""
+    return Watcher(engine, lambda recording, monitor: (recording, monitor)).summaries(recordings, live=live)
 
 
 def recall_among(engine: Engine, recording: Recording, others: Iterable[Recording]) -> Recall:
@@ -168,11 +242,3 @@ def recall_among(engine: Engine, recording: Recording, others: Iterable[Recordin
         return sessions.recall(recording, sessions.added if number is None else number)(began)
 
     return recall
-
-
-def _may_gain(monitor: Monitor) -> bool:
-    return monitor.session.asked and bool(monitor.info.session) and monitor.totals.started is not None
-
-
-def _weight(monitor: Monitor) -> int:
-    return monitor.totals.read_chars + monitor.totals.written_chars + _MONITOR_CHARS

@@ -32,6 +32,10 @@ class Traces:
     def add(self, span: Span, source: str) -> None:
         self._spans.setdefault(span.trace_id, (source, []))[1].append(span)
 
+    def extend(self, later: "Traces") -> None:
+        for trace_id, (source, spans) in later._spans.items():
+            self._spans.setdefault(trace_id, (source, []))[1].extend(spans)
+
     def recordings(self) -> Iterator[Item]:
         if not self._spans:
             return

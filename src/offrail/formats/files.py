@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from functools import partial
 from os import PathLike
-from typing import cast
+from typing import NamedTuple, TypeVar, cast
 
 from offrail.formats.file_reader import FileReader, Item, Traces
 from offrail.formats.folders import event_files, is_data, is_wanted, list_files
@@ -17,14 +17,22 @@ from offrail.formats.readers.reader import BadInput
 from offrail.formats.readers.registry import FORMATS, UNRECOGNISED
 from offrail.model.errors import InputError
 
-__all__ = ["FORMATS", "BadInput", "Reading", "read_paths"]
+__all__ = ["FORMATS", "BadInput", "InputFile", "Reading", "read_paths"]
 
 _ARCHIVE_DEPTH = 2  # so that an archive of Inspect's logs, which are archives, is read
 _SQLITE = b"SQLite format 3\0"
 _INSPECT_HEADERS = ("header.json", "_journal/start.json")
 
+T = TypeVar("T")
+
 _Opener = Callable[[], io.BufferedReader]
 _Found = Generator[Item, None, bool]  # it returns whether it read or reported anything
+
+
+class InputFile(NamedTuple):
+    path: str
+    insist: bool  # only then is an unknown format reported
+    size: int  # 0 for anything but a regular file
 
 
 def read_paths(paths: Iterable[str | PathLike[str]], input_format: str | None = None) -> Iterator[Item]:
@@ -42,12 +50,14 @@ class Reading:
         tick: Callable[[], None] = lambda: None,
     ) -> None:
         self._tick = tick
-        self._format = input_format and input_format.lower()
-        if self._format is not None and self._format not in FORMATS:
+        self.input_format = input_format and input_format.lower()
+        if self.input_format is not None and self.input_format not in FORMATS:
             raise InputError(f"there is no input format {input_format!r}; choose from {', '.join(FORMATS)}")
-        self._paths = [os.fspath(path) for path in paths]
-        self._traces = Traces()
-        self._total_bytes = self._done_bytes = 0
+        names = [os.fspath(path) for path in paths]
+        self._listed = {path: _files_in(path) for path in names}
+        self.files = [file for files in self._listed.values() for file in files]
+        self.traces = Traces()
+        self._total_bytes, self._done_bytes = sum(file.size for file in self.files), 0
         self._file: io.BufferedReader | None = None
 
     def share_read(self) -> float | None:
@@ -59,21 +69,23 @@ class Reading:
         return min((self._done_bytes + within) / self._total_bytes, 1.0) if self._total_bytes else None
 
     def __iter__(self) -> Iterator[Item]:
-        listed = {path: list_files(path) if os.path.isdir(path) else [path] for path in self._paths}
-        files = (name for names in listed.values() for name in names if os.path.isfile(name))
-        self._total_bytes = sum(map(os.path.getsize, files))
-        for path, names in listed.items():
+        return self.items(self.read_file)
+
+    def items(self, read_file: Callable[[InputFile], Generator[T, None, bool]]) -> Iterator[T | Item]:
+        """``read_file`` is given each of `files` in turn."""
+        for path, files in self._listed.items():
             found = False
-            for name in names:
-                found |= yield from self._read_path(name, insist=name == path or is_data(name))
+            for file in files:
+                found |= yield from read_file(file)
+                self._done_bytes += file.size
             if not found:
-                yield _nothing_in(path, is_folder=names != [path])
-        for item in self._traces.recordings():
+                yield _nothing_in(path, is_folder=[file.path for file in files] != [path])
+        for item in self.traces.recordings():
             yield item
             self._tick()
 
-    def _read_path(self, path: str, *, insist: bool) -> _Found:
-        """Only with ``insist`` is an unknown format reported."""
+    def read_file(self, listed: InputFile) -> _Found:
+        path, insist, _ = listed
         name = "<stdin>" if path == "-" else path.encode("utf-8", "replace").decode()
         try:
             if path != "-" and os.path.isdir(path):
@@ -86,9 +98,7 @@ class Reading:
                     from offrail.formats.readers.opencode import database_records
 
                     return (yield from self._read(database_records(path), name, insist=insist))
-                found = yield from self._read_stream(file, name, 0, insist=insist)
-                self._done_bytes += file.tell() if file.seekable() else 0
-                return found
+                return (yield from self._read_stream(file, name, 0, insist=insist))
         except OSError as error:
             broken = os.path.islink(path) and not os.path.exists(path)
             yield BadInput(name, "skipped, since it is a broken link" if broken else error.strerror or str(error))
@@ -127,7 +137,14 @@ class Reading:
         return True
 
     def _read(self, records: Iterable[FileRecord], name: str, *, insist: bool) -> _Found:
-        return FileReader(name, self._format, self._traces).read(records, self._tick, insist=insist)
+        return FileReader(name, self.input_format, self.traces).read(records, self._tick, insist=insist)
+
+
+def _files_in(path: str) -> list[InputFile]:
+    return [
+        InputFile(name, name == path or is_data(name), os.path.getsize(name) if os.path.isfile(name) else 0)
+        for name in (list_files(path) if os.path.isdir(path) else [path])
+    ]
 
 
 def _open(path: str) -> io.BufferedReader:
