@@ -50,7 +50,15 @@ def command(
     earlier = Profile.load(corrections).corrections if corrections else _corrections_in(out)
     runs = InputRuns(paths, input_format)
     try:
-        fitted = fit(runs, load_config(config), false_alarms, set(keep or ()), labels=known, corrections=earlier)
+        fitted = fit(
+            runs,
+            load_config(config),
+            false_alarms,
+            set(keep or ()),
+            labels=known,
+            corrections=earlier,
+            check_all=runs.summaries,
+        )
     except TooFewRuns as error:
         _print_left_out(error.left_out)
         raise

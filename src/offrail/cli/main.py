@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 from offrail.cli.app import new_app
 from offrail.model.errors import OffrailError
 
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
 
 # Each lives in the module of its name, as a function `command` or a Typer `app`, and is imported only when used.
@@ -100,3 +100,5 @@ def main() -> None:
 
         complain(str(error))
         sys.exit(2)
+    finally:
+        gc.freeze()  # or else the interpreter searches everything for cycles as it ends

@@ -6,7 +6,7 @@ from math import ceil, log1p
 from msgspec import Struct, structs
 
 from offrail.engine.config import Config
-from offrail.engine.fitting_history import REPLAYS_KEPT, History, LabelledRun, LeftOut, ScopeKey
+from offrail.engine.fitting_history import REPLAYS_KEPT, CheckAll, History, LabelledRun, LeftOut, ScopeKey
 from offrail.engine.fitting_scope import FEWEST_RUNS, FittedScope, fit_scope, runs_needed
 from offrail.engine.score import score
 from offrail.learned.corrections import Correction, accept_values
@@ -61,11 +61,12 @@ def fit(
     labels: Mapping[str, Label] | None = None,
     accept: Collection[str] = (),
     corrections: Iterable[Correction] = (),
+    check_all: CheckAll | None = None,
 ) -> Fitted:
     """Learn a profile. ``keep`` holds the ids of runs that a person found healthy, whatever the rules say.
 
     The values that those runs show are allowed from now on, and so are those of the runs in ``accept``, which are
-    otherwise not learned from.
+    otherwise not learned from. ``check_all`` is a quicker way to have a watcher check all of ``recordings``.
     """
     if not 0.0 < false_alarms <= HIGHEST_FALSE_ALARMS:
         raise InputError(
@@ -73,7 +74,7 @@ def fit(
         )
     needed = runs_needed(false_alarms)
     history = History(config, labels or {}, max(REPLAYS_KEPT, 4 * needed), needed)
-    history.read_all(recordings, keep, accept)
+    history.read_all(recordings, keep, accept, check_all)
     labelled = sum(map(len, history.examples.values()))
     if labels and not history.matched:
         raise InputError(f"no label has the id of a run. The first is {next(iter(labels))!r}")

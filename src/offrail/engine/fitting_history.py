@@ -1,7 +1,7 @@
 """Reading the runs to fit on: each is replayed once, and only what fitting needs is kept of it."""
 
 import heapq
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from msgspec import Struct, structs
 
@@ -9,7 +9,7 @@ from offrail.engine.config import Config
 from offrail.engine.engine import Engine
 from offrail.engine.monitor import Monitor
 from offrail.engine.ruleset import RuleSet
-from offrail.engine.sessions import watch_runs
+from offrail.engine.sessions import Watcher
 from offrail.footprint.run import Totals
 from offrail.footprint.text import digest
 from offrail.learned.evidence.features import RunFeatures
@@ -72,6 +72,25 @@ class ScopeRuns:
         return [(self.features[index][1], kept.get(index)) for index in order]
 
 
+class Observed(Struct):
+    """What fitting needs of a monitor that has checked a run."""
+
+    recording: Recording
+    totals: Totals
+    faults: list[str]
+    features: FeatureRule | None
+    example: ExampleRule | None
+    evidence: CallEvidence | None
+
+    @staticmethod
+    def of(recording: Recording, monitor: Monitor) -> "Observed":
+        rules = monitor.rule(FeatureRule), monitor.rule(ExampleRule), monitor.rule(CallEvidence)
+        return Observed(recording, monitor.totals, list(monitor.faults.values()), *rules)
+
+
+CheckAll = Callable[[Watcher[Observed]], Iterable[Observed]]
+
+
 def ended(recording: Recording) -> Recording:
     events = recording.events
     if events and isinstance(events[-1], RunEnded) and not events[-1].lane:
@@ -103,10 +122,21 @@ class History:
         self._least_sample = _LEAST_SAMPLE * needed
         self._signs_only = RuleSet(self.engine.ruleset(None, None).plan, [ExampleRule])
 
-    def read_all(self, recordings: Iterable[Recording], keep: Collection[str], accept: Collection[str]) -> None:
-        vouched = {*keep, *accept}
-        for recording, monitor in watch_runs(self.engine, self._to_check(map(ended, recordings), vouched)):
-            self._note(recording, monitor, recording.info.id in keep, recording.info.id in vouched)
+    def read_all(
+        self,
+        recordings: Iterable[Recording],
+        keep: Collection[str],
+        accept: Collection[str],
+        check_all: CheckAll | None,
+    ) -> None:
+        vouched, watcher = {*keep, *accept}, Watcher(self.engine, Observed.of, ended)
+        if check_all is None or self._labels:  # which labelled runs to check is known only once all have been read
+            runs: Iterable[Observed] = watcher.summaries(self._to_check(map(ended, recordings), vouched))
+        else:
+            runs = check_all(watcher)
+        for count, run in enumerate(runs, 1):
+            self.read = max(self.read, count)
+            self._note(run, run.recording.info.id in keep, run.recording.info.id in vouched)
 
     def _to_check(self, recordings: Iterable[Recording], vouched: set[str]) -> Iterator[Recording]:
         samples: dict[tuple[ScopeKey, bool], list[tuple[int, int, Recording]]] = {}
@@ -131,14 +161,14 @@ class History:
         most = max(self._replays * share, self._least_sample / (2 if failed else 1))
         while len(sample) > most:
             *_, recording = heapq.heappop(sample)
-            self._add_example(replay(Monitor(recording.info, self._signs_only), recording))
+            self._add_example(Observed.of(recording, replay(Monitor(recording.info, self._signs_only), recording)))
 
-    def _note(self, recording: Recording, monitor: Monitor, kept: bool, accepted: bool) -> None:
-        info = recording.info
+    def _note(self, observed: Observed, kept: bool, accepted: bool) -> None:
+        recording, info = observed.recording, observed.recording.info
         label = self._labels.get(info.id)
-        totals, rule = monitor.totals, monitor.rule(FeatureRule)
+        totals, rule = observed.totals, observed.features
         if rule is None or not totals.steps:
-            reason = "it has no steps" if rule else f"it could not be read: {', '.join(monitor.faults.values())}"
+            reason = "it has no steps" if rule else f"it could not be read: {', '.join(observed.faults)}"
             self.left_out.append(LeftOut(info.id, recording.source, reason))
             return
         run = rule.features
@@ -149,9 +179,9 @@ class History:
         if label is not None:
             if label.group is not None:
                 run.likeness = digest(label.group)
-            if checked := self._add_example(monitor, checked=True):
+            if checked := self._add_example(observed, checked=True):
                 self.labelled.append(LabelledRun(recording, run, totals, label.failed, checked))
-            if evidence := monitor.rule(CallEvidence):
+            if evidence := observed.evidence:
                 self.judged.append(JudgedRun(evidence, label.failed, run.likeness))
             if label.failed:
                 return
@@ -163,12 +193,12 @@ class History:
         for key in dict.fromkeys(((info.agent, info.task), (info.agent, None))):
             self.scopes.setdefault(key, ScopeRuns(self._replays)).add(run, recording, label is not None)
 
-    def _add_example(self, monitor: Monitor, checked: bool = False) -> Checked | None:
-        rule, info = monitor.rule(ExampleRule), monitor.info
-        if rule is None or not monitor.totals.steps:
+    def _add_example(self, observed: Observed, checked: bool = False) -> Checked | None:
+        rule, info = observed.example, observed.recording.info
+        if rule is None or not observed.totals.steps:
             return None
         label, terms = self._labels[info.id], self.vocabulary.encode(rule)
-        example = Example(info.id, label.failed, label.group, rule.request, terms, measures(monitor.totals))
+        example = Example(info.id, label.failed, label.group, rule.request, terms, measures(observed.totals))
         example.checked = Checked(rule.steps) if checked else None
         self.examples.setdefault(info.agent, []).append(example)
         return example.checked
