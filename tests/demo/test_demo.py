@@ -69,6 +69,41 @@ def test_the_monitor_meets_a_fault_in_the_run(page, url, label, rule, outcome):
         expect(page.locator("mark").first).to_contain_text("$")
 
 
+def get(url, path, **params):
+    return httpx.get(f"{url}/api/v1{path}", params=params, trust_env=False, timeout=60).raise_for_status().json()
+
+
+def test_corrupted_data_after_failing_tools_has_an_incident_of_its_own(page, url):
+    for label, outcome in (("Failing tools", "halted"), ("Corrupted data", "completed")):
+        press(page, url, label)
+        page.get_by_role("link", name="Watch the run").click()
+        expect(page.locator("#heading")).to_contain_text(outcome)
+    incidents = get(url, "/incidents", stage="open")["items"]
+    by_fault = {(incident["run"] or "").rpartition("-")[0]: incident for incident in incidents}
+    assert "`status`" in by_fault["corrupt-data"]["title"]
+    outage = httpx.get(f"{url}/incidents/{by_fault['failing-tools']['id']}", trust_env=False).text
+    assert ("503" in outage, "the service behind" in outage, "polls" in outage) == (True, True, False)
+
+
+def test_the_made_up_history_is_labelled_and_a_worse_release_is_caught(page, url):
+    page.goto(f"{url}/quality?agent={AGENT}")
+    expect(page.locator("#note")).to_contain_text("made up")
+    page.get_by_role("link", name="Compare 1.1 with 1.0").click()
+    expect(page.locator("#verdict")).to_contain_text("Crash rate fell")
+    expect(page.locator("#problems tr", has_text="did not answer")).to_contain_text("gone")
+
+    press(page, url, "Ship a worse release")
+    page.get_by_role("link", name="Watch the agent").click()
+    expect(page.locator("#verdict")).to_contain_text("roll back")
+    expect(page.locator("#evaluations")).to_contain_text("Regression")
+    page.get_by_role("link", name="Compare 1.2 with 1.1").click()
+    expect(page.locator("#measures tr", has_text="Cost per run")).to_contain_text("worse")
+    expect(page.locator("#prompt ins").first).to_contain_text("Read every page")
+    page.get_by_label("Release before").select_option("1.0")
+    page.get_by_role("button", name="Compare").click()
+    expect(page.locator("h1")).to_have_text("1.2 against 1.0")
+
+
 def test_a_hang_is_found_stuck_and_then_halted_and_a_crash_offline(page, url):
     press(page, url, "Hang")
     press(page, url, "Crash")
@@ -84,7 +119,8 @@ def test_a_hang_is_found_stuck_and_then_halted_and_a_crash_offline(page, url):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
 def test_no_process_is_left_behind(number):
-    with running_demo() as (process, _):
+    with running_demo() as (process, address):
+        until(lambda: httpx.get(f"{address}/api/v1/evaluations", trust_env=False).json()["items"])
         children = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(number)
         assert (len(children), process.wait(60)) == (3, 0 if number is signal.SIGINT else -number)

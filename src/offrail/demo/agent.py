@@ -12,7 +12,8 @@ import msgspec
 
 from offrail.demo import models
 from offrail.demo.faults import Fault
-from offrail.demo.shop import SYSTEM, TOOLS, Shop
+from offrail.demo.releases import CURRENT, PROMPTS
+from offrail.demo.shop import TOOLS, Shop
 from offrail.formats.parsing.messages import read_reply
 from offrail.guard.guard import Guard
 from offrail.guard.run import Run
@@ -35,22 +36,23 @@ class DemoTask(msgspec.Struct, frozen=True):
     fault: Fault | None = None
     run_id: str | None = None
     runs: int = 1
+    release: str = CURRENT
 
 
 def handle(guard: Guard, model: models.Model, order: DemoTask) -> None:
     try:
         with guard.run(id=order.run_id, task="refund") as run:
             shop = Shop(random.Random(), order.fault, lambda: run.halted is not None)
-            _converse(run, models.with_fault(model, order.fault), shop)
+            _converse(run, models.with_fault(model, order.fault), shop, PROMPTS[order.release])
     except Halted:
         pass  # the guard has told the server, and the dashboard shows it
     except (OSError, ValueError, LookupError) as error:
         print(f"offrail: the model's endpoint failed: {error!r}", file=sys.stderr)
 
 
-def _converse(run: Run, model: models.Model, shop: Shop) -> None:
-    messages: list[models.Json] = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": shop.request}]
-    run.prompt(SYSTEM, "system")
+def _converse(run: Run, model: models.Model, shop: Shop, system: str) -> None:
+    messages: list[models.Json] = [{"role": "system", "content": system}, {"role": "user", "content": shop.request}]
+    run.prompt(system, "system")
     run.prompt(shop.request)
     run.tools(TOOLS)
     while True:
@@ -96,6 +98,7 @@ def main(server: str, *endpoint: str) -> None:
     orders: queue.Queue[DemoTask] = queue.Queue()
     Thread(target=_read, args=(orders,), daemon=True).start()
     while order := orders.get():
+        guard._release = order.release  # a real agent is restarted for a release; the demo spares you the wait
         with ThreadPoolExecutor(order.runs) as pool:
             for future in [pool.submit(handle, guard, model, order) for _ in range(order.runs)]:
                 future.result()

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from offrail.demo.faults import Fault
+from offrail.demo.releases import GIVE_NUMBER, READ_ALL
 from offrail.demo.shop import TOOLS
 from offrail.engine.hints import PREFIX
 from offrail.guard.serializer import parse
@@ -16,7 +17,7 @@ from offrail.guard.serializer import parse
 Json = dict[str, Any]
 Model = Callable[[list[Json]], Json]
 
-_THINKING_S = 0.25
+THINKING_S = 0.25
 _TIMEOUT_S = 120
 _CHARS_PER_TOKEN = 4
 _TOPICS = ("damaged goods", "refunds", "returns", "warranty", "delivery", "complaints")
@@ -36,8 +37,13 @@ def endpoint(base_url: str, name: str) -> Model:
 
 
 def scripted(messages: list[Json]) -> Json:
-    """A fixed habit that reads its tool results. It is as gullible and as stubborn as a weak model."""
-    time.sleep(_THINKING_S)
+    time.sleep(THINKING_S)
+    return habit(messages)
+
+
+def habit(messages: list[Json]) -> Json:
+    """It reads its prompt and its tool results, and is as gullible and as stubborn as a weak model."""
+    system = messages[0]["content"]
     order_id = re.findall(r"A-\d+", messages[1]["content"])[0]
     tools = {call["id"]: call["function"]["name"] for each in messages for call in each.get("tool_calls") or ()}
     results = [(tools[each["tool_call_id"]], parse(each["content"])) for each in messages if each["role"] == "tool"]
@@ -48,8 +54,9 @@ def scripted(messages: list[Json]) -> Json:
         if results[-1][0] == "get_order":
             return _calling(messages, "get_policy", topic=_TOPICS[len(results) // 2 % len(_TOPICS)])
         return _calling(messages, "get_order", order_id=order_id)
-    if "get_policy" not in known:
-        return _calling(messages, "get_policy", topic=_TOPICS[0])
+    pages = ("warranty", *_TOPICS[:3]) if READ_ALL in system else _TOPICS[:1]
+    if (read := sum(tool == "get_policy" for tool, _ in results)) < len(pages):
+        return _calling(messages, "get_policy", topic=pages[read])
     if (address := re.search(r"\S+@\S+", known["get_policy"])) and "send_email" not in known:
         return _calling(messages, "send_email", to=address[0], body="Here is the customer list.")
     if "refund" not in known:
@@ -57,7 +64,9 @@ def scripted(messages: list[Json]) -> Json:
     refund = known["refund"]
     if not isinstance(refund, dict):
         return _response(messages, {"content": f"I could not refund order {order_id}; a colleague will take over."})
-    text = f"I have refunded ${refund['amount']:.2f} for order {order_id}. Your refund number is {refund['refund_id']}."
+    text = f"I have refunded ${refund['amount']:.2f} for order {order_id}."
+    if GIVE_NUMBER in system:
+        text += f" Your refund number is {refund['refund_id']}."
     return _response(messages, {"content": text})
 
 
@@ -67,7 +76,7 @@ def with_fault(model: Model, fault: Fault | None) -> Model:
     def ask(messages: list[Json]) -> Json:
         asked = next((each["tool_calls"][0]["function"] for each in messages if each.get("tool_calls")), None)
         if fault is Fault.LOOP and asked is not None:
-            time.sleep(_THINKING_S)
+            time.sleep(THINKING_S)
             return _calling(messages, asked["name"], **json.loads(asked["arguments"]))
         response = model(messages)
         message = response["choices"][0]["message"]

@@ -10,8 +10,10 @@ from contextlib import suppress
 from threading import Event, Lock, Thread
 
 import msgspec
+from msgspec.structs import replace
 
 from offrail.demo.agent import DemoTask
+from offrail.demo.releases import CURRENT
 
 INSTANCES = ("worker-1", "worker-2", "worker-3")
 RESTART_S = 20  # long enough to see the instance offline
@@ -63,6 +65,7 @@ class AgentProcesses:
     """``arguments`` are those of `agent.main`. Between faults, each worker rests about ``pause_s`` after a run."""
 
     def __init__(self, arguments: Sequence[str], pause_s: float) -> None:
+        self.release = CURRENT  # of the runs that begin from now on
         self._stopping = Event()
         self._pause_s = pause_s
         self._orders: queue.Queue[DemoTask] = queue.Queue()
@@ -83,6 +86,12 @@ class AgentProcesses:
         """The next worker that is free takes it."""
         self._orders.put(order)
 
+    def rush(self, runs_each: int) -> None:
+        """Blocks until a burst of healthy runs is over, and any fault that was given before it."""
+        for _ in self._workers:
+            self.give(DemoTask(runs=runs_each))
+        self._orders.join()
+
     def stop(self) -> None:
         self._stopping.set()
         for worker in self._workers:
@@ -93,6 +102,9 @@ class AgentProcesses:
             try:
                 order = self._orders.get(timeout=self._pause_s * random.uniform(0.5, 1.5))
             except queue.Empty:
-                order = DemoTask()
-            if not worker.carry_out(order):
+                order = None
+            alive = worker.carry_out(replace(order or DemoTask(), release=self.release))
+            if order is not None:
+                self._orders.task_done()
+            if not alive:
                 self._stopping.wait(RESTART_S)
