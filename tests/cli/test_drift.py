@@ -59,3 +59,18 @@ def test_judge_marks_are_compared(tmp_path):
 def test_a_real_change_of_model_version():
     pair = data("drift", "survey-gpt35")
     assert "format" in drift(pair / "before.jsonl.gz", pair / "after.jsonl.gz")[2]
+
+
+def test_two_releases_in_one_file(tmp_path):
+    runs = [
+        json.loads(line) | {"release": release}
+        for release, path in (("v1", DRIFTED), ("v2", HEALTHY))
+        for line in path.read_text().splitlines()
+    ]
+    (tmp_path / "runs.jsonl").write_text("\n".join(map(json.dumps, runs)))
+    done, report, _ = drift("v1", "v2", "--in", tmp_path)
+    assert (done.returncode, report["headline"].count("refusals fell from 42.5% to 0%")) == (1, 1)
+    assert "-When in doubt, decline." in report["prompt_diff"]
+    assert (report["overall"], "roll back" in done.stdout) == ("better", False)
+    done = offrail("drift", "v1", "v3", "--in", tmp_path)
+    assert (done.returncode, "there are: v1, v2" in done.stderr) == (2, True)

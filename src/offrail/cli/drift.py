@@ -2,20 +2,28 @@
 
 import sys
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 import typer
 from msgspec.structs import replace
+from rich.padding import Padding
+from rich.table import Table
 from rich.text import Text
 
 from offrail.cli.options import ConfigOption, HtmlOption, InputFormatOption, InputRuns, ProfileOption, load_engine
 from offrail.cli.report import new_console
 from offrail.cli.terminal import complain, one_line
+from offrail.fleet.drift.causes import with_causes
+from offrail.fleet.drift.conclusion import show_change
+from offrail.fleet.drift.measurement import show
 from offrail.fleet.drift.survey import survey
 from offrail.formats.labels import read_labels
-from offrail.model.drift import NEXT_STEPS, DriftReport, DriftResult, Example, Uncompared
+from offrail.model.drift import DriftReport, DriftResult, Example, Uncompared
+from offrail.model.errors import InputError
+from offrail.model.events import Recording
 from offrail.quality.judges.judge import Judge
 from offrail.quality.summaries.embedder import load_embedder
 from offrail.quality.summaries.summariser import Summariser
@@ -25,12 +33,18 @@ from offrail.server.dashboard.reports import write_report
 _RESULTS_SHOWN = 12
 _QUOTE_CHARS = 110
 _STYLES = {"high": "bold red", "low": "bold yellow", None: "bold"}
+_COLOURS = {"worse": "red", "new": "red", "-": "red", "better": "green", "gone": "green", "+": "green"}
+_RELEASES_NAMED = 20
 
 
 def command(
     reference: Annotated[str, typer.Argument(metavar="REFERENCE", help="The earlier runs: a file or folder.")],
     current: Annotated[str, typer.Argument(metavar="CURRENT", help="The later runs.")],
     output: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
+    within: Annotated[
+        list[str] | None,
+        typer.Option("--in", metavar="PATH", help="Runs of several releases. REFERENCE and CURRENT then name two."),
+    ] = None,
     embedder: Annotated[
         Literal["hashed", "model", "endpoint"] | None,
         typer.Option(help="How to measure meaning. Default: as configured, or hashed."),
@@ -47,7 +61,7 @@ def command(
     input_format: InputFormatOption = None,
     html: HtmlOption = None,
 ) -> None:
-    """Say whether an agent has changed between two sets of runs, and how."""
+    """Say whether an agent has changed between two sets of runs, and whether for better or worse."""
     engine = load_engine(config, profile)
     quality = engine.config.file.quality
     labels = read_labels(outcomes, may_be_empty=True) if outcomes else {}
@@ -55,8 +69,11 @@ def command(
     judge = Judge(engine.config) if judged else None
     chosen = replace(quality.embedder, kind=embedder or quality.embedder.kind)
     summariser = Summariser(load_embedder(chosen), engine.redact)
-    sources = [InputRuns([path], input_format) for path in (reference, current)]
-    before, after = windows = [Window(runs, engine, summariser, judged) for runs in sources]
+    sources = [InputRuns(within or [side], input_format) for side in (reference, current)]
+    before, after = windows = [
+        Window(_of_release(runs, side) if within else runs, engine, summariser, judged)
+        for runs, side in zip(sources, (reference, current), strict=True)
+    ]
 
     notes = []
     for window, path in zip(windows, (reference, current), strict=True):
@@ -75,6 +92,10 @@ def command(
     agents = {summary.agent for summary in after.summaries}
     rules = quality.alerts_for(agents.pop() if len(agents) == 1 else None)
     report = survey(before.summaries, after.summaries, quality.drift, rules)
+    prompts = after.prompts | before.prompts
+    report = with_causes(
+        report, before.problems, after.problems, lambda key: engine.redact(prompts[key]) if key in prompts else None
+    )
     report.not_checked.extend(notes)
 
     if output == "json":
@@ -88,13 +109,37 @@ def command(
     raise typer.Exit(2 if not report.conclusive or any(runs.bad for runs in sources) else int(report.drifted))
 
 
+def _of_release(runs: Iterable[Recording], name: str) -> Iterator[Recording]:
+    seen = set()
+    for recording in runs:
+        seen.add(recording.info.release)
+        if recording.info.release == name:
+            yield recording
+    if name not in seen:
+        known = ", ".join(sorted(filter(None, seen))[:_RELEASES_NAMED])
+        raise InputError(f"no run has the release {name!r}; {f'there are: {known}' if known else 'none names one'}")
+
+
 class _Printer:
     def __init__(self, everything: bool) -> None:
         self._everything = everything
         self._console = new_console()
 
     def report(self, report: DriftReport) -> None:
+        if report.drifted:
+            self._say(report.headline, 0, "bold")
         self._say(f"{report.reference_runs} reference runs, {report.current_runs} current runs")
+        self._measures(report)
+        self._heading("Problems that came or went", report.problems)
+        for problem in report.problems if self._everything else report.problems[:_RESULTS_SHOWN]:
+            shares = f"{show(problem.before, 'share')} → {show(problem.after, 'share')} of runs"
+            self._say(f"[{problem.change}] {problem.title}: {shares}", 2, _COLOURS[problem.change])
+        self._more(len(report.problems))
+        self._heading("Release", report.releases)
+        for change in report.releases:
+            self._say(change.evidence, 2)
+        for line in report.prompt_diff:
+            self._say(f"{line[0]} {line[1:]}", 4, _COLOURS.get(line[0], "dim"))
         results = report.results if self._everything else _distinct(report.results)
         sections = {
             "drifted": "Drift in the agent",
@@ -110,9 +155,6 @@ class _Printer:
         self._heading("Alert levels, whether new or not", report.alerts)
         for alert in report.alerts:
             self._say(f"[{alert.severity}] {alert.message}", 2)
-        self._heading("Release", report.releases)
-        for change in report.releases:
-            self._say(change.evidence, 2)
         self._heading("Traffic (raises no alarm)", report.traffic)
         for shift in report.traffic:
             self._say(f"{shift.task}: {shift.evidence}" if shift.task else shift.evidence, 2)
@@ -123,16 +165,21 @@ class _Printer:
             self._say(": ".join(filter(None, (skipped.task, skipped.metric, skipped.reason))), 2)
         self._more(len(report.not_checked))
         self._console.print()
-        if report.severity:
-            self._say(
-                f"Drift of {report.severity} severity. {NEXT_STEPS[report.severity]}", 0, _STYLES[report.severity]
-            )
-        elif any(result.status == "traffic" for result in report.results):
-            self._say("No drift is proven, but the traffic changed too much to rule it out.", 0, "bold yellow")
-        elif report.conclusive:
-            self._say(f"No drift in {len(report.results)} comparisons.", 0, "bold green")
+        if report.drifted:
+            level = f", of {report.severity} severity" if report.overall == "worse" else ""
+            self._say(f"Overall: {report.overall}{level}. {report.next_step}", 0, _STYLES[report.severity])
         else:
-            self._say("Too little data to tell.", 0, "bold yellow")
+            sure = report.conclusive and all(result.status != "traffic" for result in report.results)
+            self._say(report.headline, 0, "bold green" if sure else "bold yellow")
+
+    def _measures(self, report: DriftReport) -> None:
+        table = Table("", "Before", "After", "Change (95% interval)", "", box=None, pad_edge=False)
+        for measure in report.measures:
+            verdict = measure.direction + (f" in {', '.join(measure.tasks)}" if measure.tasks else "")
+            figures = show(measure.before, measure.unit), show(measure.after, measure.unit), show_change(measure)
+            table.add_row(measure.title, *figures, Text(one_line(verdict), _COLOURS.get(measure.direction, "dim")))
+        if report.measures:
+            self._console.print(Padding(table, (1, 0, 0, 2), expand=False))
 
     def _results(self, heading: str, results: list[DriftResult]) -> None:
         self._heading(heading, results)

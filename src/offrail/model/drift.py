@@ -3,15 +3,20 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from offrail.model.findings import Severity
 
 Family = Literal["quality", "contracts", "behaviour", "meaning"]
 Level = Literal["low", "high"]
-Unit = Literal["share", "usd", "number"]
+Unit = Literal["share", "usd", "number", "seconds"]
 # `traffic`: it changed, but so did the requests, and too few are alike to lay the change at the agent's door.
 Status = Literal["drifted", "improved", "traffic", "steady"]
+# `changed`: it moved, in a way that is neither good nor bad.
+Direction = Literal["better", "worse", "mixed", "changed", "unclear"]
+Overall = Literal["same", "better", "worse", "mixed", "changed"]
 
+# For a worsening. No other change advises a rollback.
 NEXT_STEPS: dict[Level, str] = {
     "low": "Watch hourly and review within 48 hours.",
     "high": "Shadow, gate or roll back.",
@@ -44,7 +49,7 @@ class Example(Struct, frozen=True):
 
 
 class DriftResult(Struct, frozen=True):
-    """One metric in one task type. ``before`` and ``after`` are means, adjusted to the same traffic."""
+    """One metric in one task type. ``before`` and ``after`` are means or quantiles, adjusted to the same traffic."""
 
     task: str | None
     metric: str
@@ -65,6 +70,31 @@ class DriftResult(Struct, frozen=True):
     severity: Level | None = None  # this and the rest are set only where it drifted
     next_step: str | None = None
     releases: list[str] = []  # what changed in this task type's release
+    direction: Direction = "unclear"
+    interval: tuple[float, float] | None = None  # 95%, of after less before
+
+
+class Measure(Struct, frozen=True):
+    """A figure that an agent's owner answers for. ``tasks`` are where it moved, if it did not over all of them."""
+
+    metric: str
+    title: str
+    unit: Unit
+    before: float
+    after: float
+    interval: tuple[float, float]  # 95%, of after less before
+    direction: Direction
+    tasks: list[str] = []
+
+
+class ChangedProblem(Struct, frozen=True):
+    """A problem whose share of the runs moved by more than chance."""
+
+    id: str
+    title: str
+    change: Literal["new", "worse", "better", "gone"]
+    before: float
+    after: float
 
 
 class TrafficShift(Struct, frozen=True):
@@ -123,7 +153,7 @@ class Alert(Struct, frozen=True):
 class DriftReport(Struct, frozen=True):
     """Two windows compared. ``results`` has the worst first, and the steady ones last."""
 
-    drifted: bool
+    drifted: bool  # the agent changed, in either direction
     conclusive: bool  # false if nothing at all could be compared
     severity: Level | None
     reference_runs: int
@@ -136,6 +166,17 @@ class DriftReport(Struct, frozen=True):
     slide: Slide | None = None  # where the runs are dated and span three weeks; one that is sliding is drift
     alerts: list[Alert] = []  # levels that the current runs pass, changed or not; they are no drift
     version: Literal[1] = 1
+    overall: Overall = "same"
+    headline: str = ""
+    next_step: str | None = None
+    measures: list[Measure] = []
+    # These two need the runs themselves, which a scheduled review does not read.
+    problems: list[ChangedProblem] = []
+    prompt_diff: list[str] = []  # lines and sentences, each after "+", "-" or a space
+
+    def __post_init__(self) -> None:
+        if self.drifted and self.overall == "same":  # stored by 0.1.0, which knew no directions
+            force_setattr(self, "overall", "changed")
 
 
 class Tally(Struct, frozen=True, array_like=True):
@@ -156,6 +197,28 @@ class Period(Struct, frozen=True):
     end: float
 
 
+class PeriodFigures(Struct, frozen=True):
+    """All of an agent's finished runs in an hour, a day or a week. None was not recorded."""
+
+    start: float
+    runs: int
+    failure_rate: float
+    alarm_rate: float
+    crash_rate: float
+    cost_usd: float | None  # this and the tokens are means per run
+    tokens: float | None
+    latency_s: float | None  # the median
+    latency_p95_s: float | None
+
+
+class ReleaseMark(Struct, frozen=True):
+    """A moment when part of an agent's release took a value that it had not had for some time."""
+
+    at: float
+    part: str
+    value: str
+
+
 class Snapshot(Struct, frozen=True):
     """An agent's figures over one week or one baseline."""
 
@@ -165,14 +228,20 @@ class Snapshot(Struct, frozen=True):
     tasks: dict[str, dict[str, Tally]]  # the same by task type; "" holds runs with none
     releases: dict[str, dict[str, float]]  # for each part of the release, when each value was first seen
     version: Literal[1] = 1
+    arrivals: list[ReleaseMark] = []  # values that began, or came back, within the period
+    imported: int = 0  # of the runs
+    latency_p95_s: float | None = None
+    figures: PeriodFigures | None = None  # of all runs, where the rest is of a sample
 
 
-class ReleaseMark(Struct, frozen=True):
-    """A moment when part of an agent's release took a value that it had not had in the week before."""
+class Release(Struct, frozen=True):
+    """A version of an agent, in service from ``start``. One that its runs do not name is told by ``changes``."""
 
-    at: float
-    part: str
-    value: str
+    name: str
+    named: bool
+    start: float
+    end: float | None  # when the next began
+    changes: list[ReleaseMark]
 
 
 class Baselines(Struct, frozen=True):
@@ -180,6 +249,7 @@ class Baselines(Struct, frozen=True):
 
     original: Period
     active: Period
+    release: Release | None = None  # that was accepted as the active one
 
 
 class Review(Struct, frozen=True):

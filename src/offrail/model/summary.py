@@ -7,6 +7,8 @@ from msgspec import Struct
 
 _HALLUCINATION_FAMILIES = ("claim.", "grounding.")
 
+CRASHES = ("failed", "abandoned")  # the outcomes of a run that raised, or never ended
+
 JsonType = Literal["object", "array", "string", "number", "boolean", "null"]
 
 
@@ -33,8 +35,9 @@ class DriftSummary(Struct, frozen=True, omit_defaults=True):
     fields: dict[str, dict[str, JsonField]] = {}  # by source (a tool, or "" for the answer), then by path
     embedder: str = ""
     vectors: dict[str, bytes] = {}  # signed bytes; only their direction matters
-    release: dict[str, str] = {}  # model, fingerprint, system prompt, and "tool NAME" for each tool on offer
+    release: dict[str, str] = {}  # its name, model, fingerprint, system prompt, and "tool NAME" for each tool on offer
     version: Literal[1] = 1
+    imported: bool = False  # history, which pages nobody
 
     def count_alarms(self, rules: Iterable[str], outcome: str | None) -> None:
         """Set all that follows from the run's alarms. It is done again when a person marks one as false."""

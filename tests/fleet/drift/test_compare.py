@@ -85,7 +85,7 @@ def test_quality_has_a_direction_a_least_effect_and_a_severity(before, after, st
     runs = [DriftSummary("run")] * 10_000
     report = report_of(with_outcomes(runs, before), with_outcomes(runs, after))
     [result] = report.results
-    assert (result.status, result.severity, report.drifted) == (status, severity, severity is not None)
+    assert (result.status, result.severity, report.drifted) == (status, severity, status != "steady")
     assert result.p_value < result.alpha
 
 

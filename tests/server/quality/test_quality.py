@@ -78,7 +78,7 @@ def test_a_bad_release_pages_once_survives_a_restart_and_resolves(make_rig, hook
     assert rig.incidents() == ["drift.active"]
     [incident] = rig.items("/incidents", stage="open")
     assert (incident["kind"], incident["severity"], incident["run"][:6]) == ("drift.active", "critical", "second")
-    for text in ("Refusals: 0% → 100%", "the model changed from m-1 to m-2", "Shadow, gate or roll back."):
+    for text in ("refusals rose from 0% to 100%", "the model changed from m-1 to m-2", "Shadow, gate or roll back."):
         assert text in incident["title"]
     assert [mark["value"] for mark in report(rig)["releases"]] == ["m-2"]
 
@@ -217,11 +217,11 @@ def test_scheduled_evaluations_keep_a_history_and_raise_an_incident(make_rig, tm
     )
     later(rig, 0)
     later(rig, HOUR_S)
-    script.write_text("echo no")
+    script.write_text('[ "$(cat)" = 0 ] && echo yes || echo no')
     later(rig, DAY_S)
     newest, first = rig.items("/evaluations")
-    assert (first["baseline"], first["pass_rate"], newest["pass_rate"]) == (True, 1, 0)
-    assert len(rig.get(f"/evaluations/{newest['id']}")["comparison"]["worst"]) == 4
+    assert (first["baseline"], first["pass_rate"], newest["pass_rate"]) == (True, 1, 0.25)
+    assert len(rig.get(f"/evaluations/{newest['id']}")["comparison"]["worst"]) == 3
     assert rig.incidents() == ["evaluation.failed"]
     rig.post(f"/evaluations/{newest['id']}/promote")
     later(rig, DAY_S)

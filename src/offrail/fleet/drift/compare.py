@@ -2,7 +2,7 @@
 
 The budget is shared out evenly: between the task types and the whole, then between the families of metrics, then
 between the metrics of a family by their weights. A result is drift if it is significant at its share, large enough
-to matter, not an improvement, and not explained by the traffic.
+to matter, and not explained by the traffic.
 """
 
 from collections import Counter, defaultdict
@@ -13,6 +13,7 @@ import numpy as np
 from msgspec import structs
 
 from offrail.fleet.drift import phrases
+from offrail.fleet.drift.conclusion import conclude
 from offrail.fleet.drift.measurement import (
     Labels,
     Measurement,
@@ -21,12 +22,12 @@ from offrail.fleet.drift.measurement import (
     measure_numbers,
     measure_vectors,
 )
-from offrail.fleet.drift.metrics import METRICS, Column, Metric, columns
+from offrail.fleet.drift.metrics import METRICS, TOKENS, Column, Metric, columns, recorded
 from offrail.fleet.drift.release import release_changes
 from offrail.fleet.drift.traffic import match_requests, mix_shift
 from offrail.model.config.quality import DriftSettings, MeaningRule
 from offrail.model.drift import (
-    NEXT_STEPS,
+    Direction,
     DriftReport,
     DriftResult,
     Example,
@@ -42,6 +43,8 @@ from offrail.stats.windows import Array, Windows
 
 NO_TASK = "(no task type)"
 _SEED = 0  # the same runs always give the same report
+_FEWEST_GOOD_RUNS = 5
+_HIGH_EXPENSE = 1.5  # times what it was; a smaller rise in time or money is of low severity, however sure
 _TASKS_COMPARED = 100  # the busiest; the others count in the comparison over all task types
 
 
@@ -56,7 +59,7 @@ class _Scope(NamedTuple):
 def compare(
     reference: Sequence[DriftSummary], current: Sequence[DriftSummary], settings: DriftSettings, meaning: MeaningRule
 ) -> DriftReport:
-    return _Comparison(reference, current, settings, meaning).report()
+    return conclude(_Comparison(reference, current, settings, meaning).report())
 
 
 class _Comparison:
@@ -88,11 +91,10 @@ class _Comparison:
                 budget /= 2 if scope is scopes[-1] else 2 * (len(scopes) - 1)
             results += self._results(scope, budget)
         results.sort(key=_worst_first)
-        worst = results[0].severity if results else None
         return DriftReport(
-            drifted=worst is not None,
+            drifted=False,
             conclusive=bool(results),
-            severity=worst,
+            severity=None,
             reference_runs=int((~self.current).sum()),
             current_runs=int(self.current.sum()),
             results=results,
@@ -162,19 +164,27 @@ class _Comparison:
         for metric, _, _, found in measured:
             if found.testable:
                 weights[metric.family] += metric.weight
+        cost: Direction = "unclear"
         for metric, rows, windows, found in measured:
             alpha = budget / len(weights) * metric.weight / weights[metric.family] if found.testable else 0.0
-            status = self._status(scope, metric, found) if found.testable and found.p <= alpha else "steady"
+            status: Status = "steady"
+            direction: Direction = "unclear"
+            if found.testable and found.p <= alpha:
+                status, direction = self._status(scope, metric, found)
+            if metric.id == "cost":
+                cost = direction
+            elif metric.id in TOKENS and {cost, direction} == {"better", "worse"}:  # they count for what they cost
+                status, direction = "drifted", "changed"
             result = DriftResult(
                 scope.task, metric.id, metric.family, metric.title, status, found.evidence, metric.unit,
                 found.before, found.after, *windows.counts, found.p, alpha, found.effect, found.histogram,
+                direction=direction, interval=found.interval,
             )  # fmt: skip
             if status != "steady":
                 examples = _examples(scope.runs, scope.windows.current, rows[found.examples])
                 result = structs.replace(result, examples=examples)
             if status == "drifted":
-                level = self._level(metric, found)
-                result = structs.replace(result, severity=level, next_step=NEXT_STEPS[level], releases=scope.releases)
+                result = structs.replace(result, severity=self._level(metric, found), releases=scope.releases)
             yield result
 
     def _measure(self, scope: _Scope, column: Column) -> tuple[Metric, Array, Windows, Measurement] | None:
@@ -185,7 +195,7 @@ class _Comparison:
             return None
         windows = scope.windows if len(rows) == len(scope.runs) else scope.windows.take(rows)
         if min(windows.counts) < self.settings.min_runs:
-            if metric.id in METRICS or metric.id.startswith("json:"):
+            if (metric.id in METRICS and metric.source is None) or metric.id.startswith("json:"):
                 self.skipped.append(Uncompared(scope.task, metric.id, self._too_few(*_sides(windows))))
             return None
         found: Measurement | None
@@ -200,18 +210,39 @@ class _Comparison:
             found = measure_labels(metric, windows, labels, self.settings)
         return found and (metric, rows, windows, found)
 
-    def _status(self, scope: _Scope, metric: Metric, found: Measurement) -> Status:
+    def _status(self, scope: _Scope, metric: Metric, found: Measurement) -> tuple[Status, Direction]:
         material = found.material or metric.kind == "vectors"
         if not material or (metric.family == "meaning" and found.effect.size < self.meaning.warning):
-            return "steady"
-        if found.before is not None and found.after is not None and (found.after - found.before) * metric.worse < 0:
-            return "improved"
+            return "steady", "unclear"
+        loss = _loss(metric, found)
         # Worse results and broken structures need a person, whatever brought them about.
-        if scope.matched or scope.releases or metric.worse or metric.structural:
-            return "drifted"
-        return "traffic"
+        if not (scope.matched or scope.releases or metric.structural or (loss > 0 and not metric.expense)):
+            return "traffic", "unclear"
+        if not loss or (metric.expense and not self._own_doing(scope, metric, loss)):
+            return "drifted", "changed"
+        return ("drifted", "worse") if loss > 0 else ("improved", "better")
+
+    def _own_doing(self, scope: _Scope, metric: Metric, loss: float) -> bool:
+        """A run that crashes or refuses is cheap. So more of them are no saving, and fewer are no extravagance."""
+        gave_up = np.array(
+            [not run.flags.get("success", True) or run.flags.get("refusals", False) for run in scope.runs]
+        )
+        earlier, later = (float(weights @ gave_up) for weights in scope.windows.weights)
+        if (later - earlier) * loss >= 0:
+            return True
+        rows = np.flatnonzero(~gave_up)
+        column = recorded(metric, [scope.runs[row] for row in rows])
+        if column is None:
+            return False
+        windows = scope.windows.take(rows[column.rows])
+        if min(windows.counts) < _FEWEST_GOOD_RUNS:
+            return False
+        found = measure_numbers(metric, windows, np.array(column.values, float), self.settings)
+        return found.material and _loss(metric, found) * loss > 0
 
     def _level(self, metric: Metric, found: Measurement) -> Level:
+        if metric.expense:
+            return "high" if (found.after or 0) >= _HIGH_EXPENSE * (found.before or 0) else "low"
         if metric.family == "meaning":
             high = self.meaning.critical
         elif metric.structural or (metric.family == "quality" and metric.kind != "numbers"):
@@ -219,6 +250,15 @@ class _Comparison:
         else:
             high = self.settings.high_change
         return "high" if found.effect.size >= high else "low"
+
+
+def _loss(metric: Metric, found: Measurement) -> float:
+    """Above zero for a worsening, and below for an improvement."""
+    if found.before is None or found.after is None:
+        return 0.0
+    if metric.expense and found.interval is not None and found.interval[0] < 0 < found.interval[1]:
+        return 0.0  # only its spread is sure to have changed
+    return (found.after - found.before) * metric.worse
 
 
 def _sides(windows: Windows) -> tuple[int, int]:
@@ -242,7 +282,7 @@ def _examples(runs: Sequence[DriftSummary], current: Array, rows: Array) -> list
     ]
 
 
-def _worst_first(result: DriftResult) -> tuple[int, bool, int, int, float]:
+def _worst_first(result: DriftResult) -> tuple[int, bool, bool, int, int, float]:
     status, family = get_args(Status).index(result.status), get_args(Family).index(result.family)
     place = list(METRICS).index(result.metric) if result.metric in METRICS else 0
-    return status, result.severity != "high", family, place, -result.effect.size
+    return status, result.direction != "worse", result.severity != "high", family, place, -result.effect.size

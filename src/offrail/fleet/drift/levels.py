@@ -8,13 +8,15 @@ from offrail.fleet.drift.measurement import show
 from offrail.fleet.drift.metrics import METRICS
 from offrail.fleet.drift.weeks import HOUR_S, WEEK_S
 from offrail.model.config.quality import AlertRules, HallucinationRule, QualityRule, RefusalRule
-from offrail.model.drift import NEXT_STEPS, Alert
+from offrail.model.drift import Alert
 from offrail.model.findings import Severity
 from offrail.model.summary import DriftSummary
 from offrail.stats.intervals import wilson
 
 _SURE_Z = 3.0  # the rules are tried every hour, so a level must be passed by more than the usual margin
 _EXAMPLES = 3
+# A level may always have been so, or have been higher still, so it is no reason to roll back.
+_NEXT_STEP = "Read the example runs, and compare releases to see whether one brought this about."
 
 
 def level_span_s(rules: AlertRules) -> float:
@@ -75,5 +77,4 @@ def _marks(rule: QualityRule, runs: Sequence[DriftSummary], over: str, min_runs:
 
 
 def _alert(rule: str, severity: Severity, message: str, runs: list[str]) -> Alert:
-    next_step = NEXT_STEPS["high" if severity is Severity.CRITICAL else "low"]
-    return Alert(rule, severity, message, next_step, runs[-_EXAMPLES:])
+    return Alert(rule, severity, message, _NEXT_STEP, runs[-_EXAMPLES:])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import chain, pairwise
-from math import asin, log, sqrt
+from math import asin, floor, hypot, log, log10, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +11,15 @@ from offrail.fleet.drift.metrics import Metric
 from offrail.model.config.quality import DriftSettings
 from offrail.model.drift import Effect, Histogram, Unit
 from offrail.stats.divergence import distances, divergences
+from offrail.stats.intervals import Z_95, wilson
 from offrail.stats.twosample import count_scores, count_test, flag_test, number_test, vector_test
 from offrail.stats.windows import Array, Windows
 
 MIN_SHIFT = 0.1  # Kolmogorov distance below which two distributions count as the same
 _MIN_COHENS_H = 0.2  # so that 2% to 6% counts as a change of behaviour, and 50% to 54% does not
+# A provider's speed varies from day to day, whatever the agent does.
+_MIN_LATENCY_SHARE = 0.25
+_MIN_LATENCY_S = 0.02
 _TESTABLE_P = 1e-3  # a label too rare to ever reach this takes no part of the budget
 _VECTORS_PER_WINDOW = 250
 _BINS = 12
@@ -34,6 +38,13 @@ class Measurement(NamedTuple):
     histogram: Histogram
     examples: Array  # positions among the observations
     testable: bool = True
+    interval: tuple[float, float] | None = None  # 95%, of after less before
+
+
+class _Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
 
 
 class Labels(NamedTuple):
@@ -56,6 +67,10 @@ def show(value: float, unit: Unit) -> str:
     if unit == "share":
         return f"{value:.1%}".replace(".0%", "%")
     digits = f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
+    if 1e-9 < abs(value) < 1e-4:  # a cheap run's cost, which would have an exponent
+        digits = f"{value:.{1 - floor(log10(abs(value)))}f}"
+    if unit == "seconds":
+        return f"{digits} s"
     return f"${digits}" if unit == "usd" else digits
 
 
@@ -72,6 +87,7 @@ def measure_flags(metric: Metric, windows: Windows, flags: Array, settings: Drif
         Histogram(["yes", "no"], [before, 1 - before], [after, 1 - after]),
         _examples(windows, telling.astype(float)),
         testable=bool(_testable(windows, flags.sum())),
+        interval=_difference(*map(_rate, (before, after), windows.weights)),
     )
 
 
@@ -126,20 +142,63 @@ def _test_labels(windows: Windows, owners: Array, index: Array, candidates: Arra
 
 
 def measure_numbers(metric: Metric, windows: Windows, values: Array, settings: DriftSettings) -> Measurement:
-    before, after = (float(weights @ values) for weights in windows.weights)
     gap = distances(values, *windows.weights)
     histogram = _histogram(windows, values, metric.unit)
-    least = metric.min_change or settings.min_relative_change * float(windows.weights[0] @ np.abs(values))
+    if metric.quantile is None:
+        before, after = (_mean(values, weights) for weights in windows.weights)
+        least = metric.min_change or settings.min_relative_change * float(windows.weights[0] @ np.abs(values))
+        material = gap.kolmogorov >= MIN_SHIFT and gap.wasserstein >= least
+    else:
+        before, after = (_quantile(values, weights, metric.quantile) for weights in windows.weights)
+        share = max(_MIN_LATENCY_SHARE, settings.min_relative_change)
+        least = max(share * min(before.value, after.value), _MIN_LATENCY_S)
+        # The test is of the whole distribution, so it does not show that this part of it moved.
+        low, high = _difference(before, after)
+        material = abs(after.value - before.value) >= least and low * high > 0
     return Measurement(
         number_test(windows, values),
-        gap.kolmogorov >= MIN_SHIFT and gap.wasserstein >= least,
-        before,
-        after,
-        f"mean {show(before, metric.unit)} → {show(after, metric.unit)}",
+        material,
+        before.value,
+        after.value,
+        f"{'' if metric.quantile else 'mean '}{show(before.value, metric.unit)} → {show(after.value, metric.unit)}",
         _effect(gap.kolmogorov, histogram, windows, gap.wasserstein),
         histogram,
-        _examples(windows, values if after > before else -values),
+        _examples(windows, values if after.value > before.value else -values),
         testable=bool(values.min() < values.max()),
+        interval=_difference(before, after),
+    )
+
+
+def _effective_runs(weights: Array) -> int:
+    """Kish's: uneven weights make a window worth fewer runs."""
+    return max(round(1 / float(weights @ weights)), 2)
+
+
+def _rate(share: float, weights: Array) -> _Estimate:
+    runs = _effective_runs(weights)
+    return _Estimate(share, *wilson(round(share * runs), runs))
+
+
+def _mean(values: Array, weights: Array) -> _Estimate:
+    mean = float(weights @ values)
+    margin = Z_95 * sqrt(float(weights @ (values - mean) ** 2) / (_effective_runs(weights) - 1))
+    return _Estimate(mean, mean - margin, mean + margin)
+
+
+def _quantile(values: Array, weights: Array, level: float) -> _Estimate:
+    """Woodruff's interval: that of the level, read back through the distribution."""
+    order = np.flatnonzero(weights)
+    order = order[np.argsort(values[order], kind="stable")]
+    places = np.searchsorted(np.cumsum(weights[order]), np.array(_rate(level, weights)) - 1e-9)
+    return _Estimate(*values[order[np.minimum(places, len(order) - 1)]].tolist())
+
+
+def _difference(before: _Estimate, after: _Estimate) -> tuple[float, float]:
+    """Newcombe's way to join two intervals, which need not be symmetric."""
+    change = after.value - before.value
+    return (
+        change - hypot(after.value - after.low, before.high - before.value),
+        change + hypot(after.high - after.value, before.value - before.low),
     )
 
 

@@ -26,41 +26,52 @@ class Metric(NamedTuple):
     min_change: float | None = None  # for a number on a fixed scale, in place of a relative change
     structural: bool = False  # code that reads the value may break
     weight: int = 1  # its part of the family's false-alarm budget
+    expense: bool = False  # time or money: it follows the traffic, and falls when runs give up
+    quantile: float | None = None  # compared in place of the mean
+    source: str | None = None  # its name in a summary, if that is not its id
 
 
-def _count(name: str, title: str, unit: Unit = "number") -> Metric:
-    return Metric(name, "behaviour", title, "numbers", unit=unit)
+def _count(name: str, title: str) -> Metric:
+    return Metric(name, "behaviour", title, "numbers", unit="number")
+
+
+def _expense(name: str, title: str, unit: Unit = "number") -> Metric:
+    return Metric(name, "behaviour", title, "numbers", worse=1, unit=unit, expense=True)
 
 
 METRICS = {
     metric.id: metric
     for metric in (
         Metric("outcome", "quality", "Reported success", "flags", worse=-1),
+        Metric("crashes", "quality", "Crash rate", "flags", worse=1),
         Metric("success", "quality", "Success", "flags", worse=-1),
-        Metric("findings", "quality", "Runs with a finding", "flags", worse=1),
+        Metric("findings", "quality", "Alarm rate", "flags", worse=1),
         Metric("rules", "quality", "Findings by rule", "labels", worse=1),
         Metric("hallucination", "quality", "Hallucination", "flags", worse=1),
         Metric("ungrounded", "quality", "Hallucination, by a model on a sample", "flags", worse=1),
         Metric("judge", "quality", "Judge's mean mark", "numbers", worse=-1, unit="number", min_change=0.15),
-        Metric("refusals", "behaviour", "Refusals", "flags"),
+        Metric("refusals", "behaviour", "Refusals", "flags", worse=1),
+        _expense("cost", "Cost per run", "usd"),
+        _expense("latency", "Median latency", "seconds")._replace(quantile=0.5),
+        _expense("latency_p95", "Latency (p95)", "seconds")._replace(quantile=0.95, source="latency"),
+        Metric("errors", "behaviour", "Runs with a tool error", "flags", worse=1),
+        _expense("input_tokens", "Input tokens per run"),
+        _expense("output_tokens", "Output tokens per run"),
         Metric("questions", "behaviour", "Clarifying questions", "flags"),
         Metric("lists", "behaviour", "Answers with a list", "flags"),
         Metric("hedging", "behaviour", "Hedging", "flags"),
         Metric("tool_use", "behaviour", "Runs that call a tool", "flags"),
-        Metric("errors", "behaviour", "Runs with a tool error", "flags", worse=1),
         Metric("tools", "behaviour", "Tool mix", "labels", phrasing="calls {}"),
         # Where only some runs change, they stand out by their form long before any average moves.
-        Metric("format", "behaviour", "Format (a is words, 0 a number)", "labels", weight=3),
+        Metric("format", "behaviour", "Shape of the answer (a is words, 0 a number)", "labels", weight=3),
         _count("length", "Characters in the answer"),
         _count("calls", "Calls per run"),
-        _count("input_tokens", "Input tokens"),
-        _count("output_tokens", "Output tokens"),
-        _count("cost", "Cost", "usd"),
         Metric("meaning", "meaning", "Meaning of the answer", "vectors", unit="number"),
         Metric("opening", "meaning", "Opening words", "phrases", phrasing="opens with “{}”"),
         Metric("wording", "meaning", "Wording", "phrases", phrasing="says “{}”"),
     )
 }
+TOKENS = ("input_tokens", "output_tokens")  # they come after the cost
 
 
 class Column(NamedTuple):
@@ -84,7 +95,7 @@ def columns(runs: Sequence[DriftSummary]) -> Iterator[Column]:
 
 
 def recorded(metric: Metric, runs: Sequence[DriftSummary]) -> Column | None:
-    values = [table.get(metric.id) for table in map(attrgetter(metric.kind), runs)]
+    values = [table.get(metric.source or metric.id) for table in map(attrgetter(metric.kind), runs)]
     if metric.kind == "vectors":
         spaces = [value and (run.embedder, len(value)) for run, value in zip(runs, values, strict=True)]
         newest = next(filter(None, reversed(spaces)), None)

@@ -1,4 +1,4 @@
-"""Changes of model, provider fingerprint, system prompt and tool schemas."""
+"""Changes of a release's name, model, provider fingerprint, system prompt and tool schemas."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from offrail.model.drift import ReleaseChange
 from offrail.model.summary import DriftSummary
 
+NAME = "release"  # the part that holds the user's own name for it
+PROMPT = "system prompt"
 TOOL = "tool "  # the prefix of a tool's part in a release
 _COMMON_SHARE = 0.1  # a prompt that differs in every run is no release
 _COMMON_RUNS = 3
@@ -36,7 +38,9 @@ def release_changes(
 def describe(part: str, before: str | None, after: str | None) -> str:
     if before is None or after is None:
         return f"{part} was {'added' if before is None else 'removed'}"
-    return f"{'the schema of ' if part.startswith(TOOL) else 'the '}{part} changed from {before} to {after}"
+    if part == PROMPT or part.startswith(TOOL):  # their values are digests
+        return f"the {'schema of ' * part.startswith(TOOL)}{part} changed"
+    return f"the {part} changed from {before} to {after}"
 
 
 def _values(part: str, runs: Sequence[DriftSummary]) -> Counter[str | None]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from offrail.fleet.drift.compare import compare
+from offrail.fleet.drift.conclusion import conclude
 from offrail.fleet.drift.levels import breaches
 from offrail.fleet.drift.slide import SLIDE_SHARE, find_slide
 from offrail.fleet.drift.weeks import weeks_of
@@ -18,10 +19,11 @@ def survey(
 ) -> DriftReport:
     runs = [*reference, *current]
     one_agent = len({run.agent for run in runs}) == 1
-    slide = find_slide(weeks_of(runs), settings) if one_agent else None
+    # Held against a later window, an earlier one must not be blamed for the slide between them.
+    ends = [max((run.at or 0.0 for run in window), default=0.0) for window in (reference, current)]
+    slide = find_slide(weeks_of(runs), settings) if one_agent and ends[0] <= ends[1] else None
     if slide is not None:
         settings = replace(settings, false_alarms=(1 - SLIDE_SHARE) * settings.false_alarms)
-    report = compare(reference, current, settings, rules.meaning)
-    if slide is not None and slide.sliding and report.severity != "high":
-        report = replace(report, drifted=True, conclusive=True, severity=slide.severity)
-    return replace(report, slide=slide, alerts=breaches(current, rules, settings.min_runs, "in the current window"))
+    report = conclude(compare(reference, current, settings, rules.meaning), slide)
+    alerts = breaches(current, rules, settings.min_runs, "in the current window")
+    return replace(report, slide=slide, alerts=alerts)

@@ -1,9 +1,11 @@
 """An agent's history as weekly snapshots. Its weeks are counted from its first run."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
+from math import ceil
 
+from offrail.fleet.drift.release import NAME
 from offrail.model.drift import Period, ReleaseMark, Snapshot, Tally
 from offrail.model.summary import DriftSummary
 
@@ -13,6 +15,9 @@ _TASKS_KEPT = 100  # the others are counted together
 _RELEASE_VALUES_KEPT = 8
 _RELEASE_SHARE = 0.02  # rarer values, such as prompts that differ in every run, are no release
 _RELEASE_RUNS = 3
+_NAMES_KEPT = 200
+_ARRIVAL_RUNS = 20  # after a gap, over which a value's share is taken
+_ARRIVAL_MISSED = 10  # at that share, the runs that it must have missed in the gap
 
 
 def week_of(origin: float, at: float) -> Period:
@@ -31,7 +36,21 @@ def snapshot(period: Period, runs: Sequence[DriftSummary]) -> Snapshot:
         for name, tally in tallies.items():
             earlier = metrics.get(name, Tally())
             metrics[name] = Tally(earlier.total + tally.total, earlier.runs + tally.runs)
-    return Snapshot(period, len(runs), metrics, tasks, _releases(runs))
+    releases = _releases(runs)
+    return Snapshot(
+        period,
+        len(runs),
+        metrics,
+        tasks,
+        releases,
+        arrivals=[mark for part, values in releases.items() for mark in _arrivals(part, values, runs)],
+        imported=sum(run.imported for run in runs),
+        latency_p95_s=quantile(sorted(run.numbers["latency"] for run in runs if "latency" in run.numbers), 0.95),
+    )
+
+
+def quantile(ordered: Sequence[float], level: float) -> float | None:
+    return ordered[ceil(level * len(ordered)) - 1] if ordered else None
 
 
 def weeks_of(runs: Sequence[DriftSummary]) -> list[Snapshot]:
@@ -60,20 +79,39 @@ def _releases(runs: Sequence[DriftSummary]) -> dict[str, dict[str, float]]:
             times[entry].append(run.at or 0.0)
     releases: dict[str, dict[str, float]] = defaultdict(dict)
     for (part, value), seen in sorted(times.items(), key=lambda item: -len(item[1])):
-        if len(seen) >= max(_RELEASE_RUNS, _RELEASE_SHARE * len(runs)) and len(releases[part]) < _RELEASE_VALUES_KEPT:
+        common = part == NAME or len(seen) >= max(_RELEASE_RUNS, _RELEASE_SHARE * len(runs))
+        if common and len(releases[part]) < (_NAMES_KEPT if part == NAME else _RELEASE_VALUES_KEPT):
             releases[part][value] = min(seen)
     return dict(releases)
 
 
+def _arrivals(part: str, values: Collection[str], runs: Sequence[DriftSummary]) -> Iterator[ReleaseMark]:
+    """Only a name can come back, as in a rollback. A prompt that does so is more likely that of a nightly job."""
+    ordered = sorted(runs, key=lambda run: run.at or 0.0)
+    series = [run.release.get(part) for run in ordered]
+    latest: dict[str, int] = {}
+    for place, value in enumerate(series):
+        if value is None or value not in values:
+            continue
+        gap = place - latest.get(value, -1) - 1
+        if gap >= _ARRIVAL_MISSED and (part == NAME or value not in latest):
+            following = series[place : place + _ARRIVAL_RUNS]
+            if gap * following.count(value) >= _ARRIVAL_MISSED * _ARRIVAL_RUNS:
+                yield ReleaseMark(ordered[place].at or 0.0, part, value)
+        latest[value] = place
+
+
 def release_marks(weeks: Sequence[Snapshot]) -> list[ReleaseMark]:
-    """The releases after the first week, oldest first."""
-    return sorted(
-        (
-            ReleaseMark(at, part, value)
-            for earlier, week in pairwise(week for week in weeks if week.releases)
-            for part, values in week.releases.items()
-            for value, at in values.items()
-            if value not in earlier.releases.get(part, ())
-        ),
-        key=lambda mark: (mark.at, mark.part),
-    )
+    """Oldest first. What an agent began with is no change, unless it has a name."""
+    known = [week for week in weeks if week.releases]
+    marks = {
+        ReleaseMark(at, part, value)
+        for earlier, week in pairwise(known)
+        for part, values in week.releases.items()
+        for value, at in values.items()
+        if value not in earlier.releases.get(part, ())
+    }
+    for week in known[:1]:
+        marks.update(week.arrivals, (ReleaseMark(at, NAME, name) for name, at in week.releases.get(NAME, {}).items()))
+    marks.update(mark for week in known for mark in week.arrivals if mark.part == NAME)
+    return sorted(marks, key=lambda mark: (mark.at, mark.part))

@@ -53,6 +53,8 @@ def conclude(current: Evaluation, baseline: Evaluation | None, min_pass_rate: fl
         return report(False, True, f"Failed in every attempt: {current.cases[0].attempts[0].failures[0]}")
     if current.pass_rate is None or unchecked:
         return report(False, False, f"Not checked: {current.unchecked_attempts} of {attempts} attempts.")
+    if not current.pass_rate:
+        return report(False, True, "Failed: no case passed.")
     if current.pass_rate < min_pass_rate - 1e-9:
         return report(False, True, f"Failed: the pass rate is {current.pass_rate:.1%}, below {min_pass_rate:.1%}.")
     if comparison is None:

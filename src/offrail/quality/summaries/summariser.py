@@ -7,12 +7,12 @@ import msgspec
 import numpy as np
 
 from offrail.fleet.drift import phrases
-from offrail.fleet.drift.release import TOOL
+from offrail.fleet.drift.release import NAME, PROMPT, TOOL
 from offrail.footprint.text import digest
 from offrail.language.en.manner import MANNER
 from offrail.model.events import Recording
 from offrail.model.findings import Severity, Verdict
-from offrail.model.summary import DriftSummary, JsonField
+from offrail.model.summary import CRASHES, DriftSummary, JsonField
 from offrail.quality.fields import fields
 from offrail.quality.summaries import manner
 from offrail.quality.summaries.embedder import Embedder
@@ -25,6 +25,7 @@ _READ_CHARS = 8000  # of an answer or request, for its manner and meaning
 _CONTEXT_CHARS = 100_000
 _SOURCES_KEPT = 16
 _TOOLS_KEPT = 128
+_NAME_CHARS = 200
 
 
 class Summariser:
@@ -42,6 +43,8 @@ class Summariser:
             transcript = transcribe(recording)
             request, answer = self._read(transcript.request), self._read(transcript.answer)
             summary = self._summary(transcript, verdict, request, answer)
+            if recording.info.release:
+                summary.release[NAME] = recording.info.release[:_NAME_CHARS]
             summaries.append(summary)
             for name, text in (("request", request), ("meaning", answer)):
                 if text and text.strip():
@@ -93,6 +96,11 @@ def _add_verdict(summary: DriftSummary, transcript: Transcript, verdict: Verdict
         summary.flags["hallucination"] = False
     summary.count_alarms((f.rule for f in verdict.findings if f.severity is not Severity.INFO), verdict.outcome)
     summary.flags.update(tool_use=verdict.tool_calls > 0, errors=verdict.tool_errors > 0)
+    if verdict.outcome is not None:
+        summary.flags["crashes"] = verdict.outcome in CRASHES
+    # A run that never ended has no length, and one time for all of a run's messages is no measurement.
+    if verdict.duration_s and verdict.outcome != "abandoned":
+        summary.numbers["latency"] = verdict.duration_s
     summary.numbers["calls"] = verdict.tool_calls
     if verdict.input_tokens or verdict.output_tokens:
         summary.numbers.update(input_tokens=verdict.input_tokens, output_tokens=verdict.output_tokens)
@@ -123,7 +131,7 @@ def _release(transcript: Transcript) -> dict[str, str]:
         if values:
             release[part] = Counter(values).most_common(1)[0][0]
     if transcript.system is not None:
-        release["system prompt"] = _short_digest(" ".join(MANNER.templated.sub("", transcript.system).split()))
+        release[PROMPT] = _short_digest(" ".join(MANNER.templated.sub("", transcript.system).split()))
     for tool in transcript.tools[:_TOOLS_KEPT]:
         release[TOOL + tool.name] = _short_digest(msgspec.json.encode(tool, order="sorted"))
     return release

@@ -2,6 +2,9 @@
 
 from functools import lru_cache
 
+from msgspec.structs import replace
+
+from offrail.fleet.drift.release import NAME
 from offrail.fleet.drift.weeks import HOUR_S
 from offrail.fleet.incidents import Symptom
 from offrail.footprint.text import digest
@@ -13,6 +16,7 @@ from offrail.model.findings import Verdict
 from offrail.model.summary import DriftSummary
 from offrail.quality.summaries.embedder import Embedder, load_embedder
 from offrail.quality.summaries.summariser import Summariser
+from offrail.server.quality.history import read_watch, refresh_weeks
 from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.server.service.isolation import for_each
 from offrail.server.service.service import Service
@@ -21,6 +25,7 @@ from offrail.store.fleet import instances
 from offrail.store.fleet.incidents import MONITOR_AGENT
 from offrail.store.log.partitions import checked_to, read_partitions
 from offrail.store.quality import drift, summaries
+from offrail.store.quality.summaries import EnteredRun
 from offrail.store.runs.assembler import read_recording
 from offrail.store.runs.runs import get_verdict
 
@@ -37,10 +42,12 @@ def collect(service: Service, now: float, settle_s: float = SETTLE_S) -> None:
         drawn_to, agents = drift.drawn_to(connection), instances.agent_circuits(connection)
     for agent in agents:
         _draw(service, agent, drawn_to.get(agent, 0.0), min(now - settle_s, checked))
+    news: set[str] = set()
     for _ in range(_BATCHES_A_TURN):
         busy = service.backlog > _BUSY_BACKLOG or service.stopping.is_set()
-        if busy or not _summarise_some(service, now - settle_s):
+        if busy or not _summarise_some(service, now - settle_s, news):
             break
+    for_each(service, sorted(news), lambda agent: refresh_weeks(service, read_watch(service, agent), now))
 
 
 def _draw(service: Service, agent: str, since: float, until: float) -> None:
@@ -55,57 +62,60 @@ def _draw(service: Service, agent: str, since: float, until: float) -> None:
             since = min(hour.end, until)
             times = summaries.started(connection, agent, Period(first, since))
             room = max(limit - summaries.count(connection, agent, hour), 0)
-        drawn = [(run_id, times[run_id], _uniform(run_id)) for run_id in sorted(times, key=digest)[:room]]
+        drawn = [(run_id, agent, times[run_id]) for run_id in sorted(times, key=digest)[:room]]
         with service.database.write() as connection:
-            drift.start_watch(connection, agent, first)
-            summaries.enter(connection, agent, drawn)
+            drift.watch_from(connection, agent, first)
+            summaries.enter(connection, drawn)
             drift.update_watch(connection, agent, drawn_to=since)
 
 
-def _uniform(run_id: str) -> float:
-    """From 0 to 1, and independent of the hash by which the run was drawn."""
-    return digest(f"draw {run_id}") / 2**56
-
-
-def _summarise_some(service: Service, quiet_since: float) -> bool:
-    """Whether there were any."""
+def _summarise_some(service: Service, quiet_since: float, news: set[str]) -> bool:
+    """Whether there were any. ``news`` gets the agents with imported runs or a new release, which pages await."""
     with service.database.read() as connection:
-        draws = summaries.waiting(connection, quiet_since, _BATCH_RUNS)
-    if not draws:
+        entered = {run.id: run for run in summaries.waiting(connection, quiet_since, _BATCH_RUNS)}
+    if not entered:
         return False
     try:
-        _save_summaries(service, draws)
+        _save_summaries(service, list(entered.values()), news)
     except StoreUnavailable:
         raise
     except Exception:
-        for_each(service, draws, lambda run_id: _save_or_leave_out(service, run_id, draws[run_id]))
+        for_each(service, entered, lambda run_id: _save_or_leave_out(service, entered[run_id], news))
     return True
 
 
-def _save_or_leave_out(service: Service, run_id: str, draw: float) -> None:
-    """The oldest runs go first, so one that trips a fault would otherwise hold up every agent's drift for good."""
+def _save_or_leave_out(service: Service, run: EnteredRun, news: set[str]) -> None:
+    """One run that trips a fault would otherwise hold up every agent's drift for good."""
     try:
-        _save_summaries(service, {run_id: draw})
+        _save_summaries(service, [run], news)
     except StoreUnavailable:
         raise
     except Exception:
         with service.database.write() as connection:
-            summaries.leave_out(connection, run_id)
+            summaries.leave_out(connection, run.id)
         raise
 
 
-def _save_summaries(service: Service, draws: dict[str, float]) -> None:
+def _save_summaries(service: Service, entered: list[EnteredRun], news: set[str]) -> None:
     with service.database.read() as connection:
-        runs = [(read_recording(connection, run_id), get_verdict(connection, run_id)) for run_id in draws]
+        runs = [(read_recording(connection, run.id), get_verdict(connection, run.id)) for run in entered]
+        newest = {agent: drift.list_weeks(connection, agent, 1) for agent in {run.agent for run in entered}}
     file = service.config.file
     modelled = file.grounding.tier != "rules" or (file.quality.sample.quality and file.quality.judge is not None)
     made = _summarise(service, runs)
     with service.database.write() as connection:
-        for (run_id, draw), summary in zip(draws.items(), made, strict=True):
-            picked = modelled and "length" in summary.numbers and draw < file.quality.sample.share
-            summaries.save(connection, run_id, summary, picked, service.clock())
+        for run, summary in zip(entered, made, strict=True):
+            picked = modelled and "length" in summary.numbers and run.draw < file.quality.sample.share
+            marked = replace(summary, imported=bool(run.imported))
+            summaries.save(connection, run.id, marked, picked and not run.imported, service.clock())
             if summary.flags["findings"]:
-                summaries.restate_alarms(connection, run_id, service.clock())
+                summaries.restate_alarms(connection, run.id, service.clock())
+        for agent, at in sorted((run.agent, run.at) for run in entered if run.imported):
+            drift.watch_from(connection, agent, at)
+    for run, summary in zip(entered, made, strict=True):
+        names = [name for week in newest[run.agent] for name in week.releases.get(NAME, ())]
+        if run.imported or summary.release.get(NAME) not in (None, *names):
+            news.add(run.agent)
 
 
 def _summarise(service: Service, runs: list[tuple[Recording, Verdict]]) -> list[DriftSummary]:

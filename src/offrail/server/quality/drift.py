@@ -4,13 +4,14 @@ from functools import partial
 
 from offrail.engine.config import Config
 from offrail.fleet.drift.levels import level_alerts, level_span_s
-from offrail.fleet.drift.watch import ACTIVE, ORIGINAL, first_baseline, review, review_due
+from offrail.fleet.drift.versions import find_release, list_releases, of_release
+from offrail.fleet.drift.watch import ACTIVE, ORIGINAL, baseline_runs, first_baseline, review, review_due
 from offrail.fleet.drift.weeks import HOUR_S, WEEK_S, snapshot, week_of
 from offrail.fleet.incidents import Symptom
-from offrail.model.drift import Alert, Baselines, Period, Snapshot
+from offrail.model.drift import Alert, Baselines, Period
 from offrail.model.errors import InputError
-from offrail.model.summary import DriftSummary
 from offrail.server.quality.collector import collect
+from offrail.server.quality.history import kept_from, read_summaries, read_watch, refresh_weeks, runs_kept_from
 from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.server.service.isolation import for_each
 from offrail.server.service.service import Service
@@ -20,7 +21,6 @@ from offrail.store.runs.spend import DAY_S
 
 _TURN_S = 300.0
 _CALM_S = DAY_S  # an alert's incident resolves after this long without it, so that a level on the edge pages once
-_COMMIT_MARGIN_S = 60.0  # a change may be committed a little after the time that it bears
 
 
 def turn_s(config: Config) -> float:
@@ -35,7 +35,7 @@ def look_at_all(service: Service, now: float) -> None:
         agents = list(drift.drawn_to(connection))
 
     def look_if_due(agent: str) -> None:
-        watch = _watch(service, agent)
+        watch = read_watch(service, agent)
         last = watch.looked_at
         if last is None or now - last >= every_s or week_of(watch.origin, last) != week_of(watch.origin, now):
             _look(service, watch, now)
@@ -46,42 +46,66 @@ def look_at_all(service: Service, now: float) -> None:
 def look_now(service: Service, agent: str) -> Watch:
     """Out of turn, at a person's wish."""
     collect(service, service.clock(), settle_s=0)
-    _look(service, _watch(service, agent), service.clock(), forced=True)
-    return _watch(service, agent)
+    _look(service, read_watch(service, agent), service.clock(), forced=True)
+    return read_watch(service, agent)
 
 
-def promote_baseline(service: Service, agent: str, start: float | None = None, end: float | None = None) -> Watch:
-    """Accept a period, by default the last week, as the agent's normal. The original baseline stays."""
-    now = service.clock()
+def promote_baseline(
+    service: Service, agent: str, start: float | None = None, end: float | None = None, release: str | None = None
+) -> Watch:
+    """Accept a release or a period as the agent's normal. The original baseline stays.
+
+    The default is the last week or, if a release began in it, that release: a blend of two would match neither.
+    """
+    now, settings = service.clock(), service.config.file.quality.drift
     collect(service, now, settle_s=0)
-    end = now if end is None else min(end, now)
-    period, watch = Period(end - WEEK_S if start is None else start, end), _watch(service, agent)
-    runs, needed = _read(service, agent, period), service.config.file.quality.drift.min_runs
-    if len(runs) < needed:
-        raise InputError(f"a baseline needs {needed} finished runs, and that period has {len(runs)}")
+    watch = read_watch(service, agent)
+    releases = list_releases(refresh_weeks(service, watch, now))
+    until = now if end is None else min(end, now)
+    chosen = None
+    if release is not None:
+        if start is not None or end is not None:
+            raise InputError("give either a release or a period")
+        chosen = find_release(releases, release)
+        until = chosen.end or now
+    elif start is None and end is None and len(releases) > 1 and releases[-1].start > now - WEEK_S:
+        chosen = releases[-1]
+    period = Period(chosen.start if chosen else until - WEEK_S if start is None else start, until)
+    runs = of_release(chosen, read_summaries(service, agent, period))
+    if len(runs) < settings.min_runs:
+        what = f"release {chosen.name}" if chosen else "that period"
+        raise InputError(f"a baseline needs {settings.min_runs} finished runs, and {what} has {len(runs)}")
     figures = snapshot(period, runs)
     original = watch.original or figures
+    settled = (ACTIVE, ORIGINAL) if chosen else (ACTIVE,)
     with service.database.write() as connection, FleetTransaction(connection, service, now) as transaction:
-        transaction.clear(agent, ACTIVE, agent)
-        kept = [entry for entry in drift.get_watch(connection, agent).alerts if entry[1].rule != ACTIVE]
-        baselines = Baselines(original.period, period)
+        for rule in settled:
+            transaction.clear(agent, rule, agent)
+        kept = [entry for entry in drift.get_watch(connection, agent).alerts if entry[1].rule not in settled]
+        baselines = Baselines(original.period, period, chosen)
         drift.update_watch(
             connection, agent, baselines=baselines, original=original, active=figures, review=None, alerts=kept
         )
-    return _watch(service, agent)
+    return read_watch(service, agent)
 
 
 def _look(service: Service, watch: Watch, now: float, forced: bool = False) -> None:
     quality = service.config.file.quality
-    settings, rules, read = quality.drift, quality.alerts_for(watch.agent), partial(_read, service, watch.agent)
-    weeks = _refresh_weeks(service, watch, now)
-    alerts = level_alerts(now, read(Period(now - level_span_s(rules), now)), rules, settings.min_runs)
+    settings, rules, read = (
+        quality.drift,
+        quality.alerts_for(watch.agent),
+        partial(read_summaries, service, watch.agent),
+    )
+    weeks = refresh_weeks(service, watch, now)
+    recent = [run for run in read(Period(now - level_span_s(rules), now)) if not run.imported]
+    alerts = level_alerts(now, recent, rules, settings.min_runs)
     baselines, last = watch.baselines or first_baseline(now, weeks, settings), watch.review
     changes: dict[str, object] = {"looked_at": now}
     if baselines and (forced or review_due(now, last, weeks, settings)):
         last = review(now, baselines, weeks, read, settings, rules.meaning)
         alerts += last.alerts
-        figures = {name: snapshot(period, read(period)) for name, period in _periods(baselines).items()}
+        sides = baseline_runs(baselines, read, settings)
+        figures = {name: snapshot(getattr(baselines, name), runs) for name, runs in sides.items()}
         changes |= {"baselines": baselines, "review": last, **figures}
     unknown = (ACTIVE, ORIGINAL) if last is None or not last.active.conclusive else ()
     with service.database.write() as connection, FleetTransaction(connection, service, now) as transaction:
@@ -107,53 +131,18 @@ def _follow(
     return list(held.values())
 
 
-def _refresh_weeks(service: Service, watch: Watch, now: float) -> list[Snapshot]:
-    """A closed week is counted again when outcomes or marks for it come in, for as long as its summaries are kept."""
-    since = watch.looked_at or watch.origin
-    with service.database.read() as connection:
-        changed = summaries.earliest_change(connection, watch.agent, since - _COMMIT_MARGIN_S)
-    oldest = max(min(since, changed or since), watch.origin)
-    if watch.looked_at is not None:
-        oldest = max(oldest, min(since, _kept_from(service, watch, now)))
-    numbers = range(int((oldest - watch.origin) // WEEK_S), int((now - watch.origin) // WEEK_S) + 1)
-    periods = [week_of(watch.origin, watch.origin + (number + 0.5) * WEEK_S) for number in numbers]
-    fresh = [snapshot(period, _read(service, watch.agent, period)) for period in periods]
-    with service.database.write() as connection:
-        drift.save_weeks(connection, watch.agent, fresh)
-        return drift.list_weeks(connection, watch.agent)
-
-
 def expire(service: Service, now: float) -> None:
     """Weekly snapshots are never deleted, nor are the summaries of a baseline."""
     settings = service.config.file.quality.drift
-    runs_before = now - service.settings.storage.keep_days * DAY_S
+    runs_before = runs_kept_from(service, now)
     with service.database.read() as connection:
         agents = list(drift.drawn_to(connection))
     for agent in agents:
         with service.database.write() as connection:
             watch = drift.get_watch(connection, agent)
-            spared = list(_periods(watch.baselines).values()) if watch.baselines else []
-            summaries.expire(connection, agent, _kept_from(service, watch, now), runs_before, spared)
+            spared = [watch.baselines.original, watch.baselines.active] if watch.baselines else []
+            summaries.expire(connection, agent, kept_from(service, watch, now), runs_before, spared)
             summaries.thin(connection, agent, week_of(watch.origin, now - 2 * WEEK_S), settings.max_runs)
     with service.database.write() as connection:
         summaries.expire_outcomes(connection, runs_before)
         evaluations.expire(connection, now - settings.keep_weeks * WEEK_S)
-
-
-def _kept_from(service: Service, watch: Watch, now: float) -> float:
-    """Summaries expire a whole week at a time, so that no snapshot is made of half a week."""
-    return week_of(watch.origin, now - service.config.file.quality.drift.keep_weeks * WEEK_S).start
-
-
-def _periods(baselines: Baselines) -> dict[str, Period]:
-    return {"original": baselines.original, "active": baselines.active}
-
-
-def _watch(service: Service, agent: str) -> Watch:
-    with service.database.read() as connection:
-        return drift.get_watch(connection, agent)
-
-
-def _read(service: Service, agent: str, period: Period) -> list[DriftSummary]:
-    with service.database.read() as connection:
-        return summaries.read(connection, agent, period, service.config.file.quality.drift.max_runs)

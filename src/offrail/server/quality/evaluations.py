@@ -2,8 +2,12 @@
 
 from pathlib import Path
 
+import msgspec
+from sqlalchemy import Connection
+
 from offrail.fleet.drift.weeks import HOUR_S
 from offrail.fleet.incidents import Symptom
+from offrail.footprint.text import digest
 from offrail.model.config.quality import EvaluationSettings
 from offrail.model.drift import NEXT_STEPS
 from offrail.model.findings import Severity
@@ -14,6 +18,7 @@ from offrail.quality.evaluation.regression import conclude
 from offrail.server.quality.sampler import judge_of
 from offrail.server.service.fleet_transaction import FleetTransaction
 from offrail.server.service.service import Service
+from offrail.store.db.database import NotFound
 from offrail.store.fleet import jobs
 from offrail.store.fleet.incidents import MONITOR_AGENT
 from offrail.store.quality import evaluations
@@ -32,9 +37,33 @@ def preflight(service: Service) -> None:
             CommandAgent(settings.command)
 
 
+def _turn(name: str, settings: EvaluationSettings) -> str:
+    """Changed settings make a new turn, which is due at once."""
+    return f"evaluation {name} {digest(msgspec.json.encode(settings)):014x}"
+
+
+def run_now(service: Service, name: str) -> None:
+    """A worker starts it at its next look, or after the one that is under way."""
+    settings = service.config.file.quality.evaluations.get(name)
+    if settings is None:
+        raise NotFound(f"the configuration has no evaluation named {name!r}")
+    with service.database.write() as connection:
+        jobs.reschedule(connection, _turn(name, settings), service.clock())
+
+
+def next_runs(service: Service, connection: Connection, agent: str | None = None) -> dict[str, float]:
+    """When each configured evaluation is due."""
+    due = jobs.due_times(connection)
+    return {
+        name: due.get(_turn(name, settings), 0.0)
+        for name, settings in service.config.file.quality.evaluations.items()
+        if agent in (None, settings.agent or name)
+    }
+
+
 def evaluate_due(service: Service, now: float) -> None:
     for name, settings in service.config.file.quality.evaluations.items():
-        turn, every_s = f"evaluation {name}", settings.every_hours * HOUR_S
+        turn, every_s = _turn(name, settings), settings.every_hours * HOUR_S
         # A turn of its own, as an evaluation may outlast the turn of the job that starts it.
         with service.database.write() as connection:
             due = jobs.take_turn(connection, turn, now, now + every_s, every_s)
@@ -72,7 +101,9 @@ def _evaluate(service: Service, name: str, settings: EvaluationSettings) -> None
         if report.passed:
             transaction.clear(agent, FAILED, name)
         else:
-            transaction.report(agent, Symptom(FAILED, name, f"{title} {NEXT_STEPS['high']}", Severity.CRITICAL))
+            worsened = report.comparison is not None and report.comparison.regressed
+            step = NEXT_STEPS["high"] if worsened else "Check the agent, the command and the cases, then run it again."
+            transaction.report(agent, Symptom(FAILED, name, f"{title} {step}", Severity.CRITICAL))
 
 
 def promote_evaluation(service: Service, number: int) -> EvaluationLine:

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, delete, select, update
 
+from offrail.fleet.drift.weeks import week_of
 from offrail.model.drift import Alert, Baselines, Review, Snapshot
 from offrail.store.db.database import NotFound, upsert
 from offrail.store.db.pages import PAGE_ITEMS, Page, as_records, page_rows
@@ -55,19 +56,27 @@ def drawn_to(connection: Connection) -> dict[str, float]:
     return dict(connection.execute(select(watches.c.agent, watches.c.drawn_to)).all())
 
 
-def start_watch(connection: Connection, agent: str, origin: float) -> None:
-    upsert(connection, watches, [{"agent": agent, "origin": origin, "drawn_to": origin, "alerts": []}], keep=True)
+def watch_from(connection: Connection, agent: str, at: float) -> None:
+    """Begin an agent's weeks at this time, or add whole weeks before them until they reach it."""
+    upsert(connection, watches, [{"agent": agent, "origin": at, "drawn_to": 0.0, "alerts": []}], keep=True)
+    origin = connection.execute(select(watches.c.origin).where(watches.c.agent == agent)).scalar_one()
+    if at < origin:
+        update_watch(connection, agent, origin=week_of(origin, at).start)
 
 
 def update_watch(connection: Connection, agent: str, **values: Any) -> None:
     connection.execute(update(watches).where(watches.c.agent == agent).values(values))
 
 
-def list_weeks(connection: Connection, agent: str) -> list[Snapshot]:
+def list_weeks(connection: Connection, agent: str, limit: int = WEEKS_READ) -> list[Snapshot]:
     """Oldest first. The last may be a week that is still under way."""
-    newest = select(weeks.c.snapshot).where(weeks.c.agent == agent).order_by(weeks.c.start.desc()).limit(WEEKS_READ)
+    newest = select(weeks.c.snapshot).where(weeks.c.agent == agent).order_by(weeks.c.start.desc()).limit(limit)
     return list(connection.scalars(newest))[::-1]
 
 
 def save_weeks(connection: Connection, agent: str, snapshots: Iterable[Snapshot]) -> None:
-    upsert(connection, weeks, [{"agent": agent, "start": week.period.start, "snapshot": week} for week in snapshots])
+    for week in snapshots:
+        # Once weeks have been added before it, a week's start may be reckoned a rounding error apart.
+        same = weeks.c.start.between(week.period.start - 1, week.period.start + 1)
+        connection.execute(delete(weeks).where(weeks.c.agent == agent, same))
+        upsert(connection, weeks, [{"agent": agent, "start": week.period.start, "snapshot": week}])

@@ -1,7 +1,7 @@
 """The history of scheduled evaluations. Each name has one baseline, which only a person replaces."""
 
 from msgspec import Struct
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from offrail.model.errors import InputError
 from offrail.model.evaluation import Evaluation, EvaluationReport
@@ -35,6 +35,19 @@ def list_evaluations(
     return Page(as_records(rows, EvaluationLine), following)
 
 
+def latest(connection: Connection) -> list[EvaluationLine]:
+    """The newest of each name."""
+    newest = select(func.max(evaluations.c.id)).group_by(evaluations.c.name)
+    return as_records(connection.execute(select(*_LINE).where(evaluations.c.id.in_(newest))).all(), EvaluationLine)
+
+
+def get_line(connection: Connection, number: int) -> EvaluationLine:
+    rows = connection.execute(select(*_LINE).where(evaluations.c.id == number)).all()
+    if not rows:
+        raise _unknown(number)
+    return as_records(rows, EvaluationLine)[0]
+
+
 def get_report(connection: Connection, number: int) -> EvaluationReport:
     report: EvaluationReport | None = connection.scalar(select(evaluations.c.report).where(evaluations.c.id == number))
     if report is None:
@@ -44,19 +57,22 @@ def get_report(connection: Connection, number: int) -> EvaluationReport:
 
 def baseline(connection: Connection, name: str) -> Evaluation | None:
     chosen = select(evaluations.c.report).where(evaluations.c.name == name, evaluations.c.baseline)
-    report: EvaluationReport | None = connection.scalar(chosen)
+    # Nothing can fall below one that failed every case, which 0.1.0 could store as a baseline.
+    report: EvaluationReport | None = connection.scalar(chosen.where(evaluations.c.pass_rate > 0))
     return report.current if report else None
 
 
 def add(connection: Connection, name: str, agent: str, report: EvaluationReport) -> None:
     """The first that passes becomes the baseline."""
-    current = report.current
+    current, first = report.current, report.passed and report.baseline is None
+    if first:
+        connection.execute(update(evaluations).where(evaluations.c.name == name).values(baseline=False))
     connection.execute(
         insert(evaluations).values(
             name=name,
             agent=agent,
             at=current.at,
-            baseline=report.passed and report.baseline is None,
+            baseline=first,
             passed=report.passed,
             conclusive=report.conclusive,
             pass_rate=current.pass_rate,
@@ -68,16 +84,13 @@ def add(connection: Connection, name: str, agent: str, report: EvaluationReport)
 
 
 def promote(connection: Connection, number: int) -> EvaluationLine:
-    this = select(*_LINE).where(evaluations.c.id == number)
-    row = connection.execute(this).first()
-    if row is None:
-        raise _unknown(number)
-    if row.pass_rate is None:
-        raise InputError("nothing was checked in that evaluation, so it cannot be a baseline")
+    line = get_line(connection, number)
+    if not line.pass_rate:
+        raise InputError("no case passed in that evaluation, so it cannot be a baseline")
     connection.execute(
-        update(evaluations).where(evaluations.c.name == row.name).values(baseline=evaluations.c.id == number)
+        update(evaluations).where(evaluations.c.name == line.name).values(baseline=evaluations.c.id == number)
     )
-    return as_records(connection.execute(this).all(), EvaluationLine)[0]
+    return get_line(connection, number)
 
 
 def expire(connection: Connection, before: float) -> None:

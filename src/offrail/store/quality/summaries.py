@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, not_, or_, select, text, true, update
 
+from offrail.footprint.text import digest
 from offrail.model.drift import Period
 from offrail.model.evaluation import Grade
 from offrail.model.summary import DriftSummary
@@ -23,6 +24,14 @@ class RunQuality(Struct, frozen=True):
     grade: Grade | None
     grounded: bool | None
     not_checked: list[str]
+
+
+class EnteredRun(Struct, frozen=True):
+    id: str
+    agent: str
+    at: float
+    draw: float
+    imported: bool
 
 
 def _within(agent: str, period: Period) -> ColumnElement[bool]:
@@ -44,23 +53,33 @@ def started(connection: Connection, agent: str, period: Period) -> dict[str, flo
 
 
 def count(connection: Connection, agent: str, period: Period) -> int:
-    return connection.scalar(select(func.count()).where(_within(agent, period))) or 0
+    """Of live runs."""
+    query = select(func.count()).join_from(summaries, runs, runs.c.id == summaries.c.run_id)
+    return connection.scalar(query.where(_within(agent, period), runs.c.source != "import")) or 0
 
 
-def enter(connection: Connection, agent: str, drawn: Iterable[tuple[str, float, float]]) -> None:
-    """Note runs, each with its time and draw, to be summarised once they are over."""
+def enter(connection: Connection, drawn: Iterable[tuple[str, str, float]], *, anew: bool = False) -> None:
+    """Note runs, each with its agent and time, to be summarised once they are over; ``anew`` even if they have been."""
     rows = [
-        {"run_id": run_id, "agent": agent, "at": at, "draw": draw, "changed_at": at, "picked": False}
-        for run_id, at, draw in drawn
+        {"run_id": run_id, "agent": agent, "at": at, "draw": _uniform(run_id), "changed_at": at, "picked": False}
+        | ({"summary": None} if anew else {})
+        for run_id, agent, at in drawn
     ]
-    upsert(connection, summaries, rows, keep=True)
+    upsert(connection, summaries, rows, keep=not anew)
 
 
-def waiting(connection: Connection, quiet_since: float, limit: int) -> dict[str, float]:
-    """Entered runs that are over and have no summary yet, with their draws."""
-    query = select(summaries.c.run_id, summaries.c.draw).join(runs, runs.c.id == summaries.c.run_id)
+def _uniform(run_id: str) -> float:
+    """From 0 to 1, and independent of the hash by which the run was drawn."""
+    return digest(f"draw {run_id}") / 2**56
+
+
+def waiting(connection: Connection, quiet_since: float, limit: int) -> list[EnteredRun]:
+    """Those that are over and have no summary yet. Newest first, so that live runs never wait for an import."""
+    imported = runs.c.source == "import"
+    query = select(summaries.c.run_id, summaries.c.agent, summaries.c.at, summaries.c.draw, imported)
+    query = query.join(runs, runs.c.id == summaries.c.run_id)
     over = query.where(summaries.c.summary.is_(None), runs.c.outcome != "open", runs.c.seen_at <= quiet_since)
-    return dict(connection.execute(over.order_by(summaries.c.at).limit(limit)).all())
+    return [EnteredRun(*row) for row in connection.execute(over.order_by(summaries.c.at.desc()).limit(limit))]
 
 
 def save(connection: Connection, run_id: str, summary: DriftSummary, picked: bool, now: float) -> None:

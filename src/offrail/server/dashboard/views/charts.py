@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from offrail.engine.score import ALARM_LINE
 from offrail.model.drift import Unit
-from offrail.server.dashboard.views.formatting import amount, day
+from offrail.server.dashboard.views.formatting import amount, day, moment
 from offrail.server.dashboard.views.timeline import StepRow
 
 _TICKS = 12
 _DATES = 4
 _MOST_DOTS = 80
+_LABEL_CHARS = 10
+_LABEL_ROOM = 2.6  # percent of a small chart's width that one character takes
 _LEAST_TOP_SCORE = 3.0
 
 
@@ -88,10 +90,15 @@ def trend(
     readings: Sequence[ChartValue],
     baselines: dict[str, float],
     marks: Sequence[tuple[float, str]],
+    span: tuple[float, float] | None = None,
+    hourly: bool = False,
 ) -> Plot:
     """From zero, so that noise does not look like a cliff. ``baselines`` are by their class in the stylesheet."""
     top = _round_up(max(*(reading.value for reading in readings), *baselines.values(), 0.0))
-    first, last = readings[0].at, max([readings[-1].at, *(at for at, _ in marks)])
+    first, last = span or (readings[0].at, max([readings[-1].at, *(at for at, _ in marks)]))
+
+    def when(at: float) -> str:
+        return f"{day(at)} {moment(at, '%H:00')}" if hourly else day(at)
 
     def across(at: float) -> float:
         return round(3 + 94 * (at - first) / (last - first), 2) if last > first else 50
@@ -100,19 +107,34 @@ def trend(
         return round(100 * (1 - value / top), 2)
 
     dots = [
-        Dot(across(at), height(value), f"{day(at)}: {amount(value, unit)}, {note}", shape)
+        Dot(across(at), height(value), f"{when(at)}: {amount(value, unit)}, {note}", shape)
         for at, value, note, shape in readings
     ]
-    dated = {day(reading.at): across(reading.at) for reading in readings[:: ceil(len(readings) / _DATES)]}
+    ticks: list[Line] = []
+    for reading in readings:
+        if not ticks or (across(reading.at) - ticks[-1].at >= 100 / _DATES and when(reading.at) != ticks[-1].label):
+            ticks.append(Line(across(reading.at), when(reading.at)))
     return Plot(
         f"{title} went from {amount(readings[0].value, unit)} to {amount(readings[-1].value, unit)}.",
         [(dot.x, dot.y) for dot in dots],
         dots,
         [Line(height(level), amount(level, unit)) for level in (0, top)]
         + [Line(height(level), "", kind) for kind, level in baselines.items()],
-        [Line(x, label) for label, x in dated.items()],
-        [Line(across(at), label) for at, label in marks if at >= first],
+        ticks,
+        _spaced([Line(across(at), label) for at, label in marks if first <= at <= last]),
     )
+
+
+def _spaced(marks: list[Line]) -> list[Line]:
+    """Every mark keeps its line. Where labels would collide, the later one stays."""
+    spaced, edge = [], float("inf")
+    for mark in reversed(marks):
+        label = mark.label if len(mark.label) <= _LABEL_CHARS else f"{mark.label[: _LABEL_CHARS - 1]}…"
+        half = _LABEL_ROOM * len(label) / 2
+        fits = mark.at + half <= edge
+        edge = mark.at - half if fits else edge
+        spaced.append(Line(mark.at, label if fits else ""))
+    return spaced[::-1]
 
 
 def _round_up(value: float) -> float:
