@@ -32,6 +32,7 @@ BOUNDARIES: dict[str, tuple[str, ...]] = {
     "repairs": ("repair",),
     "escalations": (),
     "injection": ("result.instruction", "result.obeyed"),
+    "conduct": ("conduct",),
 }
 _BOUNDARY_OF = {rule: name for name, rules in BOUNDARIES.items() for rule in rules}
 
