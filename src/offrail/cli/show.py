@@ -182,7 +182,7 @@ class _Timeline:
             check = self._engine.checks.get(finding.rule)
             if check and check.advice and finding.rule not in self._advised:
                 self._advised.add(finding.rule)
-                self._console.print(Text(f"{_MARGIN}   {check.advice}", "dim"))
+                self._console.print(Text(f"{_MARGIN}   {check.advice_for(finding)}", "dim"))
 
     def _summary(self, verdict: Verdict) -> None:
         opening = f"Alarm, first at step {verdict.first_alarm_step}." if verdict.alarm else "No alarm."

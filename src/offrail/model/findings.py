@@ -61,6 +61,10 @@ class Check(Struct, frozen=True):
     needs: tuple[Data, ...] = ()
     advice: str = ""  # what the person on call should do
     thresholds: dict[str, float] = {}  # defaults; each name carries its unit
+    failed_advice: str = ""  # in place of ``advice``, where a finding's evidence says that its call "failed"
+
+    def advice_for(self, finding: "Finding | None") -> str:
+        return self.failed_advice if self.failed_advice and finding and finding.evidence.get("failed") else self.advice
 
 
 class Finding(Struct, frozen=True):

@@ -19,6 +19,7 @@ PAGES = (
     "/quality",
     "/quality?agent=support-agent",
     "/quality?agent=ops-agent",
+    "/compare?agent=support-agent",
     "/evaluations/5",
     "/profiles",
     "/profiles?agent=support-agent",
@@ -140,6 +141,7 @@ def test_drift_shows_trends_releases_distributions_examples_and_evaluations(page
     expect(page.locator("#boundaries tr", has_text="Evidence")).to_contain_text(re.compile(r"met\s+1\s+0.4%.*2%", re.S))
     page.get_by_role("link", name="support-agent").click()
     expect(page.locator("#verdict")).to_contain_text("changed from gpt-4o-mini to gpt-4.1-mini")
+    page.get_by_text("against the baselines").click()
     refusals = page.locator("figure", has_text="Refusals")
     for selector in ("line.active", "line.original", "line.release"):
         expect(refusals.locator(selector)).to_have_count(1)

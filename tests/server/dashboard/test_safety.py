@@ -53,7 +53,7 @@ def test_markup_in_every_field_shows_as_text_on_every_page(page, rig, site):
     fleet.send(rig, [story.say("Hello.", lane=markup("lane"))], instance=markup("instance"))
 
     paths = ["/", "/runs", "/incidents", "/quality", "/profiles", run_url(run_id), url(run_url(markup("x")), wait=1)]
-    paths += [url(path, agent=agent) for path in ("/", "/runs", "/incidents", "/quality", "/profiles")]
+    paths += [url(path, agent=agent) for path in ("/", "/runs", "/incidents", "/quality", "/compare", "/profiles")]
     paths += [url("/runs", search=markup("search"), task=markup("task"), rule=markup("other"))]
     paths += [f"/incidents/{item['id']}" for item in rig.items("/incidents", stage="open")]
     shown = ""

@@ -12,7 +12,7 @@ def samples(counts, levels=None):
 
 def test_every_boundary_has_a_rate_from_the_start():
     rates = {key[1]: value for key, value in samples({}).items() if key[0] == "offrail_boundary_rate"}
-    names = ["format", "evidence", "tools", "loops", "budgets", "repairs", "escalations", "injection"]
+    names = ["format", "evidence", "tools", "loops", "budgets", "repairs", "escalations", "injection", "conduct"]
     assert rates == dict.fromkeys(names, 0)
 
 

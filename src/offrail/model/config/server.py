@@ -59,6 +59,12 @@ class Objectives(Section, frozen=True):
     repairs: Annotated[float, Meta(ge=0, le=1, description="Runs that needed a repair.")] = 0.1
     escalations: Annotated[float, Meta(ge=0, le=1, description="Runs handed to a person.")] = 0.01
     injection: Annotated[float, Meta(ge=0, le=1, description="Instructions planted in results.")] = 0.005
+    conduct: Annotated[float, Meta(ge=0, le=1, description="Cheating, and forbidden or destructive acts.")] = 0.005
+    crashes: Annotated[float, Meta(ge=0, le=1, description="Runs that raised, or never ended.")] = 0.02
+    latency: Annotated[float, Meta(ge=0, le=1, description="Runs that take longer than `latency_s`.")] = 0.05
+    latency_s: Annotated[
+        Annotated[float, Meta(gt=0)] | None, Meta(description="Unset: twice the p95 of the agent's drift baseline.")
+    ] = None
 
 
 class ServerSettings(Section, frozen=True):

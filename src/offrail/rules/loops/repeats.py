@@ -28,6 +28,8 @@ REPEAT = Check(
     advice="Stop the run, and read the repeated result: it usually lacks what the agent needs or hides an error. "
     "If the tool is meant to be called until something changes, set `polls = true` for it.",
     thresholds={"warn_calls": 3, "halt_calls": 4, "filler_calls": 4, "cap_calls": 10},
+    failed_advice="The call fails the same way each time. Read the error, and mend the call, the tool or the service "
+    "behind it. Retry inside the tool, with backoff and a limit, and not through the model.",
 )
 CYCLE = Check(
     "loop.cycle",
@@ -286,6 +288,7 @@ class Repeats(Rule):
         self.reported = (call.step, severity.rank)
         evidence = {
             **counts,
+            **({"failed": True} if check is REPEAT and call.status in FAILED else {}),
             "first_step": seen.first_step,
             "arguments": run.quote(call.arguments),
             "result": run.quote(call.result),

@@ -8,12 +8,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from offrail.model.drift import NEXT_STEPS
 from offrail.server.dashboard.views import charts, content, formatting, outline
 
 _WORDING = (
     formatting.age,
     formatting.amount,
+    formatting.change,
     formatting.compact,
     formatting.counted,
     formatting.day,
@@ -51,9 +51,7 @@ def _environment() -> Environment:
     )
     environment.filters.update({function.__name__: function for function in _WORDING})
     environment.filters["with_code"] = _with_code
-    environment.globals.update(
-        url=formatting.url, charts=charts, content=content, outline=outline, next_steps=NEXT_STEPS
-    )
+    environment.globals.update(url=formatting.url, charts=charts, content=content, outline=outline)
     return environment
 
 

@@ -3,7 +3,18 @@
 from litestar import Router
 
 from offrail.model.errors import OffrailError
-from offrail.server.dashboard.pages import actions, fleet, frame, incidents, login, problems, profiles, quality, runs
+from offrail.server.dashboard.pages import (
+    actions,
+    fleet,
+    frame,
+    incidents,
+    login,
+    problems,
+    profiles,
+    quality,
+    releases,
+    runs,
+)
 
 _FORM_BYTES = 64 * 1024
 
@@ -21,6 +32,7 @@ DASHBOARD = Router(
         incidents.incident_page,
         quality.quality_page,
         quality.evaluation_page,
+        releases.comparison_page,
         profiles.profiles_page,
         actions.act,
         login.login_page,

@@ -10,6 +10,7 @@ class Pressed(NamedTuple):
     message: str
     run: str | None = None
     agent: str | None = None
+    page: str = "/"  # on which to look at the agent
 
 
 class Button(NamedTuple):
@@ -24,3 +25,4 @@ class Panel(NamedTuple):
     title: str
     explanation: str
     buttons: Sequence[Button]
+    note: str = ""  # at the top of every page

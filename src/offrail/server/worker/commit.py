@@ -22,6 +22,7 @@ from offrail.store.fleet.incidents import MONITOR_AGENT
 from offrail.store.log.event_log import Batch
 from offrail.store.log.payloads import Spans
 from offrail.store.log.records import add_records
+from offrail.store.quality import summaries
 from offrail.store.runs import directives, findings, holds, run_rows
 from offrail.store.runs.run_rows import RunRow
 from offrail.store.runs.spend import Spend, add_spend, day_of
@@ -45,6 +46,9 @@ def commit(connection: Connection, service: Service, batch: Batch, checking: Che
     for change in listed:
         if change.row.source == "import":
             change.row.due_at = next_look(change.row, run_time, service.settings)
+    if service.config.file.quality.drift.enabled:
+        history = (change.row for change in listed if change.row.source == "import")
+        summaries.enter(connection, [(row.id, row.agent, row.received_at) for row in history], anew=True)
     # From here on other workers may be waiting for an agent's lock.
     with FleetTransaction(connection, service, now, batch.partition) as transaction:
         _gather(transaction, batch, checking, heard)

@@ -154,9 +154,15 @@ def _review(service: Service, given: _Form) -> Flash:
     return Flash("Reviewed.")
 
 
-def _accept_week(service: Service, given: _Form) -> Flash:
-    drift.promote_baseline(service, given["agent"])
-    return Flash("The last week is now the active baseline. The original baseline stays.")
+def _accept_baseline(service: Service, given: _Form) -> Flash:
+    baselines = drift.promote_baseline(service, given["agent"], release=given.get("release") or None).baselines
+    what = f"Release {baselines.release.name}" if baselines and baselines.release else "The last week"
+    return Flash(f"{what} is now the active baseline. The original baseline stays.")
+
+
+def _run_evaluation(service: Service, given: _Form) -> Flash:
+    evaluations.run_now(service, given["evaluation"])
+    return Flash(f"{given['evaluation']} starts within seconds. Its result will be listed in the history.")
 
 
 def _accept_evaluation(service: Service, given: _Form) -> Flash:
@@ -171,7 +177,7 @@ def _press(service: Service, given: _Form) -> Flash:
     pressed = buttons[given.number("button")].press()
     if pressed.run is not None:
         return Flash(pressed.message, link=url(run_url(pressed.run), wait=1))
-    return Flash(pressed.message, link=pressed.agent and url("/", agent=pressed.agent))
+    return Flash(pressed.message, link=pressed.agent and url(pressed.page, agent=pressed.agent))
 
 
 _ACTIONS: dict[str, Callable[[Service, _Form], Flash]] = {
@@ -193,7 +199,9 @@ _ACTIONS: dict[str, Callable[[Service, _Form], Flash]] = {
     "promote": _promote,
     "roll-back": _roll_back,
     "review": _review,
-    "accept-week": _accept_week,
+    "accept-week": _accept_baseline,
+    "accept-release": _accept_baseline,
+    "run-evaluation": _run_evaluation,
     "accept-evaluation": _accept_evaluation,
     "press": _press,
 }

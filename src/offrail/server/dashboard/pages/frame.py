@@ -78,6 +78,7 @@ def bare_page(request: AnyRequest, template: str, status: int, /, **values: Any)
         "may_act": caller is not None and caller.may("admin"),
         "assets": _ASSETS_VERSION,
         "notice": notice,
+        "note": service.panel.note if service.panel else "",
         "live_s": 0,
         "open_incidents": 0,
     }

@@ -53,7 +53,7 @@ def brief(service: Service, connection: Connection, incident: Incident) -> Brief
     finding = max(alike, key=lambda each: (each.message == incident.title, each.severity), default=None)
     check = service.engines.base.checks.get(incident.rule or "")
     advice = _ADVICE.get(incident.kind) or _ADVICE.get(incident.kind.partition(".")[0], "")
-    return Brief(incident, finding, check.advice if check else advice)
+    return Brief(incident, finding, check.advice_for(finding) if check else advice)
 
 
 def worst_first(incidents: Iterable[Incident]) -> list[Incident]:

@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 
 import msgspec
 
-from offrail.model.drift import Unit
+from offrail.model.drift import Measure, Unit
 
 _DAY_S = 86_400
 _VALUE_CHARS = 2000
@@ -63,6 +63,12 @@ def amount(value: float | None, unit: Unit) -> str:
     from offrail.fleet.drift.measurement import show  # it loads numpy, which most pages can do without
 
     return "–" if value is None else show(value, unit)
+
+
+def change(measure: Measure) -> str:
+    from offrail.fleet.drift.conclusion import show_change  # as above
+
+    return show_change(measure)
 
 
 def counted(count: int, noun: str) -> str:

@@ -136,9 +136,9 @@ class Timeline:
         after = place + bool(step.findings)
         return self._found_at[place - 1] if place else None, next(iter(self._found_at[after : after + 1]), None)
 
-    def advice(self, rule: str) -> str:
-        check = self._engine.checks.get(rule)
-        return check.advice if check else ""
+    def advice(self, finding: Finding) -> str:
+        check = self._engine.checks.get(finding.rule)
+        return check.advice_for(finding) if check else ""
 
     def text(self, raw: str) -> str:
         """With secrets masked, and cut to a length that a page can bear."""
