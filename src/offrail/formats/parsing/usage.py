@@ -36,6 +36,8 @@ def read_usage(usage: Any) -> Usage | None:
         *("completion_tokens", "output_tokens", "outputTokens", "completionTokens"),
         *("candidates_token_count", "candidatesTokenCount"),
     )
+    if thoughts := count(first(usage, "thoughts_token_count", "thoughtsTokenCount")):
+        output = with_reasoning(output, thoughts, count(fresh), first(usage, "total_token_count", "totalTokenCount"))
     details = mapping(first(usage, "prompt_tokens_details", "input_tokens_details", "input_token_details"))
     read = first(usage, "cache_read_input_tokens", "cacheReadInputTokens")
     written = first(usage, "cache_creation_input_tokens", "cacheWriteInputTokens")

@@ -151,7 +151,8 @@ class LaneBuilder:
             self._known.add(reply.text)
             # The answer is about to be held against the record, and only its own history can vouch for that.
             if reply.text and not self._whole:
-                self._gap(INCOMPLETE, unless=any(type(message) is ToolResult for message in span.inputs or ()))
+                history = span.inputs if span.logged is None else ()  # one pieced together from logs may have holes
+                self._gap(INCOMPLETE, unless=any(type(message) is ToolResult for message in history or ()))
         uncaptured = not calls and not reply.text and _finish_reason(span) in ("tool_calls", "error")
         generation = Generation(
             None if uncaptured else reply.text,

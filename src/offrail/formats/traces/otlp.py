@@ -8,13 +8,13 @@ from typing import Any
 from msgspec import Struct
 
 from offrail.formats.parsing.content import shown
-from offrail.formats.parsing.values import MISSHAPEN, explain, first, label, number, parse, spell
+from offrail.formats.parsing.values import MISSHAPEN, explain, first, label, mapping, number, parse, spell
 from offrail.formats.traces.dialects import genai, set_error, translate
+from offrail.formats.traces.emitters import emitter
 from offrail.formats.traces.span import Span
 from offrail.model.errors import InputError
 from offrail.model.instance import resource_instance
 
-OTHER_SIGNALS = ("resourceLogs", "resourceMetrics")  # the Collector may write them to the same file
 _GROUPS = ("resourceSpans", "resource_spans", "batches")
 _STATUS_ERROR = 2
 _PARENT_IS_REMOTE = 0x200
@@ -22,7 +22,7 @@ _NANO = 1e9
 _HEX = re.compile(r"[0-9a-fA-F]*")
 
 _Attributes = dict[str, Any]
-_Origin = tuple[str | None, str | None, str | None, str | None]  # service, instance, task and release
+Origin = tuple[str | None, str | None, str | None, str | None]  # service, instance, task and release
 _Events = list[tuple[str, _Attributes]]
 
 
@@ -57,9 +57,9 @@ def read_request(request: Any) -> SpanBatch:
     """A parsed OTLP/JSON request, or a trace as Tempo exports it."""
     batch = SpanBatch()
     try:
-        for resource, source in _json_spans(request):
+        for resource, scope, source in _json_spans(request):
             try:
-                batch.spans.append(_json_span(source, resource))
+                batch.spans.append(_json_span(source, resource, scope))
             except MISSHAPEN as error:
                 batch.reject(explain(error))
     except MISSHAPEN as error:
@@ -67,7 +67,7 @@ def read_request(request: Any) -> SpanBatch:
     return batch
 
 
-def _origin(resource: _Attributes) -> _Origin:
+def origin_of(resource: _Attributes) -> Origin:
     service = label(resource.get("service.name"))
     instance = label(resource_instance(resource))
     named = service and not service.startswith("unknown_service")
@@ -75,7 +75,7 @@ def _origin(resource: _Attributes) -> _Origin:
     return service if named else None, instance, label(resource.get("offrail.task")), release
 
 
-def _finish(span: Span, attributes: _Attributes, events: _Events, failure: str | None) -> Span:
+def _finish(span: Span, scope: str, attributes: _Attributes, events: _Events, failure: str | None) -> Span:
     if not span.trace_id.strip("0") or not span.id.strip("0"):
         raise InputError("a span has no trace id or no span id")
     # Some emitters mark a root with zeros, or with the trace id.
@@ -84,6 +84,8 @@ def _finish(span: Span, attributes: _Attributes, events: _Events, failure: str |
     span.start = span.start or span.end
     span.end = max(span.start, span.end)
     translate(span, genai.from_events(events) | attributes if events else attributes)
+    if span.kind == "model":
+        span.emitter = emitter(scope, attributes)
     if failure is not None or "error.type" in attributes:
         exception = next((body for name, body in reversed(events) if name == "exception"), attributes)
         name = spell(exception.get("exception.type") or attributes.get("error.type") or "")
@@ -103,7 +105,7 @@ def _read_protobuf(body: bytes) -> SpanBatch:
         raise InputError("not an OTLP trace request in protobuf, or one that is cut off") from None
     batch = SpanBatch()
     for group in request.resource_spans:
-        service, instance, task, release = _origin(_protobuf_attributes(group.resource.attributes))
+        service, instance, task, release = origin_of(protobuf_attributes(group.resource.attributes))
         for scope in group.scope_spans:
             for source in scope.spans:
                 span = Span(
@@ -119,48 +121,50 @@ def _read_protobuf(body: bytes) -> SpanBatch:
                     release=release,
                     remote=bool(source.flags & _PARENT_IS_REMOTE),
                 )
-                events = [(event.name, _protobuf_attributes(event.attributes)) for event in source.events]
+                events = [(event.name, protobuf_attributes(event.attributes)) for event in source.events]
                 status = source.status
                 failure = status.message if status.code == _STATUS_ERROR else None
                 try:
-                    batch.spans.append(_finish(span, _protobuf_attributes(source.attributes), events, failure))
+                    attributes = protobuf_attributes(source.attributes)
+                    batch.spans.append(_finish(span, scope.scope.name, attributes, events, failure))
                 except MISSHAPEN as error:
                     batch.reject(explain(error))
     return batch
 
 
-def _protobuf_attributes(pairs: Iterable[Any]) -> _Attributes:
-    return {pair.key: (value := pair.value).string_value or value.int_value or _protobuf_value(value) for pair in pairs}
+def protobuf_attributes(pairs: Iterable[Any]) -> _Attributes:
+    return {pair.key: (value := pair.value).string_value or value.int_value or protobuf_value(value) for pair in pairs}
 
 
-def _protobuf_value(value: Any) -> Any:
+def protobuf_value(value: Any) -> Any:
     field = value.WhichOneof("value")
     if field == "array_value":
-        return [_protobuf_value(item) for item in value.array_value.values]
+        return [protobuf_value(item) for item in value.array_value.values]
     if field == "kvlist_value":
-        return _protobuf_attributes(value.kvlist_value.values)
+        return protobuf_attributes(value.kvlist_value.values)
     if field == "bytes_value":
         return value.bytes_value.decode("utf-8", "replace")
     return field and getattr(value, field)
 
 
-def _json_spans(request: Any) -> Iterator[tuple[_Origin, Any]]:
+def _json_spans(request: Any) -> Iterator[tuple[Origin, str, Any]]:
     for group in first(_unwrapped(request), *_GROUPS) or ():
-        origin = _origin(_json_attributes((group.get("resource") or {}).get("attributes")))
+        origin = origin_of(json_attributes((group.get("resource") or {}).get("attributes")))
         for scope in first(group, "scopeSpans", "scope_spans", "instrumentationLibrarySpans") or ():
+            name = spell(mapping(scope.get("scope")).get("name") or "")
             for source in scope.get("spans") or ():
-                yield origin, source
+                yield origin, name, source
 
 
-def _json_span(source: dict[str, Any], origin: _Origin) -> Span:
+def _json_span(source: dict[str, Any], origin: Origin, scope: str) -> Span:
     service, instance, task, release = origin
     span = Span(
-        _hex(first(source, "traceId", "trace_id"), 32),
-        _hex(first(source, "spanId", "span_id"), 16),
-        _hex(first(source, "parentSpanId", "parent_span_id"), 16),
+        hex_id(first(source, "traceId", "trace_id"), 32),
+        hex_id(first(source, "spanId", "span_id"), 16),
+        hex_id(first(source, "parentSpanId", "parent_span_id"), 16),
         label(source.get("name")) or "",
-        _nanos(first(source, "startTimeUnixNano", "start_time_unix_nano")) / _NANO,
-        _nanos(first(source, "endTimeUnixNano", "end_time_unix_nano")) / _NANO,
+        nanos(first(source, "startTimeUnixNano", "start_time_unix_nano")) / _NANO,
+        nanos(first(source, "endTimeUnixNano", "end_time_unix_nano")) / _NANO,
         service=service,
         instance=instance,
         task=task,
@@ -168,21 +172,21 @@ def _json_span(source: dict[str, Any], origin: _Origin) -> Span:
         remote=bool(int(number(source.get("flags")) or 0) & _PARENT_IS_REMOTE),
     )
     events = [
-        (event.get("name") or "", _json_attributes(event.get("attributes"))) for event in source.get("events") or ()
+        (event.get("name") or "", json_attributes(event.get("attributes"))) for event in source.get("events") or ()
     ]
     status = source.get("status") or {}
     failed = status.get("code") in (_STATUS_ERROR, "2", "STATUS_CODE_ERROR", "ERROR")
     failure = spell(status.get("message") or "") if failed else None
-    return _finish(span, _json_attributes(source.get("attributes")), events, failure)
+    return _finish(span, scope, json_attributes(source.get("attributes")), events, failure)
 
 
-def _nanos(value: Any) -> float:
+def nanos(value: Any) -> int:
     if isinstance(value, dict):  # older JavaScript exporters wrote the two halves of the integer
-        return float((value["high"] << 32) + (value["low"] & 0xFFFFFFFF))
-    return number(value) or 0.0
+        return int((value["high"] << 32) + (value["low"] & 0xFFFFFFFF))
+    return int(value) if str(value).isdecimal() else int(number(value) or 0)
 
 
-def _hex(value: str | None, digits: int) -> str:
+def hex_id(value: str | None, digits: int) -> str:
     """Ids are hex, but protobuf's stock JSON encoder writes base64, whose padding gives it away."""
     if not value:
         return ""
@@ -197,13 +201,13 @@ def _hex(value: str | None, digits: int) -> str:
     return raw.hex()
 
 
-def _json_attributes(pairs: Any) -> _Attributes:
+def json_attributes(pairs: Any) -> _Attributes:
     if isinstance(pairs, dict):
         return pairs
-    return {str(pair.get("key")): _json_value(pair.get("value")) for pair in pairs or ()}
+    return {str(pair.get("key")): json_value(pair.get("value")) for pair in pairs or ()}
 
 
-def _json_value(value: Any) -> Any:
+def json_value(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     for field, content in value.items():
@@ -214,7 +218,7 @@ def _json_value(value: Any) -> Any:
         if field in ("doubleValue", "double_value"):
             return number(content)
         if field in ("arrayValue", "array_value"):
-            return [_json_value(item) for item in content.get("values") or ()]
+            return [json_value(item) for item in content.get("values") or ()]
         if field in ("kvlistValue", "kvlist_value"):
-            return _json_attributes(content.get("values"))
+            return json_attributes(content.get("values"))
     return None

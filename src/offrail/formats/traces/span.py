@@ -63,6 +63,15 @@ class Span(Struct, omit_defaults=True, gc=False):
     status: Status | None = None
     release: str | None = None  # the version of its service
     agent_version: str | None = None
+    emitter: str | None = None  # the instrumentation that describes a model call
+    # Log events take this shape too, but are no spans.
+    logged: tuple[int, ...] | None = None  # it is content of the span `id`; each input's time, unless all came as one
+    reported: bool = False  # it is a coding agent's own event
+
+    @property
+    def from_log(self) -> bool:
+        return self.reported or self.logged is not None
+
     ends_parent: bool = False  # it is a phase of a tool call, and its status is that call's
 
 

@@ -46,7 +46,8 @@ class Receiver:
         while waiting:
             spans = waiting.pop()
             try:
-                records.append(self._record(spans[0].trace_id, None, Spans(spans), now, len(spans), len(spans)))
+                real = sum(not span.from_log for span in spans)
+                records.append(self._record(spans[0].trace_id, None, Spans(spans), now, len(spans), real))
             except InputError as error:
                 if len(spans) == 1:
                     batch.reject(f"a span is {error}")

@@ -74,7 +74,7 @@ class RunAssembler:
         if not isinstance(payload, Spans):
             return AssemblyUpdate()
         if self.assembly.source not in (None, "otlp"):
-            return AssemblyUpdate(spans=len(payload.spans))
+            return AssemblyUpdate(spans=sum(not span.from_log for span in payload.spans))
         if self.trace is None:
             self.trace, self.assembly.source = Trace(self.assembly.info.id), "otlp"
         self.assembly.service = self.assembly.service or next(

@@ -1,7 +1,9 @@
 """Google's Agent Development Kit, which keeps Gemini's requests and responses under `gcp.vertex.agent`."""
 
+from msgspec.structs import replace
+
 from offrail.formats.parsing.content import json_of
-from offrail.formats.parsing.values import mapping
+from offrail.formats.parsing.values import count, mapping
 from offrail.formats.traces.dialects import genai
 from offrail.formats.traces.dialects.attributes import Attributes, conversation, definitions, reply, set_call
 from offrail.formats.traces.span import Kind, Span
@@ -27,3 +29,11 @@ def fill(span: Span, attributes: Attributes) -> None:
         span.tools = definitions(mapping(request.get("config")).get("tools"))
         span.inputs = conversation(request)
         span.reply = reply(get("gcp.vertex.agent.llm_response"))
+        # ADK's own count of output leaves out the thoughts, which are billed as output.
+        thoughts = count(get("gen_ai.usage.experimental.reasoning_tokens"))
+        if span.usage and span.reply and span.reply.usage:
+            span.usage = replace(
+                span.usage, output_tokens=max(span.usage.output_tokens, span.reply.usage.output_tokens)
+            )
+        elif span.usage and thoughts:
+            span.usage = replace(span.usage, output_tokens=span.usage.output_tokens + thoughts)

@@ -33,6 +33,7 @@ _CACHE_WRITE = tuple(
         *("cache_write_input_tokens", "cache_write_tokens", "details.cache_write_tokens"),
     )
 )
+_FINISH_REASONS = ("gen_ai.response.finish_reasons", "anthropic.message.stop_reason")
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 # Some tool spans have their arguments and result in events of these names.
 _TOOL_EVENT = "gen_ai.tool.message"
@@ -75,7 +76,7 @@ def fill(span: Span, attributes: Attributes) -> None:
     elif span.kind == "model":
         span.usage = usage(attributes)
         span.model = label(first(attributes, "gen_ai.response.model", "gen_ai.request.model"))
-        span.finish_reason = finish_reason(embedded(get("gen_ai.response.finish_reasons")))
+        span.finish_reason = finish_reason(embedded(first(attributes, *_FINISH_REASONS)))
         span.fingerprint = label(
             first(attributes, "openai.response.system_fingerprint", "gen_ai.openai.response.system_fingerprint")
         )
