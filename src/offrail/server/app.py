@@ -25,7 +25,8 @@ from offrail.server.dashboard.routes import DASHBOARD
 from offrail.server.http import openapi
 from offrail.server.http.errors import refuse
 from offrail.server.http.paths import hide_slashes, restore_slashes
-from offrail.server.ingest.routes import Ingest, Intake
+from offrail.server.ingest.intake import Intake
+from offrail.server.ingest.routes import Ingest
 from offrail.server.jobs.background import on_duty
 from offrail.server.service.security import AuthMiddleware
 from offrail.server.service.service import Service

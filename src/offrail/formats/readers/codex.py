@@ -208,7 +208,7 @@ class CodexLog(Transcript):
             call_id = label(item.call_id) or ""
             if not (self._scripts.running and self._scripts.answer(call_id, item.output, at)):
                 status = Status.ERROR if item.status == "failed" else None
-                self.events.append(_result(call_id, text_of(item.output), status, at))
+                self.events.append(tool_result(call_id, text_of(item.output), status, at))
         elif kind == "message" and item.role == "assistant":
             self._reply(text_of(item.content or ""), (), at)
         elif kind == "message" and item.role == "user" and isinstance(item.content, list):
@@ -236,7 +236,7 @@ class CodexLog(Transcript):
                 elif item["type"] not in _HOSTED:
                     self.unknown(item["type"])
             elif isinstance(event, ToolResult):
-                self.events.append(_result(event.call_id, event.text, event.status, at))
+                self.events.append(tool_result(event.call_id, event.text, event.status, at))
             elif event.role == "user":
                 self.user(event.text, at)
             else:
@@ -270,7 +270,7 @@ def _whole(line: bytes) -> dict[str, Any]:
     return mapping(parse(bytes(_decode_whole(line).payload)))
 
 
-def _result(call_id: str, text: str | None, status: Status | None, at: float | None) -> ToolResult:
+def tool_result(call_id: str, text: str | None, status: Status | None, at: float | None) -> ToolResult:
     if not text:
         return ToolResult(call_id, text, status, at=at)
     code = None

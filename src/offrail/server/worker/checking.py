@@ -23,7 +23,7 @@ from offrail.store.fleet.deadlines import Timer
 from offrail.store.fleet.profiles import active_versions
 from offrail.store.log.event_log import Batch, LogRecord
 from offrail.store.log.partitions import Partition
-from offrail.store.log.payloads import Imported, LogPayload, Shipped, Tick, unpack
+from offrail.store.log.payloads import Imported, LogPayload, Shipped, Spans, Tick, unpack
 from offrail.store.runs.assembler import AssemblyUpdate, read_recording
 from offrail.store.runs.run_rows import RunRow, due_runs, read_rows, surplus_runs
 
@@ -124,8 +124,13 @@ class Checking:
             self.changes[run_id] = RunChange(row, structs.replace(row))
         change = self.changes[run_id]
         row, progress = change.row, change.row.progress
-        if progress.outgrown or (record.spans and progress.bytes > self._service.settings.limits.trace_mb * MIB):
+        traced = isinstance(payload, Spans) and row.source == "otlp"
+        if progress.outgrown or (traced and progress.bytes > self._service.settings.limits.trace_mb * MIB):
             self._pass_over(change, record)
+            return
+        progress.hooked = progress.hooked or (not row.listed and self._is_hooked(run_id, payload))
+        if progress.hooked:
+            row.spans, row.seen_at = row.spans + record.spans, max(row.seen_at, record.at)
             return
         tracker = self._track(change)
         update = tracker.assembler.add(payload)
@@ -147,6 +152,17 @@ class Checking:
             progress.closed = False
             progress.events = min(progress.events, max(tracker.assembler.assembly.events - 1, 0))
         self._check(change, update, record.at, payload)
+
+    def _is_hooked(self, run_id: str, payload: LogPayload) -> bool:
+        """Whether it repeats a session that hooks report, which must not be billed or paged twice."""
+        spans = payload.spans if isinstance(payload, Spans) else ()
+        session = next((span.session for span in spans if span.name.startswith("claude_code.")), None)
+        if session is None or session == run_id:
+            return False
+        change = self.changes.get(session)
+        if change and change.tracker:
+            return change.tracker.assembler.assembly.source == "hook"
+        return any(row.source == "hook" for row in read_rows(self._connection, [session]).values())
 
     def _pass_over(self, change: RunChange, record: LogRecord) -> None:
         """A trace is held whole while it is checked, so one without end would take the server down with it."""
@@ -220,6 +236,7 @@ class Checking:
         row.source, row.listed, row.profile = assembler.assembly.source or "otlp", assembler.listed, tracker.profile
         progress.unsettled = assembler.trace is not None and assembler.trace.unsettled
         progress.self_contained = assembler.trace is not None and assembler.trace.self_contained
+        progress.without_content = None if assembler.trace is None else assembler.trace.without_content
         if tracker.monitor is not None:
             row.verdict = tracker.monitor.verdict()
             if row.session:

@@ -69,7 +69,8 @@ def commit(connection: Connection, service: Service, batch: Batch, checking: Che
             arrivals.take_notes(transaction, arrival)
             transaction.counts[counters.EVENTS, ""] += len(arrival.events or arrival.update.events)
             if isinstance(arrival.payload, Spans):
-                transaction.counts[counters.SPANS_REPEATED, ""] += len(arrival.payload.spans) - arrival.update.spans
+                sent = sum(not span.from_log for span in arrival.payload.spans)
+                transaction.counts[counters.SPANS_REPEATED, ""] += sent - arrival.update.spans
         for change, reached in zip(changes, rungs, strict=True):
             overdue.act(transaction, change.row, reached, run_time)
             acting.enforce(transaction, change.row, change.fresh)

@@ -14,6 +14,7 @@ from offrail.server.dashboard.views.briefs import brief, worst_first
 from offrail.server.http.bodies import AnyRequest
 from offrail.server.http.routing import TheService
 from offrail.server.operations import overview
+from offrail.server.operations.content import content_advice
 from offrail.server.operations.halts import instance_obstacle
 from offrail.server.operations.overview import AgentSummary, Health
 from offrail.server.service.service import Service
@@ -23,11 +24,13 @@ from offrail.store.fleet.instances import WORST_FIRST, namesakes, read_instances
 from offrail.store.runs.assembler import UNNAMED_INSTANCE
 from offrail.store.runs.directives import instance_halts
 from offrail.store.runs.holds import list_holds
+from offrail.store.runs.runs import RunFilter, list_runs
 
 _INSTANCES_SHOWN = 3  # of each agent; its own page has them all
 _INSTANCES_READ = 200
 _INCIDENTS_SHOWN = 3
 _INCIDENTS_READ = 200
+_RUNS_READ = 3  # the newest may still wait for its log events
 
 
 class Row(NamedTuple):
@@ -67,6 +70,8 @@ def _fleet_page(request: AnyRequest, service: Service, health: Health) -> Html:
             for name, stored in read_instances(connection, row.summary.agent, [v.instance for v in row.views]).items()
         }
         halting = {(order.agent, order.instance): order for order in instance_halts(connection, chosen)}
+        newest = list_runs(connection, RunFilter(agent=chosen), limit=_RUNS_READ).items if chosen else []
+        advice = content_advice(service, connection, [run.id for run in newest])
         twins = _twins(known, namesakes(connection, {name for _, name in known}))
 
     def is_stale(view: View, source: Source) -> bool:
@@ -88,6 +93,7 @@ def _fleet_page(request: AnyRequest, service: Service, health: Health) -> Html:
         halting=halting,
         obstacles={key: instance_obstacle(instance) for key, instance in known.items()},
         twins=twins,
+        content_advice=advice,
         held=held,
         is_stale=is_stale,
         health=health,

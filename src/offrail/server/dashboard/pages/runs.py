@@ -18,6 +18,7 @@ from offrail.server.dashboard.views.holds import hold_cards
 from offrail.server.dashboard.views.timeline import MarkedFinding, Timeline
 from offrail.server.http.bodies import AnyRequest
 from offrail.server.http.routing import TheService
+from offrail.server.operations.content import content_advice
 from offrail.server.operations.halts import run_obstacle
 from offrail.server.service.service import Service
 from offrail.store.db import counters
@@ -68,6 +69,7 @@ def run_page(request: AnyRequest, service: TheService, run_id: FromPath[str]) ->
         values: dict[str, Any] = {
             "not_checked": runs.get_verdict(connection, run_id).not_checked,
             "children": children,
+            "content_advice": content_advice(service, connection, [run_id]),
             "orders": directives.run_orders(connection, run_id),
             "holds": held,
             "cards": hold_cards(connection, held, service.clock()),
