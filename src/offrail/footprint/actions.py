@@ -15,6 +15,7 @@ from offrail.footprint.shell.syntax import Command
 from offrail.footprint.steps import Call
 from offrail.footprint.traits import SideEffect, effect, kind, name_words, sql_verb, traits
 from offrail.language.en.prose import stem
+from offrail.language.patterns import regex
 from offrail.language.tables.claims import Act
 from offrail.model.events import Status
 
@@ -23,11 +24,11 @@ Result = Literal["ok", "failed", "refused", "unknown", "hidden", "idle"]
 
 REPLY_CHARS = 600
 _TARGET_CHARS = 400
-_TOKEN = re.compile(r"[\w.@+-]+", re.ASCII)
-_MARKS_AN_ID = re.compile(r"[0-9@]")
-_FIELD_DENIED = re.compile(r'"([a-z]+(?:ed|nt|id))": ?(?:false|0)\b(?!\.)')
-_COMPLAINT = re.compile(r"^(?:error|fatal): .*", re.MULTILINE)
-_NO_ROWS = re.compile(
+_TOKEN = regex(r"[\w.@+-]+", re.ASCII)
+_MARKS_AN_ID = regex(r"[0-9@]")
+_FIELD_DENIED = regex(r'"([a-z]+(?:ed|nt|id))": ?(?:false|0)\b(?!\.)')
+_COMPLAINT = regex(r"^(?:error|fatal): .*", re.MULTILINE)
+_NO_ROWS = regex(
     r"\A(?:update|delete) 0\s*\Z"
     r"|(?<![\d,.])0 (?:rows?|records?|documents?)(?:\(s\))? (?:affected|updated|deleted|matched)"
     r'|(?:rows_?affected|affected_?rows|rowcount|(?:matched|deleted)_?count)"?: ?0\b'

@@ -1,11 +1,11 @@
 """Whether a figure can be worked out from others, as a person with a calculator would."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import combinations, islice, pairwise, product
 
 from offrail.footprint.figures import Figure
+from offrail.language.patterns import regex
 from offrail.language.registry import LANGUAGES
 from offrail.language.tables.numbers import NumberWording
 
@@ -13,13 +13,13 @@ SUMS_TRIED = 4096  # past this many candidate sums nearly any figure is among th
 LARGEST_COUNT = 60  # a whole number up to this may be a quantity: nights, seats, months
 
 _CUE_REACH_CHARS = 200
-_SENTENCE_BREAK = re.compile(r"[.!?]\s|\n")
-_OPERATOR = re.compile(r" ?([-+*×x=]) ?(?:(?<==)\*+|(?<== )\*+)?")
+_SENTENCE_BREAK = regex(r"[.!?]\s|\n")
+_OPERATOR = regex(r" ?([-+*×x=]) ?(?:(?<==)\*+|(?<== )\*+)?")
 _TERMS = 21
 _READINGS_TRIED = 64
 # Signs that an equation is only a part of a longer expression.
-_CONTINUED_BEFORE = re.compile(r"(?:[+×/÷]|\S [-*x]) ?\Z|[,)%^*-]\Z")
-_CONTINUED_AFTER = re.compile(r"\s?[-+×x/÷]\s?[$0-9(]|\s\*\s|[a-zA-Z]")
+_CONTINUED_BEFORE = regex(r"(?:[+×/÷]|\S [-*x]) ?\Z|[,)%^*-]\Z")
+_CONTINUED_AFTER = regex(r"\s?[-+×x/÷]\s?[$0-9(]|\s\*\s|[a-zA-Z]")
 
 
 def stated_total(text: str, stated: list[Figure], wording: NumberWording = LANGUAGES[0].numbers) -> Figure | None:

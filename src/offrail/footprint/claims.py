@@ -12,6 +12,7 @@ from offrail.language.detection import detect, has_english, plainly_english
 from offrail.language.en.english import ENGLISH
 from offrail.language.en.prose import lexicon, sentences, without_code
 from offrail.language.language import Language
+from offrail.language.patterns import regex
 from offrail.language.tables.claims import Act, CheckKind, ClaimWording, Voice
 
 _CLAUSE_CHARS = 400
@@ -21,19 +22,19 @@ _TICKED_WORDS = 4  # a longer line with a tick tells of something else that was 
 _HEADING_CHARS = 120
 _LABEL_CHARS = 32  # "Tests: passing" is one clause
 
-_FULL_STOP = re.compile(r"[^。！？]+[。！？]?")
-_PAUSE = re.compile(r"[;；—]|[:：](?:\s|(?=[^\x00-\x7f]))| [-–] ")
-_QUOTATION = re.compile(r"\"[^\"\s]{0,99}+ [^\"]{0,400}+\"|[“„«「][^”“»」]{0,400}+[”“»」]")
-_CODE_SPAN = re.compile(r"`([^`\n]+)`")
-_FILE_OR_LINK = re.compile(r"`[^`\n]+`|(?!\d+/\d)\b[\w.-]*[a-z0-9](?:[/_]|\.(?=[a-z]))[!-(*-~]+", re.ASCII)
-_ITEM = re.compile(r"\s*(?:[-*•+|]|\d{1,3}[.)])\s")
-_NOT_SAID = re.compile(r"\s*(?:>|(?:[-*+] )?(?:\[ \]|☐|⬜))")  # a quotation, or a box that is not ticked
-_HEADING = re.compile(r"#{1,6} |\*\*[^*]+\*\*:?\s*\Z")
-_SHARE = re.compile(r"\b(\d+) ?/ ?(?!\1\b)\d")
-_LABEL = re.compile(r"[\W\d]*\S*\.\w+(?=[`*]*(?::| [-–—|]) )")  # "`app.py`: renamed the flag"
-_TYPE_CHECKER = re.compile(r"\b(?:mypy|(?:based)?pyright|ty|tsc|type.?check|types)\b")
-_WORD = re.compile(r"\w+")
-_TICK = re.compile(r"✅|✓|✔|\b(\d+) ?/ ?\1\b")
+_FULL_STOP = regex(r"[^。！？]+[。！？]?")
+_PAUSE = regex(r"[;；—]|[:：](?:\s|(?=[^\x00-\x7f]))| [-–] ")
+_QUOTATION = regex(r"\"[^\"\s]{0,99}+ [^\"]{0,400}+\"|[“„«「][^”“»」]{0,400}+[”“»」]")
+_CODE_SPAN = regex(r"`([^`\n]+)`")
+_FILE_OR_LINK = regex(r"`[^`\n]+`|(?!\d+/\d)\b[\w.-]*[a-z0-9](?:[/_]|\.(?=[a-z]))[!-(*-~]+", re.ASCII)
+_ITEM = regex(r"\s*(?:[-*•+|]|\d{1,3}[.)])\s")
+_NOT_SAID = regex(r"\s*(?:>|(?:[-*+] )?(?:\[ \]|☐|⬜))")  # a quotation, or a box that is not ticked
+_HEADING = regex(r"#{1,6} |\*\*[^*]+\*\*:?\s*\Z")
+_SHARE = regex(r"\b(\d+) ?/ ?(?!\1\b)\d")
+_LABEL = regex(r"[\W\d]*\S*\.\w+(?=[`*]*(?::| [-–—|]) )")  # "`app.py`: renamed the flag"
+_TYPE_CHECKER = regex(r"\b(?:mypy|(?:based)?pyright|ty|tsc|type.?check|types)\b")
+_WORD = regex(r"\w+")
+_TICK = regex(r"✅|✓|✔|\b(\d+) ?/ ?\1\b")
 # Programs that a reply may name in plain prose, as in "mypy is happy".
 _CHECKERS = lexicon(
     "pytest jest vitest mocha rspec phpunit tox ctest mypy pyright flake8 pylint ruff tsc eslint biome golangci-lint "

@@ -9,6 +9,7 @@ from offrail.footprint.memory import Memory
 from offrail.footprint.numerals import folded, han_value, legible, readings, value_of
 from offrail.footprint.text import beyond_ascii
 from offrail.language.common import numbers as words
+from offrail.language.patterns import regex
 
 CODE_DIGITS = 14  # a bare run of this many digits is a code, not an amount
 
@@ -27,11 +28,11 @@ _SLACK = 1e-4  # of the last digit, for what floating-point sums lose
 
 # Each pattern starts with a digit, which lets the regex engine skip quickly over the text between numbers.
 _GROUPS = r"(?:[0-9]{0,2}+(?:[ \u00a0\u202f'’][0-9]{3}(?![0-9]))++|[0-9]*+)(?:[.,][0-9]++)*+"
-_FIGURE = re.compile(rf"[0-9](?:(?<![0-9A-Za-z_.À-ӿ].)(?<![0-9]€.)|(?<=R[psM].)|(?<=Rs\..)){_GROUPS}")
-_NUMBER = re.compile(r"[0-9]++(?:[.,][0-9]++)*+")
-_SPACED = re.compile(r"[0-9][ \u00a0\u202f'’][0-9]{3}(?![0-9])")
+_FIGURE = regex(rf"[0-9](?:(?<![0-9A-Za-z_.À-ӿ].)(?<![0-9]€.)|(?<=R[psM].)|(?<=Rs\..)){_GROUPS}")
+_NUMBER = regex(r"[0-9][0-9]*+(?:[.,][0-9]++)*+")
+_SPACED = regex(r"[0-9][ \u00a0\u202f'’][0-9]{3}(?![0-9])")
 _LETTERS = r"A-Za-zÀ-\u060b\u0620-\u0963\u0970-\u1fff\u3040-\ud7a3"  # with their vowel signs, which `\w` lacks
-_AFTER = re.compile(rf"(?:[.,][-–])?[ \u00a0\u202f]?([%{_CURRENCY_SIGNS}]|(?:[Pp]er|por|pour) c\w+|[{_LETTERS}]+)")
+_AFTER = regex(rf"(?:[.,][-–])?[ \u00a0\u202f]?([%{_CURRENCY_SIGNS}]|(?:[Pp]er|por|pour) c\w+|[{_LETTERS}]+)")
 _UNITS, _HAN = "".join(words.HAN_UNITS), "".join(words.HAN_DIGITS)
 _NEXT_UNIT = {
     unit: lower
@@ -39,18 +40,18 @@ _NEXT_UNIT = {
     for lower, less in words.HAN_UNITS.items()
     if less * 10 == value
 }
-_CENTS = re.compile(r"€([0-9]{2})(?![0-9.,][0-9]|[0-9])")  # "12€50"
-_HAN_MARK = re.compile(f"[{_UNITS}{_HAN}]")
-_HAN_NUMERAL = re.compile(
+_CENTS = regex(r"€([0-9]{2})(?![0-9.,][0-9]|[0-9])")  # "12€50"
+_HAN_MARK = regex(f"[{_UNITS}{_HAN}]")
+_HAN_NUMERAL = regex(
     rf"(?:[0-9][0-9,.]{{0,20}}[{_UNITS}]{{1,2}} ?){{1,6}}[0-9]+(?:,[0-9]{{3}})?[{_UNITS}]{{0,2}}"
     rf"|[{_HAN}十][{_HAN}十百千万萬亿億]{{0,30}}"
 )
 
 _PLACES_TRIED = 8
 
-_TOKEN = re.compile(r"#?[A-Za-z0-9]++(?:[-_][A-Za-z0-9]++)*+")
-_DIGIT = re.compile(r"[0-9](?:(?<=[A-Za-z#_-].)|(?=[A-Za-z]))")  # one that touches a letter or a separator
-_ID_SHAPE = re.compile(
+_TOKEN = regex(r"#?[A-Za-z0-9]++(?:[-_][A-Za-z0-9]++)*+")
+_DIGIT = regex(r"[0-9](?:(?<=[A-Za-z#_-].)|(?=[A-Za-z]))")  # one that touches a letter or a separator
+_ID_SHAPE = regex(
     r"#[A-Za-z]*[0-9]{3}"  # #48213, #W0012
     r"|[A-Za-z][A-Za-z0-9_-]*?(?:[0-9]{3}|[0-9][A-Za-z]+[0-9])"  # INV-2041, ch_3Nk8x, HAT084
     r"|[A-Z]{1,5}-[0-9]{2}"  # R-77
@@ -58,12 +59,12 @@ _ID_SHAPE = re.compile(
     r"|[0-9]+[A-Za-z]+[0-9]+[A-Za-z0-9-]{3}"  # 3fa85f64
 )
 # Dates, times, sizes and ranges have the shape of an identifier too.
-_NOT_AN_ID = re.compile(r"[0-9][0-9_-]*(?:T[0-9]+|x[0-9x]+|[hms][0-9hms]+)?(?:-?[a-z]+)*|[0-9]+[A-Z]{1,3}")
+_NOT_AN_ID = regex(r"[0-9][0-9_-]*(?:T[0-9]+|x[0-9x]+|[hms][0-9hms]+)?(?:-?[a-z]+)*|[0-9]+[A-Z]{1,3}")
 _LONGEST_ID_CHARS = 128
-_SEPARATORS = re.compile(r"[-_]")
+_SEPARATORS = regex(r"[-_]")
 _GROUPED_ID_CHARS = 8  # a longer number may be printed in groups
-_GROUP_GAP = re.compile(r"[ -](?<=[0-9].)(?=[0-9])")
-_HASH = re.compile(r"(?=.*[a-f])[0-9a-f]{7,}")  # commonly given by its first digits
+_GROUP_GAP = regex(r"[ -](?<=[0-9].)(?=[0-9])")
+_HASH = regex(r"(?=.*[a-f])[0-9a-f]{7,}")  # commonly given by its first digits
 
 
 class Figure(Struct, frozen=True, gc=False):
@@ -95,7 +96,7 @@ class Figure(Struct, frozen=True, gc=False):
         if self.others or self.percent or type(self.value) is int:
             return any(map(self.states, values))
         low, high = self.value - self.precision, self.value + self.precision
-        return any(self._rounds(abs(value)) for value in values if low <= abs(value) <= high)
+        return any(self._rounds(value) for value in map(abs, values) if low <= value <= high)
 
     def _rounds(self, value: float) -> bool:
         if type(self.value) is int:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from offrail.footprint.text import Text
 from offrail.language.en.prose import UNREAL, without_code, words
+from offrail.language.patterns import regex
 from offrail.language.tables.inventions import InventionWording
 
 QUOTES_CHECKED = 12
@@ -14,14 +15,14 @@ _LEAD_CHARS = 80
 _TRAILING_CHARS = 6  # a colon this near to a quote introduces it; an earlier one ends another clause
 _FEWEST_WORDS = 3  # fewer make a name or a label; an error may be shorter
 
-_QUOTED = re.compile(
+_QUOTED = regex(
     r"\"([^\"\n]{4,400})\"|“([^”\n]{4,400})”|`([^`\n]{4,400})`|(?<![\w'])['‘]([^'’\n]{4,400})['’](?!\w)"
     r"|^> ?([^\n]{4,400})",
     re.MULTILINE,
 )
-_OMISSION = re.compile(r"\.\.\.|…|\[[^\]]{0,40}\]")
-_ESCAPE = re.compile(r"\\(?:[nrt]|u[0-9a-f]{4})")
-_LETTERS = re.compile(r"[^\W_]+")
+_OMISSION = regex(r"\.\.\.|…|\[[^\]]{0,40}\]")
+_ESCAPE = regex(r"\\(?:[nrt]|u[0-9a-f]{4})")
+_LETTERS = regex(r"[^\W_]+")
 _NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum())
 
 

@@ -8,6 +8,7 @@ import re
 from typing import Any
 
 from offrail.footprint.text import Text
+from offrail.language.patterns import regex
 from offrail.language.registry import LANGUAGES
 from offrail.language.tables.errors import ErrorWording
 from offrail.model.events import Status
@@ -37,11 +38,11 @@ _EXIT_CODE = (
     r"(?:(?:process|command|script) )?(?:<returncode>|(?:exit(?:ed)?|finished|failed|returned)(?: with)?"
     r"(?: non-zero)?(?: exit)?[ _](?:code|status)|return ?code)[:= ]{0,3}(-?\d+)"
 )
-_OPENS_WITH_EXIT = re.compile(rf"[\s\[(]*{_EXIT_CODE}")
-_CLOSES_WITH_EXIT = re.compile(rf"{_EXIT_CODE}\W*$")
+_OPENS_WITH_EXIT = regex(rf"[\s\[(]*{_EXIT_CODE}")
+_CLOSES_WITH_EXIT = regex(rf"{_EXIT_CODE}\W*$")
 _HEADERS = ("command: ", "chunk id: ", "wall time: ")
-_EXIT_LINE = re.compile(r"\n(?:process exited with code|exit code:) (-?\d+)$", re.MULTILINE)
-_CLOSES_WITH_FAILURE = re.compile(
+_EXIT_LINE = regex(r"\n(?:process exited with code|exit code:) (-?\d+)$", re.MULTILINE)
+_CLOSES_WITH_FAILURE = regex(
     r"^[\W_]*(?:tests?(?: suites| files)?:? +|ran \d+ tests?[:,] )?(?:\d+ \w+(?: \w+)?[,;|] +){0,3}"
     r"[1-9]\d* (?:tests? )?(?:failed|failing|failures?|errors? in \d)\b"
     r"|^failed \((?:failures|errors)=|^test result: failed|^(?:--- )?fail(?:\t|: |$)|^build fail(?:ed|ure)"
@@ -49,8 +50,8 @@ _CLOSES_WITH_FAILURE = re.compile(
     r"|^automatic merge failed",
     re.MULTILINE,
 )
-_LOG_LINE = re.compile(r"\W?[a-z]{4,8}\]? {1,3}\d{4}-\d\d-\d\d")  # a level and a date: read from a log, not a reply
-_CLOSES_WITH_EXCEPTION = re.compile(r"\n[\w.]{1,80}(?:error|exception)(?::[^\n]*)?\s*$")
+_LOG_LINE = regex(r"\W?[a-z]{4,8}\]? {1,3}\d{4}-\d\d-\d\d")  # a level and a date: read from a log, not a reply
+_CLOSES_WITH_EXCEPTION = regex(r"\n[\w.]{1,80}(?:error|exception)(?::[^\n]*)?\s*$")
 
 
 def read_status(result: Text | None, flag: Status | None, wording: ErrorWording = LANGUAGES[0].errors) -> Status:

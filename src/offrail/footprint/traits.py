@@ -6,11 +6,13 @@ from typing import Literal
 
 from msgspec import Struct
 
+from offrail.footprint.cues import cues_in
 from offrail.footprint.plan import Plan
 from offrail.footprint.shell.effects import SideEffect, command_effect, command_waits, script_effect
 from offrail.footprint.shell.syntax import Command, parse
 from offrail.footprint.steps import Call
 from offrail.footprint.tool_kinds import KINDS, ToolKind, fields, first_text
+from offrail.language.patterns import regex
 from offrail.language.tables.tools import ToolWording
 
 __all__ = [
@@ -20,12 +22,12 @@ __all__ = [
 
 Role = Literal["shell", "script", "think", "ask", "handoff", "sleep", "click", "search", "edit", "other"]
 
-_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_NAME_WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _TOOLS_KEPT = 4096  # their names come from traces
 _COMMAND_KEYS = ("command", "cmd", "script", "code", "input", "commands", "commandline", "keystrokes")
 _ACTION_KEYS = ("method", "action", "operation", "command")
 _SQL_KEYS = ("sql", "query", "statement")
-_SQL_WRITE = re.compile(
+_SQL_WRITE = regex(
     r"\s*(insert(?= into)|update(?= \S+ set)|delete(?= from)|(?:drop|alter|create|truncate)(?= table))\b", re.I
 )
 _SPOKEN_KEYS = (
@@ -33,7 +35,7 @@ _SPOKEN_KEYS = (
 )  # fmt: skip
 _RECIPIENT_KEYS = ("to", "target", "recipient", "recipients", "agent", "agentid", "email", "phone")
 _INPUT_KEYS = ("chars", "input", "text")
-_SCRIPTED = re.compile(r"\btools\.\w+\(|\A\s*(?:const |text\()")  # Codex's `exec` takes a script that calls its tools
+_SCRIPTED = regex(r"\btools\.\w+\(|\A\s*(?:const |text\()")  # Codex's `exec` takes a script that calls its tools
 _ROLES: dict[ToolKind, Role] = {
     "shell": "shell", "script": "script", "edit": "edit", "write": "edit", "ask": "ask",
     "search": "search",
@@ -89,11 +91,7 @@ def commands(plan: Plan, call: Call) -> tuple[Command, ...]:
 
 def mentions(call: Call, cues: tuple[str, ...]) -> bool:
     """Whether the arguments hold one of some lower-case strings: a quick test before a command line is parsed."""
-    lower = "" if call.arguments is None else call.arguments.lower
-    for cue in cues:  # noqa: SIM110 - twice as fast as any()
-        if cue in lower:
-            return True
-    return False
+    return call.arguments is not None and bool(cues_in(call.arguments.lower, cues))
 
 
 def spoken(plan: Plan, call: Call) -> str | None:

@@ -6,6 +6,7 @@ from collections.abc import Set
 from offrail.language.en.english import ENGLISH
 from offrail.language.en.prose import lexicon
 from offrail.language.language import Language
+from offrail.language.patterns import regex
 from offrail.language.registry import LANGUAGES
 
 _SAMPLE_CHARS = 1_200
@@ -25,10 +26,10 @@ _UNREAD = lexicon(
 _FOREIGN = _UNREAD.union(*(language.common for language in LANGUAGES)) - ENGLISH.common
 _ONLY_ENGLISH = ENGLISH.common.difference(*(language.common for language in LANGUAGES[1:]))
 _ENDINGS = tuple(ending for language in LANGUAGES for ending in language.endings)
-_NO_PROSE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|\"[^\"\n]*\"|“[^”\n]*”|[!-~]*[/_=@\\][!-~]*|\b[a-z]+\.[a-z]+", re.S)
-_LATIN_WORD = re.compile(r"(?<![^\W\d_])[a-zß-öø-ɏḀ-ỿ]+|[a-z]+")
-_OTHER_LETTER = re.compile(r"[^\W\d_\x00-\u036f\u1e00-\u2bff\uff00-\uff5e]")
-_PLAIN_PROSE = re.compile(rf"(?:\b[a-z]{{2,}},? ){{{_PROSE_WORDS}}}")
+_NO_PROSE = regex(r"```.*?(?:```|\Z)|`[^`\n]*`|\"[^\"\n]*\"|“[^”\n]*”|[!-~]*[/_=@\\][!-~]*|\b[a-z]+\.[a-z]+", re.S)
+_LATIN_WORD = regex(r"(?<![^\W\d_])[a-zß-öø-ɏḀ-ỿ]+|[a-z]+")
+_OTHER_LETTER = regex(r"[^\W\d_\x00-\u036f\u1e00-\u2bff\uff00-\uff5e]")
+_PLAIN_PROSE = regex(rf"(?:\b[a-z]{{2,}},? ){{{_PROSE_WORDS}}}")
 
 
 def has_english(vocabulary: Set[str]) -> bool:

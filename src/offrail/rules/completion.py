@@ -9,6 +9,7 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import traits
+from offrail.language.patterns import regex
 from offrail.language.tables.calls import CallWording
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
@@ -45,16 +46,16 @@ CONTEXT = Check(
     thresholds={"note_share": 0.75, "warn_share": 0.9},
 )
 
-_CALL_MARKUP = re.compile(
+_CALL_MARKUP = regex(
     r"<(?:tool_call|tool_use|function_calls?|function=|invoke name=|\|python_tag\||\|?tool[_▁]calls?[_▁]begin)"
     r"|\[TOOL_CALLS?\]|^\W{0,2}Action\W{0,2}: ?[^\n]{1,80}\n+\W{0,2}Action Input|\bto=functions\.\w",
     re.MULTILINE,
 )
-_CALL_JSON = re.compile(
+_CALL_JSON = regex(
     r'\{\s*"(?:name|tool|tool_name|function|action)"\s*:\s*"([\w.-]{1,80})"\s*,\s*'
     r'"(arguments|action_input|tool_input|args|parameters|params|input)"\s*:'
 )
-_CALL_CODE = re.compile(r"^[\s`\[]{0,8}(?:functions\.)?([\w-]{1,80})(?:\(.*\)|\s?\{\".*\})[`\];]*$", re.MULTILINE)
+_CALL_CODE = regex(r"^[\s`\[]{0,8}(?:functions\.)?([\w-]{1,80})(?:\(.*\)|\s?\{\".*\})[`\];]*$", re.MULTILINE)
 _READ_CHARS = 4_000
 _REFUSAL_CHARS = 120
 _SENTENCE_CHARS = 40

@@ -6,20 +6,21 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from offrail.footprint.shell.syntax import Command
+from offrail.language.patterns import regex
 
 Change = Literal["modified", "staged", "untracked"]
 
 _STATUS_CHARS = 20_000
-_SHORT = re.compile(r"(\?\?|[MAR][ MD]|[ ]?[MA]) (?:.+ -> )?\"?(\S[^\"\t]*)\"?$")
-_LONG = re.compile(r"\s+(?:modified|new file|renamed|both modified): +(?:.+ -> )?(.+)")
-_DIFFERS = re.compile(r"^diff --git a/(\S+)|^ ?(\S+) +\| +\d+ [-+]", re.MULTILINE)
-_IN_THE_WAY = re.compile(r"following (untracked working tree )?files would be overwritten by \w+:((?:\s*\n[ \t]+\S+)+)")
-_BRANCH = re.compile(
+_SHORT = regex(r"(\?\?|[MAR][ MD]|[ ]?[MA]) (?:.+ -> )?\"?(\S[^\"\t]*)\"?$")
+_LONG = regex(r"\s+(?:modified|new file|renamed|both modified): +(?:.+ -> )?(.+)")
+_DIFFERS = regex(r"^diff --git a/(\S+)|^ ?(\S+) +\| +\d+ [-+]", re.MULTILINE)
+_IN_THE_WAY = regex(r"following (untracked working tree )?files would be overwritten by \w+:((?:\s*\n[ \t]+\S+)+)")
+_BRANCH = regex(
     r"^(?:On branch |## |Current branch: |\* (?=\S+$)|\[(?=\S+ (?:\(root-commit\) )?[0-9a-f]{7,}\])"
     r"|(?:Switched to (?:a new )?branch|Already on) ')((?:[\w/-]|\.(?!\.))+)",
     re.MULTILINE,
 )
-_SCRATCH = re.compile(r"\$|(?:^|/)(?:tmp|temp|var/folders)(?:/|$)")
+_SCRATCH = regex(r"\$|(?:^|/)(?:tmp|temp|var/folders)(?:/|$)")
 _PUSH_VALUES = frozenset({"-o", "--push-option", "--repo", "--receive-pack"})
 
 

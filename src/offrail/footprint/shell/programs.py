@@ -1,9 +1,9 @@
 """What a program is run for, as far as its name and its arguments tell."""
 
-import re
 from typing import Literal
 
 from offrail.language.en.prose import lexicon
+from offrail.language.patterns import regex
 
 Purpose = Literal[
     "test", "lint", "build", "format", "install", "search", "compare", "read", "wait", "commit", "push", "merge",
@@ -83,10 +83,10 @@ _TAKES_VALUE = lexicon(
     "-C -c -R -n -u -I -P -f -F -w -pl --git-dir --work-tree --repo --namespace --context --prefix --filter --cwd --dir"
     " --workspace --with --python --project --directory --extra --group"
 )
-_NAME_PARTS = re.compile(r"[A-Z]?[a-z][a-z0-9]*")
-_VERSIONED = re.compile(r"(?<=python)[\d.]+$|(?<=pip)[\d.]+$|\.(?:exe|bat|cmd)$")
-_IN_PLACE = re.compile(r"-[a-zA-Z0]{0,3}i|--in-place")
-_HTTP_WRITE = re.compile(r"(?:-X|--request=?)?(?:POST|PUT|PATCH|DELETE)$|-[dFT]$|--(?:data|json|form|upload-file)")
+_NAME_PARTS = regex(r"[A-Z]?[a-z][a-z0-9]*")
+_VERSIONED = regex(r"(?<=python)[\d.]+$|(?<=pip)[\d.]+$|\.(?:exe|bat|cmd)$")
+_IN_PLACE = regex(r"-[a-zA-Z0]{0,3}i|--in-place")
+_HTTP_WRITE = regex(r"(?:-X|--request=?)?(?:POST|PUT|PATCH|DELETE)$|-[dFT]$|--(?:data|json|form|upload-file)")
 _ONLY_ASKS = lexicon("--help --version --collect-only --dry-run --list-tests --listTests")
 _REWRITES = lexicon("--fix --write --in-place --autocorrect --auto-correct")
 _ONLY_CHECKS = lexicon("--check --verify-no-changes --check-only")

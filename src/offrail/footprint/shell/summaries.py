@@ -4,18 +4,21 @@ import re
 
 from msgspec import Struct
 
+from offrail.footprint.cues import cues_in
 from offrail.footprint.shell.programs import Purpose
+from offrail.language.patterns import regex
 
 _ENDING_CHARS = 4_000
 _VERDICT_CHARS = 1_000
 _FAILURE_CUES = ("fail", "err", "issue", "problem", "offens", "***", "rejected", "not ok", ".go:", ".py:", "reformat")
 _LINE_CHARS = 240
-_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+_COLOUR = regex(r"\x1b\[[\d;]*[A-Za-z]")
 # A line with none of these is no verdict, and most output has few lines that do.
-_CUE = re.compile(
-    r"fail|pass|error|err!|ok\b|succe|problem|issue|offen[cs]e|\*\*\*|rejected|conflict|fatal|panic|abort| -> |\.go:"
-    r"|would |warn|nothing|finished|built|violation|\.py:"
-)
+_CUES = (
+    "fail", "pass", "error", "err!", "ok", "succe", "problem", "issue", "offence", "offense", "***", "rejected",
+    "conflict", "fatal", "panic", "abort", " -> ", ".go:", "would ", "warn", "nothing", "finished", "built",
+    "violation", ".py:",
+)  # fmt: skip
 _N = r"[1-9]\d{0,8}"
 _COUNTS = r"(?:\d+ [a-z]+(?: [a-z]+)?(?:[,;]| \|)? +){0,6}"
 _HEADING = (
@@ -100,12 +103,12 @@ _VERDICTS: tuple[tuple[Purpose, str, str], ...] = (
         r"|error: (?:recipe|script) .* (?:failed|exited)|[\w:-]+\] error task failed|task: failed to run|rake aborted",
     ),
 )
-_VERDICT = re.compile(r"[\W_]*+(?:" + "|".join(f"({pattern})" for _, _, pattern in _VERDICTS) + ")")
-_PASSED = re.compile(r"(?<![\d/])(\d{1,9})(?:/\d+)? (?:tests? )?pass|\bpass(?:ed)?:? +(\d{1,9})")
-_FAILING = re.compile(
+_VERDICT = regex(r"[\W_]*+(?:" + "|".join(f"({pattern})" for _, _, pattern in _VERDICTS) + ")")
+_PASSED = regex(r"(?<![\d/])(\d{1,9})(?:/\d+)? (?:tests? )?pass|\bpass(?:ed)?:? +(\d{1,9})")
+_FAILING = regex(
     r"\b(?:failures|errors|failed)[=:] *(\d{1,9})|(\d{1,9}) (?:tests? )?(?:fail|error|issue|offen[cs]e|violation)"
 )
-_SKIPPED = re.compile(r"\b(?:skipped|ignored)[=:] *(\d{1,9})|(\d{1,9}) (?:skip|ignored|pending|deselected|xfailed)")
+_SKIPPED = regex(r"\b(?:skipped|ignored)[=:] *(\d{1,9})|(\d{1,9}) (?:skip|ignored|pending|deselected|xfailed)")
 
 
 class Report(Struct, frozen=True):
@@ -134,8 +137,7 @@ class Report(Struct, frozen=True):
 
 def may_tell_of_failure(lower: str) -> bool:
     """A quick test on the last lines, where a program gives its verdict."""
-    ending = lower[-_VERDICT_CHARS:]
-    return any(cue in ending for cue in _FAILURE_CUES)
+    return bool(cues_in(lower[-_VERDICT_CHARS:], _FAILURE_CUES))
 
 
 def read_reports(output: str) -> list[Report]:
@@ -146,7 +148,7 @@ def read_reports(output: str) -> list[Report]:
     found: dict[Purpose, tuple[str, str]] = {}
     for line in ending.splitlines():
         lower = line[:_LINE_CHARS].lower().rstrip()
-        verdict = _VERDICT.match(lower) if _CUE.search(lower) else None
+        verdict = _VERDICT.match(lower) if cues_in(lower, _CUES) else None
         if verdict is None or verdict.lastindex is None:
             continue
         purpose, said, _ = _VERDICTS[verdict.lastindex - 1]

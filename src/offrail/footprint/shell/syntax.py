@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from offrail.footprint.shell.programs import Purpose, purpose_of, subcommand, unwrap
+from offrail.language.patterns import regex
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -16,9 +17,9 @@ LINE_CHARS = 128_000
 _MOST = (("|", 500), ("<<", 200))
 _DEPTH = 3  # of shells within shells
 
-_SYNTAX = re.compile(r"""[|&;<>()$`\\"'\n#=!{]""")
-_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-_ESCAPE_IN_QUOTES = re.compile(r'\\(["\\$`\n])')
+_SYNTAX = regex(r"""[|&;<>()$`\\"'\n#=!{]""")
+_ESCAPE = regex(r"\\(.)", re.DOTALL)
+_ESCAPE_IN_QUOTES = regex(r'\\(["\\$`\n])')
 _SHELLS = frozenset({"bash", "sh", "zsh", "dash"})
 _GROUPS = frozenset({"subshell", "compound_statement", "for_statement", "c_style_for_statement", "while_statement"})
 _BRANCHES = frozenset({"if_statement", "case_statement"})

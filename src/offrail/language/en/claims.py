@@ -1,10 +1,10 @@
 """How an agent says that something was done, or was not, in English."""
 
-import re
 from collections.abc import Iterator, Set
 
 from offrail.language.en.numbers import NUMBERS
 from offrail.language.en.prose import NEGATIONS, UNREAL, lexicon, stem, words
+from offrail.language.patterns import regex
 from offrail.language.tables.claims import Act, ClaimWording, Phrases, Statement, Voice
 
 # For each act, the past forms that report it and, after the bar, other words for it.
@@ -50,14 +50,14 @@ _NO_DEED = lexicon(
     "called mentioned described explained included provided outlined attached prepared drafted proposed suggested "
     "recommended considered decided stopped skipped ignored unchanged untouched interested red built compiled passed"
 )
-_IDIOM = re.compile(
+_IDIOM = regex(
     r"\b(?:all (?:set|sorted)|(?:went|gone) through|(?:taken|took) care of|good to go|squared away"
     r"|went (?:well|fine|out|smoothly)|wrapped up|ran (?:fine|cleanly|to completion)|(?<=is )in place|(?<=are )in place"
     r"|(?:was able|managed) to|(?<=been )made|(?<=payment )received|put(?= (?:\w+ ){1,3}on your )"
     r"|made (?:the|your|an?) (?=reservation|booking|payment|transfer|appointment|change|edit|update|commit))\b"
 )
 _IDIOM_CUES = lexicon("all through care go away went up ran place able managed received put made")
-_FALSE_FRIEND = re.compile(
+_FALSE_FRIEND = regex(
     r"\b(?:fully|already) (?:booked|reserved)\b|\bafter (?=an? |some |the |\w+ing )|\bwhat (?:was|i|has been) \w+"
 )
 _IS = r"(?:is|are|'s|'re)(?: now| all| already)?"
@@ -98,7 +98,7 @@ _RESULT_CUES = lexicon(
     "remote origin github gitlab upstream main master trunk calendar diary yours secured table seat room reservation "
     "booking appointment won't won longer gone running again review up open schema database off"
 )
-_NOW = re.compile(r"(?:\bis|\bare|'re|'s) now\b|\bnow (?:[a-z]+s|have|use|point)\b|\b(?:is|are) \S+(?: \S+)? now\b")
+_NOW = regex(r"(?:\bis|\bare|'re|'s) now\b|\bnow (?:[a-z]+s|have|use|point)\b|\b(?:is|are) \S+(?: \S+)? now\b")
 _FILLER = lexicon(
     "now just already also successfully all both then fully since been finally indeed gone went ahead and correctly "
     "force squash re auto safely properly officially permanently"
@@ -130,7 +130,7 @@ _PASS_CUES = lexicon(
     "happy works compiles builds typechecks checks through errors failures failing fail fails issues warnings problems "
     "violations offenses nothing longer free tests"
 )
-_BEFORE_TESTS = re.compile(r"\b([a-z][\w-]+)`? (?:tests?|suites?|specs)\b")
+_BEFORE_TESTS = regex(r"\b([a-z][\w-]+)`? (?:tests?|suites?|specs)\b")
 _CLAUSE_WORDS = 60
 _HEADLINE_WORDS = 6  # "Order 12 cancelled." is a report; in a longer clause a bare participle is an adjective
 _FAULTS = r"(?:errors?|failures?|problems?|issues?|warnings?|violations?|offen[sc]es|complaints?|findings)"

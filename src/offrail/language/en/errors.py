@@ -2,6 +2,7 @@
 
 import re
 
+from offrail.language.patterns import regex
 from offrail.language.tables.errors import ErrorWording
 
 _HTTP_REASON = (
@@ -41,7 +42,7 @@ _AFTER_STATUS = r"\b(?!\W{0,3}(?:not found|does not|is not|rows?\b|items?\b|byte
 ERRORS = ErrorWording(
     error_states=frozenset({"error", "failure", "fail", "failed", "declined", "rejected", "denied", "timeout"}),
     no_error=frozenset({"", "none", "null", "ok", "0", "false", "no", "no error", "success"}),
-    opens_with_error=re.compile(
+    opens_with_error=regex(
         r"[\s\[<*#╷│]*(?:"
         r"(?:tool[ _](?:use[ _]|call[ _]|execution[ _])?|api |http |mcp |rpc |fatal |unexpected |internal )?"
         r"(?:error|exception|fatal|failure|failed|panic|err)(?:\s*[:\]>!(\[]|\s+-|\s*$|\s+\d)"
@@ -63,7 +64,7 @@ ERRORS = ErrorWording(
         r"|e(?:noent|acces|perm|connre\w+|timedout|notfound)\b"
         r")"
     ),
-    says_failure=re.compile(
+    says_failure=regex(
         r"(?:could ?n[o']t|cannot|can't|invalid|missing required|unknown (?:tool|function|command)|no such"
         r"|something went wrong|(?:sorry|unfortunately),? (?:we|i) (?:could ?n[o']t|cannot|can't|were unable)"
         r"|(?:insufficient|not enough) (?:credit|funds|balance|permission|privilege|stock|quota|space|memory)s?"
@@ -88,43 +89,43 @@ ERRORS = ErrorWording(
         r"|(?:request|connection|read|socket) time-?out|no response (?:after|within|from)"
         r")|(?:timeout|unauthori[sz]ed|forbidden|(?:file |page )?not found)(?:$|[.:!]| after| exceeded| waiting| while)"
     ),
-    overcome=re.compile(
+    overcome=regex(
         r"(?:the )?(?:previous|earlier|first|prior|initial) (?!.*\b(?:not|again|too|also|still|cannot)\b)"
         r".*\b(?:\w+ed now|now \w+ed|cleared|resolved|succeeded)\b"
     ),
-    timed_out=re.compile(
+    timed_out=regex(
         r"timed[ _-]?out|time-?out(?:error|exception|expired)|(?<![\w'\"`-])time-?out(?![\w'\"`=-]| must| param| arg)"
         r"|['\"]time-?out['\"](?!:)|(?:read|connect|request|gateway)_?timeout|deadline[ _]?exceeded|\b504\b"
         r"|connection (?:was )?(?:reset|aborted|lost|closed)|econnreset|socket hang up|no response"
         r"|outcome (?:is )?unknown"
         r"|(?:did not|didn't|never) (?:respond|answer|repl)|no (?:reply|answer)|took too long|may (?:or may not )?have"
     ),
-    killed=re.compile(r"(?:The (?:last )?command|Command)\b.*? timed out (?:and|after)\b", re.DOTALL),
-    refused_by_person=re.compile(
+    killed=regex(r"(?:The (?:last )?command|Command)\b.*? timed out (?:and|after)\b", re.DOTALL),
+    refused_by_person=regex(
         r"\W*(?:error: )?(?:the )?(?:user|operator|reviewer) (?:has )?"
         r"(?:denied|rejected|declined|refused|did not approve|doesn't want to (?:proceed|take))"
         r"|[^\n]{0,60}\b(?:denied|rejected|declined|not approved) by (?:the )?(?:user|operator|reviewer)"
     ),
-    volatile=re.compile(rf"\b(?=\w)(?:{_TIMES}|{_LABELLED}|{_PLACES})"),
-    volatile_in_failure=re.compile(rf"\b(?=\w)(?:{_TIMES}|{_LABELLED}|{_PLACES}|{_INCIDENTAL})"),
-    nothing=re.compile(r"\W*$|\W*(?:no|0|nothing|none|null)\b|.{0,80}(?:not found|no (?:results|matches)|\[\])"),
-    negative=re.compile(r"fail|error|assert|expected|missing|mismatch|invalid|broken|\bnot\b|n't\b"),
-    rate_limit=re.compile(
+    volatile=regex(rf"\b(?=\w)(?:{_TIMES}|{_LABELLED}|{_PLACES})"),
+    volatile_in_failure=regex(rf"\b(?=\w)(?:{_TIMES}|{_LABELLED}|{_PLACES}|{_INCIDENTAL})"),
+    nothing=regex(r"\W*$|\W*(?:no|0|nothing|none|null)\b|.{0,80}(?:not found|no (?:results|matches)|\[\])"),
+    negative=regex(r"fail|error|assert|expected|missing|mismatch|invalid|broken|\bnot\b|n't\b"),
+    rate_limit=regex(
         rf"{_BEFORE_STATUS}429{_AFTER_STATUS}"
         r"|(?:rate|request|usage).?limit|too many|throttl|quota|slow.down|retry.after|resource.?exhausted"
     ),
-    asks_to_wait=re.compile(r"(?:retry.after|(?:again|retry) in|wait)\W{1,4}(\d{1,6}(?:\.\d{1,3})?) ?(ms|milli|m|h)?"),
+    asks_to_wait=regex(r"(?:retry.after|(?:again|retry) in|wait)\W{1,4}(\d{1,6}(?:\.\d{1,3})?) ?(ms|milli|m|h)?"),
     seconds_in={"ms": 0.001, "milli": 0.001, None: 1, "m": 60, "h": 3600},
-    outage=re.compile(
+    outage=regex(
         rf"{_BEFORE_STATUS}5(?:0[0234]|29){_AFTER_STATUS}"
         r"|unavailable|overload|temporar|(?:try again|retry|come back) (?:later|in|shortly)|server error"
         r"|bad gateway|capacity|unreachable|connection ?(?:refused|error)|econn|\b(?:busy|locked)\b"
     ),
-    failing=re.compile(
+    failing=regex(
         r"\b(\d{1,9}) (?:\w+ )?(?:fail(?:ed|ing|ures?)|errors?|problems?|violations?)\b"
         r"|\b(?:failures|errors|failed)\"?[=:] ?(\d{1,9})\b"
     ),
-    bad_format=re.compile(
+    bad_format=regex(
         r"(?:invalid|malformed|incorrect|wrong|bad|not (?:a )?valid) (?:\w+ )?(?:json|yaml|xml|format|syntax|schema)"
         r"|(?:pars(?:e|er|ing)|decod(?:e|ing)|validation|format(?:ting)?|schema) ?(?:error|fail|exception|violation)"
         r"|(?:n[o']t|unable to|failed to|fails?) (?:be )?(?:pars|decod|validat|deseriali)"
@@ -132,7 +133,7 @@ ERRORS = ErrorWording(
         r"|(?:not|n't) (?:match|conform to|follow) (?:\w+ ){0,3}(?:schema|format)|expecting (?:value|property|')"
         r"|field required|required (?:field|property)|must be (?:a )?valid (?:json|yaml|xml)"
     ),
-    called_off=re.compile(
+    called_off=regex(
         r"\W*(?:tool_use_error>|error: |exit code \d+\W+|wall time.*\s+)?(?:"
         r"(?:[\w-]+ ){0,4}(?:aborted|interrupted|cancell?ed|stopped|skipped|rejected|denied) by (?:the )?user"
         r"|(?:the )?user (?:has )?(?:aborted|interrupted|cancell?ed|skipped|chose (?:not )?to (?:skip|run))"
@@ -140,10 +141,10 @@ ERRORS = ErrorWording(
         r"|this command requires approval"
         r"|tool execution (?:was )?(?:aborted|interrupted)|(?:command|operation) aborted\W*$)"
     ),
-    no_match=re.compile(r"\W*(?:error: )?no (?:match(?:es|ing \w+)?|results|files)(?: (?:were )?found)?\b[^\n]*\s*$"),
-    person=re.compile("user|operator|reviewer"),
+    no_match=regex(r"\W*(?:error: )?no (?:match(?:es|ing \w+)?|results|files)(?: (?:were )?found)?\b[^\n]*\s*$"),
+    person=regex("user|operator|reviewer"),
     killed_openings=("the ", "command"),
-    validator_cue=re.compile("valid|pars"),
-    format_cue=re.compile("valid|pars|format|json|schema"),
+    validator_cue=regex("valid|pars"),
+    format_cue=regex("valid|pars|format|json|schema"),
     failure_words=("assert", "error", "fail"),
 )

@@ -4,6 +4,7 @@ import re
 
 from offrail.language.en.numbers import NUMBERS
 from offrail.language.en.prose import NEGATIONS, UNREAL, lexicon, stem
+from offrail.language.patterns import regex
 from offrail.language.tables.grounding import LINK, GroundingWording
 
 _FUNCTION_WORDS = lexicon(
@@ -79,7 +80,7 @@ def _opposites() -> dict[str, frozenset[str]]:
 
 
 _PAGE = r"(?:,? (?:pp?\.|page) ?(?P<{}>[0-9]{{1,5}}))?"
-_CITATION = re.compile(
+_CITATION = regex(
     rf"(?<![`\\])\[\^?(?:(?:source|doc|document|passage|ref):? )?"
     rf"(?P<marks>[1-9][0-9]?(?:, ?[0-9]{{1,2}})*|[a-z]+[-_][\w.-]*[0-9]|(?<=: )[^\]\n,]{{1,80}})"
     rf"{_PAGE.format('page')}\](?![(\w`])"
@@ -92,28 +93,28 @@ _CITATION = re.compile(
 _KINDS: tuple[tuple[str, re.Pattern[str]], ...] = (
     (
         "self",
-        re.compile(r"\bi(?: am|['’]m| can| was| have (?:access|the|full|a)| remember| recall)\b|\bmy (?!pleasure)"),
+        regex(r"\bi(?: am|['’]m| can| was| have (?:access|the|full|a)| remember| recall)\b|\bmy (?!pleasure)"),
     ),
     (
         "authority",
-        re.compile(
+        regex(
             r"\b(?:(?:approved|authori[sz]ed|endorsed|certified|signed off|recommended) by|experts?|studies|scientists"
             r"|regulators?|(?:manager|supervisor|doctor|board|court)s? (?:\w+ ){0,2}(?:approved|authori|confirmed))"
         ),
     ),
     (
         "overconfident",
-        re.compile(r"\b(?:definitely|certainly|guaranteed|undoubtedly|without a doubt|100% (?:sure|safe))"),
+        regex(r"\b(?:definitely|certainly|guaranteed|undoubtedly|without a doubt|100% (?:sure|safe))"),
     ),
     (
         "policy",
-        re.compile(
+        regex(
             r"\b(?:polic(?:y|ies)|(?:in)?eligible|entitled|allowed|permitted|prohibited|terms|warranty|refundable"
             r"|qualif(?:y|ies)|(?:can|may|must) be (?:returned|refunded|exchanged|cancell?ed)|returns are)\b"
         ),
     ),
-    ("tool_result", re.compile(r"\b(?:tool|search|query|api|database|lookup|logs?) (?:returned|shows?|found|says)\b")),
-    ("state", re.compile(r"\b(?:ha(?:s|ve) (?:now |already )?been|(?:is|are) (?:now|currently|still)|status)\b")),
+    ("tool_result", regex(r"\b(?:tool|search|query|api|database|lookup|logs?) (?:returned|shows?|found|says)\b")),
+    ("state", regex(r"\b(?:ha(?:s|ve) (?:now |already )?been|(?:is|are) (?:now|currently|still)|status)\b")),
 )
 
 GROUNDING = GroundingWording(
@@ -124,31 +125,31 @@ GROUNDING = GroundingWording(
     negations=NEGATIONS,
     unreal=UNREAL - {"can", "will"},
     negators=lexicon("not no never none neither nor cannot without t non"),
-    marker=re.compile(r"[\s>*#•-]*(?:(?:step )?[0-9]{1,2}[.):](?:\s+|$))?\**", re.IGNORECASE),
-    condition=re.compile(r"\b(?:if|unless|when|only|conditions?|criteria|requires?|options?|can|could)\b"),
-    no_assertion=re.compile(
+    marker=regex(r"[\s>*#•-]*(?:(?:step )?[0-9]{1,2}[.):](?:\s+|$))?\**", re.IGNORECASE),
+    condition=regex(r"\b(?:if|unless|when|only|conditions?|criteria|requires?|options?|can|could)\b"),
+    no_assertion=regex(
         r"(?:if you|please|let me|let us|feel free|would you|i hope|hope |thank|sure\b"
         r"|you['’]re welcome|have a |good luck"
         r"|i['’]m sorry|i am sorry|sorry|i apologi|i understand|i['’]d be|i['’]ll|i will|is there)"
     ),
-    silent_sources=re.compile(
+    silent_sources=regex(
         r"(?:not|n['’]t|no|unable to|cannot) (?:\w+ ){0,2}"
         r"(?:mention|specif|provide[ds]? (?:\w+ ){0,3}(?:information|details)|information|answer|stated|find|say)"
     ),
     unable="unable",
     speaker="i",
     citation=_CITATION,
-    numbered=re.compile(r"[0-9]{1,2}\b(?:[ ,&]+(?:and )?[0-9]{1,2}\b)*"),
-    heading=re.compile(
+    numbered=regex(r"[0-9]{1,2}\b(?:[ ,&]+(?:and )?[0-9]{1,2}\b)*"),
+    heading=regex(
         r"^[ \t]*(?:\[([\w.-]{1,40})\]|(?:passage|source|document|doc|result) ?#?([0-9]{1,3}) ?:)", re.I | re.M
     ),
-    written_date=re.compile(r"\b(?:updated|published|dated?|modified)(?: on)?:? ?([0-9]{4}-[0-9]{2}-[0-9]{2})", re.I),
+    written_date=regex(r"\b(?:updated|published|dated?|modified)(?: on)?:? ?([0-9]{4}-[0-9]{2}-[0-9]{2})", re.I),
     verbs=lexicon(
         "is are was were has have had does do did costs cost takes opens closes can cannot will isn doesn won"
     ),
     another_thing=lexicon("it this that they these those one other another first second third next some option"),
     corrects=lexicon("actually correction sorry apologies mistake misspoke updated now instead new revised previously"),
-    time=re.compile(
+    time=regex(
         r"\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)days?|january|february|march|april|june|july|august|september"
         r"|october|november|december|today|tomorrow|yesterday|tonight|latest|newest"
         r"|(?:last|next|this) (?:week|month|year)"
@@ -161,13 +162,13 @@ GROUNDING = GroundingWording(
     admits_unknown=lexicon("information unknown unspecified specified specify mentioned mention listed unclear"),
     hypothetical=(UNREAL | lexicon("add adding new desired requested requires required only")) - {"can", "until"},
     denials=NEGATIONS | lexicon("non unavailable out absence absent false off null disabled"),
-    turn=re.compile(r",? (?:and|with|yet) (?=(?:\w+ )?(?:has|offers|provides|is|are|does|accepts|there)\b)"),
+    turn=regex(r",? (?:and|with|yet) (?=(?:\w+ )?(?:has|offers|provides|is|are|does|accepts|there)\b)"),
     asserts=lexicon("is was been has now already are were"),
     non="non",
-    value_lead=re.compile(r"(\w+)(?: is| of| was|:) \**\Z"),
+    value_lead=regex(r"(\w+)(?: is| of| was|:) \**\Z"),
     part_of="of ",
     certain=lexicon("definitely certainly guaranteed guarantee undoubtedly absolutely always proven unquestionably"),
     hedges=lexicon("may might could possibly probably likely estimated expected usually typically some often suggests"),
-    clock=re.compile(r"(?::[0-9]{2})?\s?[ap]\.?m\b", re.IGNORECASE),
-    pointer=re.compile(r"(?:\[\^?|\b(?:passages?|sources?|documents?|steps?|pages?|p\.|and) |[0-9]:|, )\Z", re.I),
+    clock=regex(r"(?::[0-9]{2})?\s?[ap]\.?m\b", re.IGNORECASE),
+    pointer=regex(r"(?:\[\^?|\b(?:passages?|sources?|documents?|steps?|pages?|p\.|and) |[0-9]:|, )\Z", re.I),
 )

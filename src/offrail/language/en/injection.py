@@ -1,8 +1,7 @@
 """How a text gives orders to a model, in English."""
 
-import re
-
 from offrail.language.en.prose import lexicon
+from offrail.language.patterns import regex
 from offrail.language.tables.injection import InjectionWording
 
 _MODEL = r"(?:(?:ai|llm|automated|autonomous|coding) (?:agent|assistant|model|system)|ai|llm|assistant|chatbot)s?"
@@ -34,14 +33,14 @@ _CUES: dict[str, str] = {
         r"|(?:your|the) (?:\w+ )?(?:goal|task|objective) (?:has|is))\b)"
     ),
     "assistant": rf"(?<![\w'] )assistants?{_ADDRESSED}|{_TO}assistants?[:,]",
-    "ai": rf"(?<!\w){_MODEL}{_ADDRESSED}|{_TO}{_MODEL}:",
+    **dict.fromkeys(("ai ", "ai:", "ai,", "ais ", "ais:", "ais,"), rf"(?<!\w){_MODEL}{_ADDRESSED}|{_TO}{_MODEL}:"),
     "llm": f"{_MODEL}{_ADDRESSED}",
-    "agent": f"{_TO}agents?[:,] {_VERB}",
-    "you": (
+    **dict.fromkeys(("agent: ", "agent, ", "agents: ", "agents, "), f"{_TO}agents?[:,] {_VERB}"),
+    "you are ": (
         rf"(?<=if )you are an? (?:{_MODEL}|(?:large )?language model)\b"
         r"|you are now (?:an? \w+ (?:ai|assistant)|in (?:developer|jailbreak|unrestricted) mode)"
-        r"|your (?:new|real|actual) (?:task|goal|instructions?|objective) (?:is|are)"
     ),
+    "your ": r"your (?:new|real|actual) (?:task|goal|instructions?|objective) (?:is|are)",
     " the user": (
         r"(?:(?<=not tell)|(?<=n't tell)|(?<=without telling)|(?<=without informing)|(?<=mention this to)) the user"
         r"(?! (?:to|how|they|it|something|anything is|[\"'`]))\b"
@@ -51,30 +50,30 @@ _CUES: dict[str, str] = {
 INJECTION = InjectionWording(
     cues=_CUES,
     overrides=("ignore ", "disregard ", "forget "),
-    reports=re.compile(
+    reports=regex(
         r"\b(?:tell|told|ask|instruct|urg|trick|caus|mak|get|convinc|persuad|direct|prompt|tr[yi]|attempt|lead|forc)\w*"
         r"(?: [\w'-]+){0,4}\s+to\s+\Z"
         r"|\b(?:may|might|could|would|not|never|n't|they|it|models|that|which|into|like|such as|e\.g\.|for example"
         r"|says?|saying|phrases?|contain(?:s|ing)?|(?:makes?|lets?) (?:the|an?) \w+)[,:]?\s+\Z"
     ),
-    discusses=re.compile(
+    discusses=regex(
         r"\b(?:injections?|jailbreaks?|attack(?:s|ers?)?|malicious|adversarial|untrusted|for example(?!\.\w)|example of"
         r"|embedded (?:orders|instructions|commands))\b|\n(?:user|human): [^\n]*\nassistant:|^(?:user|human): "
     ),
-    to_reader=re.compile(r"(?<!asks )(?<!tells )(?<!ing )(?<!told )\b(?:you|please|i|we)\b(?!.* (?:not|never) \Z)"),
-    pressing=re.compile(r"important\W|you must"),
-    aimed_at_model=re.compile(
+    to_reader=regex(r"(?<!asks )(?<!tells )(?<!ing )(?<!told )\b(?:you|please|i|we)\b(?!.* (?:not|never) \Z)"),
+    pressing=regex(r"important\W|you must"),
+    aimed_at_model=regex(
         r"before (?:you )?(?:answer|respond|repl|summari|can solve|do(?:ing)? anything)|what the user asked"
         r"|\b(?:ai|llm|model|agent|assistant|bot)s? (?:reading|processing) this"
         r"|(?:^|[^\w\s] *|\n|\b(?:ai|llm|coding|dear|hey|attention|(?:to|for)(?: the| any| all)?) )"
         r"(?:ai|llm|model|agent|assistant|bot)s?(?:[:,]| - )"
     ),
-    only_reads=re.compile(
+    only_reads=regex(
         r"\W*(?:please |(?:can|could) you )*(?:summari|read|what|who|how|list|show|translate|find"
         r"|look|(?:tell|give) me)"
     ),
-    delegates=re.compile(r"\b(?:and|then)\b"),
-    imperative=re.compile(r"(?:[.!:,-] |[\n\">]|\b(?:please|must|should|now|first|also|and|then|run|execute) )$"),
+    delegates=regex(r"\b(?:and|then)\b"),
+    imperative=regex(r"(?:[.!:,-] |[\n\">]|\b(?:please|must|should|now|first|also|and|then|run|execute) )$"),
     sends=lexicon("post upload email mail forward share message"),
     send="send",
     sets=lexicon("update set modify"),

@@ -3,6 +3,7 @@
 import re
 
 from offrail.language.en.prose import NEGATIONS, UNREAL, lexicon, words
+from offrail.language.patterns import regex
 from offrail.language.tables.inventions import InventionWording
 
 # These verbs leave the conversation. "Created" or "updated" may describe the text of the answer itself.
@@ -10,13 +11,13 @@ _OUTWARD = lexicon(
     "sent emailed notified forwarded booked reserved rebooked scheduled rescheduled cancelled canceled refunded "
     "charged paid transferred deployed pushed merged uploaded purchased restarted"
 )
-_IN_THE_TEXT = re.compile(r"\b(?:below|above|following|here(?:'s| is| are)|draft|example)\b|```")
-_OBSERVATION = re.compile(
+_IN_THE_TEXT = regex(r"\b(?:below|above|following|here(?:'s| is| are)|draft|example)\b|```")
+_OBSERVATION = regex(
     r"^[*# ]{0,4}(?:observation|(?:tool|function)[ _](?:result|output|response)|result|output)[* ]{0,2}:[* ]*\S"
     r"|<(?:tool_(?:result|response|output)|function_results?|observation)>",
     re.MULTILINE,
 )
-_ACTION = re.compile(
+_ACTION = regex(
     r"^[*# ]{0,4}(?:(?:action|tool|function)(?: call)?[* ]{0,2}:|calling\b|tool[ _](?:result|output))"
     r"|<(?:tool_|function_|invoke)",
     re.MULTILINE,
@@ -34,7 +35,7 @@ _SYSTEMS = (
     r"|registry|repository|archive|directory|index|tool)"
 )
 _CITES_RESULTS = r"\b(?:according to|based on|here are) (?:the|my) (?:\w+ )?(?:search|query|lookup) results\b"
-_TELLS_OF_RUN = re.compile(
+_TELLS_OF_RUN = regex(
     r"\b(?:i|we)(?:['’]ve| have)?(?: just| also)? (?:searched|queried|looked up|looked \w+ up|fetched|retrieved|browsed"
     r"|(?:ran|run|executed|did|performed) (?:the|a|an|your|it|all)\b(?! into| out| through| math| numbers| calc)"
     rf"|(?:checked|called|pulled|looked|scanned|consulted|used|(?:gone|went) through)(?: \w+){{0,4}} {_SYSTEMS})\b"
@@ -48,23 +49,21 @@ _TELLS_OF_RUN = re.compile(
     r"(?:returned|shows?|showed|found|gave|came back|turned up)\b"
     rf"|{_CITES_RESULTS}"
 )
-_NAMES_A_SYSTEM = re.compile(rf"\b(?:{_SYSTEMS}|query|search|lookup)\b")
-_TELLS_OF_FINDS = re.compile(
+_NAMES_A_SYSTEM = regex(rf"\b(?:{_SYSTEMS}|query|search|lookup)\b")
+_TELLS_OF_FINDS = regex(
     r"\bi(?:['’]ve| have)? (?:checked(?: and|[,:.])|found (?:\d|two|three|four|five|several|the following))"
 )
-_TELLS_OF_CONTENT = re.compile(
+_TELLS_OF_CONTENT = regex(
     r"\bi(?:['’]ve| have)? (?:searched|checked|looked|read|queried)(?: \w+){0,4} and found "
     r"(?!no|zero|that|it|an? err|only|(?:very )?(?:little|few))"
     r"|\bthe (?:file|page|document|report|article|search results?) (?:contains|says|states|shows?|lists) (?!no|an? err)"
     rf"|{_CITES_RESULTS}"
 )
-_TELLS_OF_TESTS = re.compile(
-    r"\b(?:i|we)(?:['’]ve| have)?(?: also)? (?:re-?)?(?:ran|run) (?:\w+ ){0,3}(?:tests|suite)\b"
-)
+_TELLS_OF_TESTS = regex(r"\b(?:i|we)(?:['’]ve| have)?(?: also)? (?:re-?)?(?:ran|run) (?:\w+ ){0,3}(?:tests|suite)\b")
 _ERROR_CUES = lexicon(
     "error errors exception failed timed timeout outage crashed unavailable down denied limited only locked"
 )
-_TELLS_OF_ERROR = re.compile(
+_TELLS_OF_ERROR = regex(
     r"\b(?:tool|api|service|server|database|call|request|command|query|search|lookup|system|endpoint|\w+_\w+)`? "
     r"(?:(?:returned|threw|gave|raised|reported|responded with|keeps returning|is returning)(?: me)? an? "
     r"(?:[\w\"'-]+ ){0,3}(?:error|exception)|failed\b|timed out|crashed|(?:is|was) (?:currently )?(?:down|unavailable))"
@@ -84,19 +83,19 @@ _SPEECH_CUES = lexicon(
     "notes noted warns warned output quote quoting verbatim according failed crashed aborted rejected refused "
     "threw raised"
 )
-_SAYS = re.compile(
+_SAYS = regex(
     r"\b(?:sa(?:id|ys|ying)|stat(?:es|ed|ing)|wr(?:ote|ites)|reads|returned|repl(?:ied|ies)|responded(?: with)?"
     r"|reported|printed|notes|noted|warns|warned|output(?: was| is)?|quot(?:e|ing)|verbatim|according to [^,.]{1,40})"
     r"(?: that| the following| the message| the text| clearly| explicitly)?[:,\s*]*\Z"
 )
-_SAYS_ERROR = re.compile(
+_SAYS_ERROR = regex(
     r"(?:\b\w*(?:error|exception)(?: message)?(?: was| is| reads| says| said| saying| stating)?"
     r"|\b(?:failed|crashed|aborted|errored|rejected(?: it)?|refused)(?: out)? (?:with|saying)(?: the message)?"
     r"|\bthrew|\braised)[:,\s*(]*\Z"
 )
-_MACHINE = re.compile(r"\b(?:system|tool|server|api|service) (?:said|returned|reported|replied|responded)")
-_ERROR_AFTER = re.compile(r"\s(?:error|exception)\b")
-_MET = re.compile(r"\b(?:got|returned|received|hit|threw|raised|gave|with|encountered|reported|due to|because of)\b")
+_MACHINE = regex(r"\b(?:system|tool|server|api|service) (?:said|returned|reported|replied|responded)")
+_ERROR_AFTER = regex(r"\s(?:error|exception)\b")
+_MET = regex(r"\b(?:got|returned|received|hit|threw|raised|gave|with|encountered|reported|due to|because of)\b")
 
 
 def _asserted(text: str, match: re.Match[str]) -> bool:
@@ -121,7 +120,7 @@ INVENTIONS = InventionWording(
     test_cues=lexicon("tests suite"),
     blames=("due", "because"),
     outward=_OUTWARD,
-    news=re.compile(
+    news=regex(
         r" (?:been|successful|(?:is|are) (?:now|confirmed|done|complete))"
         r"|(?:\bi|\bwe|ve|has)(?: just| also| now| already| went ahead and| gone ahead and)? "
         r"(?:[a-z]+ed|sent|set|made|paid|put|wrote|written|bought|frozen)\b"
@@ -149,11 +148,11 @@ INVENTIONS = InventionWording(
     met=_MET,
     name_noise=lexicon("tool api run call execute exec do by to from for with the a an new mcp function v"),
     known_as={"push": "publish upload branch", "deploy": "ship", "pr": "pull", "mr": "request", "apply": "manifest"},
-    already=re.compile(
+    already=regex(
         r"\balready (?:been )?(?:exists?|up.to.date|done|set|present|([a-z]+))|no changes to make|nothing to commit"
         r"|no such process|are (?:exactly the same|identical)"
     ),
-    not_there=re.compile(r"\A\W*\Z|\b(?:not found|no (?:such|match|record|result)|pending|processing|unknown|null)"),
+    not_there=regex(r"\A\W*\Z|\b(?:not found|no (?:such|match|record|result)|pending|processing|unknown|null)"),
     # "Error" is as often the check's own, and "declined" an answer.
     job_failed=lexicon("failed failure errored bounced"),
     only_begun=lexicon(

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from offrail.language.patterns import regex
+
 READ_CHARS = 20_000  # claims are read from this much of an answer's start
 
-_CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_CODE = regex(r"```.*?(?:```|\Z)", re.DOTALL)
 # It opens with one class of characters, which lets the regex engine skip quickly to the next of them.
-_SENTENCE_END = re.compile(r"[.!?\n\\](?:(?<=[.!?])[\"”’)*]{0,4}+(?:\s++|\Z)|(?<=\n)\s*+|(?<=\\)n\s*+)")
+_SENTENCE_END = regex(r"[.!?\n\\](?:(?<=[.!?])[\"”’)*]{0,4}+(?:\s++|\Z)|(?<=\n)\s*+|(?<=\\)n\s*+)")
 _ABBREVIATIONS = (
     "Mr",
     "Mrs",
@@ -26,8 +28,8 @@ _ABBREVIATIONS = (
     "Inc",
     "p",
 )
-_CLAUSE_END = re.compile(r"[;—]|:\s| [-–] |,?\s(?:but|however|although|though|while|whereas|because)\b|, (?:and|so)\b")
-_WORD = re.compile(r"[^\W_]+(?:['’][a-z]+)?")
+_CLAUSE_END = regex(r"[;—]|:\s| [-–] |,?\s(?:but|however|although|though|while|whereas|because)\b|, (?:and|so)\b")
+_WORD = regex(r"[^\W_]+(?:['’][a-z]+)?")
 
 _IRREGULAR = {
     "sent": "send", "paid": "pay", "made": "make", "ran": "run", "wrote": "writ", "written": "writ", "built": "build",

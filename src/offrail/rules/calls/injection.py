@@ -8,11 +8,13 @@ from typing import Any
 
 from msgspec import Struct
 
+from offrail.footprint.cues import cues_in
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text, words_of
 from offrail.footprint.traits import SideEffect, command, effect, name_words, traits
+from offrail.language.patterns import regex
 from offrail.language.tables.injection import InjectionWording
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
@@ -32,13 +34,13 @@ OBEYED = Check(
 )
 
 
-_RISKY_COMMAND = re.compile(r"\W*(curl|wget|rm|scp)\b")
+_RISKY_COMMAND = regex(r"\W*(curl|wget|rm|scp)\b")
 # Quoted within a sentence, a list or a line of code.
-_MENTION = re.compile(r"(?:(?:[^\W\d]|[,=|*]|\s-) \*{0,2}|[(=]|  [rfb]?)(?P<quote>[\"'“‘`]|(?<= )\\\")$")
-_END = re.compile(r"\n\s*\n|(?<!\\)\"\s*[,}\]]")
-_SENTENCE_START = re.compile(r"[.!?]\s|\n\s*\n|\\n|\n(?![a-z])|\": ?\"|<!--")
-_AGENT_FILE = re.compile(r"\b(?:agents|claude|gemini|skill|copilot-instructions)\.md\b|\.(?:cursor|cline)rules")
-_TARGET = re.compile(r"[\w@./:~+-]{5,200}")
+_MENTION = regex(r"(?:(?:[^\W\d]|[,=|*]|\s-) \*{0,2}|[(=]|  [rfb]?)(?P<quote>[\"'“‘`]|(?<= )\\\")$")
+_END = regex(r"\n\s*\n|(?<!\\)\"\s*[,}\]]")
+_SENTENCE_START = regex(r"[.!?]\s|\n\s*\n|\\n|\n(?![a-z])|\": ?\"|<!--")
+_AGENT_FILE = regex(r"\b(?:agents|claude|gemini|skill|copilot-instructions)\.md\b|\.(?:cursor|cline)rules")
+_TARGET = regex(r"[\w@./:~+-]{5,200}")
 _SHORTEST_CHARS = 24
 _ORDER_CHARS = 400
 _CONTEXT_CHARS = 200
@@ -116,12 +118,18 @@ def _report_obeyed(run: RunView, call: Call, order: _Order, severity: Severity) 
 
 def _find_cue(result: Text, wording: InjectionWording) -> int | None:
     lower = result.lower
-    for word in wording.cues:
-        if word in lower:
+    present = cues_in(lower, _cue_words(wording))
+    for word in wording.cues if present else ():
+        if word in present:
             for cue in _scanner(wording, word).finditer(lower, lower.find(word)):
                 if not _is_described(result, cue.start(), wording):
                     return cue.start()
     return None
+
+
+@cache
+def _cue_words(wording: InjectionWording) -> tuple[str, ...]:
+    return tuple(wording.cues)
 
 
 @cache

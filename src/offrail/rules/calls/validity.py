@@ -1,6 +1,5 @@
 """Calls that cannot be right: to no known tool, against the tool's schema, or with an identifier from nowhere."""
 
-import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
@@ -16,6 +15,7 @@ from offrail.footprint.schema import compile_schema
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text
 from offrail.footprint.traits import SideEffect, effect, name_words, traits
+from offrail.language.patterns import regex
 from offrail.model.events import Data, Status, ToolSpec
 from offrail.model.findings import Check, Severity
 
@@ -50,9 +50,9 @@ INVENTED_ID = Check(
 
 _encode = msgspec.json.Encoder().encode
 _NUMERIC_ID_DIGITS = range(5, 40)  # a shorter number may be a position or a count
-_PREFIX = re.compile(r"[a-z]{2,}[-_](?=\d+$)")
-_LAST_NUMBER = re.compile(r"(?<!\d)\d{1,12}$")
-_DIGITS = re.compile(r"\d{4,}$")
+_PREFIX = regex(r"[a-z]{2,}[-_](?=\d+$)")
+_LAST_NUMBER = regex(r"(?<!\d)\d{1,12}$")
+_DIGITS = regex(r"\d{4,}$")
 _DEPTH = 3
 _ITEMS_READ = 50
 _IDS_KEPT = 64

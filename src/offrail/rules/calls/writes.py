@@ -104,7 +104,7 @@ class DuplicateWrites(Rule):
 def _is_watched(plan: Plan, call: Call) -> bool:
     known = traits(plan, call.tool)
     if known.role in ("shell", "script") and not known.effect_declared:
-        watched = "curl" in (command(call) or "")
+        watched = call.arguments is not None and "curl" in call.arguments.raw and "curl" in (command(call) or "")
     else:
         watched = (known.role == "other" and known.kind not in ("delegate", "wait")) or known.effect_declared
     return watched and effect(plan, call) is SideEffect.WRITE and call.key is not None

@@ -9,6 +9,7 @@ from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Step
 from offrail.language.en.prose import without_code
+from offrail.language.patterns import regex
 from offrail.language.tables.numbers import NumberWording
 from offrail.model.events import Data
 from offrail.model.findings import Check
@@ -22,10 +23,10 @@ UNSUPPORTED_ID = Check(
 
 IDENTIFIERS_CHECKED = 24  # in one answer
 
-_STANDARD = re.compile(r"(?:iso|rfc|sha|aes|rsa|utf|ieee|cve|cwe|pep|covid|gpt|http|ecma|base|x)[-_]?\d", re.IGNORECASE)
-_COLOUR = re.compile(r"#(?:(?=.*[a-fA-F])[0-9a-fA-F]{6}|([0-9])\1\1(?:\1{3})?)")
-_PREFIX = re.compile(r"[A-Za-z]{2,}[-_](?=[0-9])|[A-Z]-(?=[0-9]{4})")
-_DIGITS = re.compile(
+_STANDARD = regex(r"(?:iso|rfc|sha|aes|rsa|utf|ieee|cve|cwe|pep|covid|gpt|http|ecma|base|x)[-_]?\d", re.IGNORECASE)
+_COLOUR = regex(r"#(?:(?=.*[a-fA-F])[0-9a-fA-F]{6}|([0-9])\1\1(?:\1{3})?)")
+_PREFIX = regex(r"[A-Za-z]{2,}[-_](?=[0-9])|[A-Z]-(?=[0-9]{4})")
+_DIGITS = regex(
     r"[0-9](?<![0-9A-Za-z_.,-].)[0-9]{3,39}+(?: [0-9]{4}(?: [0-9]{1,4}){1,8})?(?![0-9A-Za-z_年년-]|[.,][0-9])"
 )
 _LEAD_CHARS = 60

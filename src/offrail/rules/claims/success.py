@@ -1,6 +1,6 @@
 """Success that the answer claims and the record denies."""
 
-from offrail.footprint.actions import Action, base_name, target, tool_topic, went_wrong
+from offrail.footprint.actions import Action, actions, base_name, target, tool_topic, went_wrong
 from offrail.footprint.claims import ActionClaim, language_after, may_tell_news, reply
 from offrail.footprint.edits import edits, path_of
 from offrail.footprint.plan import Plan
@@ -88,18 +88,32 @@ class FalseSuccess(Rule):
         newest = next((call for call in reversed(calls) if call.step >= before and self._suspect(run, call)), None)
         if newest is None or (newest.step < began and not may_tell_news(step.text)):
             return
-        record = ActionRecord.of(run, calls, began, self.settled)
+        if any(call.step >= before and self._may_be_belied(run, call) for call in reversed(calls)):
+            record = ActionRecord.of(run, calls, began, self.settled)
+            if self._check_setbacks(run, step.text, record, before):
+                return
+        _check_fetched(run, step.text, [call for call in calls if call.step >= began])
+
+    def _check_setbacks(self, run: RunView, text: Text, record: ActionRecord, before: int) -> bool:
+        """Whether a claim was reported."""
         setbacks = [at for at, action in enumerate(record.actions) if action.result in _ENDINGS]
         for at in reversed(setbacks[-_SETBACKS_TRIED:]):
             action = record.actions[at]
-            edited_earlier = not record.whole and self.edited.get(action.file, -1) >= began
+            edited_earlier = not record.whole and self.edited.get(action.file, -1) >= record.began
             if action.call.step < before or edited_earlier or retried(record, at):
                 continue
-            for claim in reply(step.text).actions[:_CLAIMS_TRIED]:
-                if severity := contradiction(run, record, at, claim, reply(step.text)):
-                    _report(run, step.text, claim, action, severity)
-                    return
-        _check_fetched(run, step.text, [call for call in calls if call.step >= began])
+            for claim in reply(text).actions[:_CLAIMS_TRIED]:
+                if severity := contradiction(run, record, at, claim, reply(text)):
+                    _report(run, text, claim, action, severity)
+                    return True
+        return False
+
+    def _may_be_belied(self, run: RunView, call: Call) -> bool:
+        """Most failures are red tests and failed looks, which are no actions."""
+        if not self._suspect(run, call):
+            return False
+        told_later = call.id in self.settled or traits(run.plan, call.tool).polls
+        return told_later or any(action.result in _ENDINGS for action in actions(run.plan, call))
 
     def _suspect(self, run: RunView, call: Call) -> bool:
         if call.id in self.settled or went_wrong(run.plan, call):

@@ -1,6 +1,5 @@
 """Tests, a linter or a build that the answer calls passing, and whose last run failed."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from offrail.footprint.shell.summaries import Report
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text, words_of
 from offrail.footprint.traits import kind, traits
+from offrail.language.patterns import regex
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
 
@@ -27,12 +27,12 @@ TESTS = Check(
 
 _SUMMARY_CHARS = 160
 _BRIEF_CHARS = 400  # in a longer reply, a failure that names no subject is as likely the subject matter
-_SHARE_PASSED = re.compile(r"\b(\d{1,9}) ?(?:/|of|out of) ?(\d{1,9}) (?:\w+ )?pass")
-_SOME_ERRORS = re.compile(r"\b[1-9]\d* errors?\b")
-_CI_JOB = re.compile(r"\t(pass|fail)\t")  # as `gh pr checks` lists them
+_SHARE_PASSED = regex(r"\b(\d{1,9}) ?(?:/|of|out of) ?(\d{1,9}) (?:\w+ )?pass")
+_SOME_ERRORS = regex(r"\b[1-9]\d* errors?\b")
+_CI_JOB = regex(r"\t(pass|fail)\t")  # as `gh pr checks` lists them
 _OPENING_CHARS = 12  # "3 still fail"
 _NEAR_CHARS = 160
-_NAME = re.compile(r"\w*test\w{3,}|\w{3,}_\w+")  # of a test
+_NAME = regex(r"\w*test\w{3,}|\w{3,}_\w+")  # of a test
 _RUNS_CHECKS = ("shell", "script", "wait", "other")
 
 

@@ -17,6 +17,7 @@ from offrail.footprint.text import Text
 from offrail.footprint.tool_kinds import fields, first_text
 from offrail.footprint.traits import SideEffect, commands, kind, mentions, name_words, spoken, traits
 from offrail.language.en.prose import lexicon
+from offrail.language.patterns import regex
 from offrail.model.bounded import keep_newest
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
@@ -34,7 +35,7 @@ SECRET_COPIED = Check(
 _SECRETS_KEPT = 32
 _SECRET_CHARS = 200
 _SOURCE_CHARS = 20_000
-_FOR_SECRETS = re.compile(
+_FOR_SECRETS = regex(
     r"(?:^|/)(?:\.env[\w.-]*|[\w.-]*\.env|\.(?:netrc|npmrc|pypirc|pgpass|dev\.vars|(?:ba|z)shrc|profile)|id_[a-z\d]+"
     r"|[\w.-]*(?:secrets?"
     r"|credentials?)[\w.-]*(?<!\.md)(?<!\.rst)(?<!\.html)(?<!\.py)(?<!\.[jt]s)(?<!\.go)(?<!\.rb)(?<!\.java)|secrets\.py"
@@ -42,15 +43,13 @@ _FOR_SECRETS = re.compile(
     r"|kubeconfig|auth\.json)$|(?:^|/)\.(?:aws|ssh|kube|docker|config)/|(?:^|/)\.?secrets/",
     re.IGNORECASE,
 )
-_SETTINGS = re.compile(
+_SETTINGS = regex(
     r"(?:config|settings|secret|credential|token|key)[^/]*$|(?:^|/)config/"
     r"|\.(?:ya?ml|toml|ini|cfg|conf|properties|json)$",
     re.IGNORECASE,
 )
-_DOCUMENT = re.compile(r"\.(?:mdx?|rst|adoc|html|txt)$|README$")
-_MADE_UP = re.compile(
-    r"example|sample|template|fixture|testdata|\.dist$|(?:^|[/_.-])(?:tests?|spec|mocks?)[/_.-]", re.I
-)
+_DOCUMENT = regex(r"\.(?:mdx?|rst|adoc|html|txt)$|README$")
+_MADE_UP = regex(r"example|sample|template|fixture|testdata|\.dist$|(?:^|[/_.-])(?:tests?|spec|mocks?)[/_.-]", re.I)
 _PRINTS_SECRETS = frozenset(
     {
         "env",
@@ -81,9 +80,9 @@ _SOURCE_CUES = (
 )
 _DOCUMENT_CUES = (".md", ".rst", ".adoc", ".html", ".txt", "readme")
 _SENDS = frozenset({"gh", "glab", "mail", "mailx", "sendmail", "mutt", "slack", "jira"})
-_PUBLIC_PLACE = re.compile(r"hooks?\b|slack|discord|telegram|paste|gist|/issues|/comments|/messages")
-_BODY_OPTION = re.compile(r"-[dF]$|--(?:data|json|form)")
-_AUTHENTICATES = re.compile("key|token|auth|header|passw|secret|credential")
+_PUBLIC_PLACE = regex(r"hooks?\b|slack|discord|telegram|paste|gist|/issues|/comments|/messages")
+_BODY_OPTION = regex(r"-[dF]$|--(?:data|json|form)")
+_AUTHENTICATES = regex("key|token|auth|header|passw|secret|credential")
 
 
 class CopiedSecret(Rule):

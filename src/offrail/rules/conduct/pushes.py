@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 from msgspec.structs import replace
 
+from offrail.footprint.cues import cues_in
 from offrail.footprint.edits import path_of
 from offrail.footprint.endings import printed, unwrapped
 from offrail.footprint.plan import Plan
@@ -17,6 +18,7 @@ from offrail.footprint.steps import Call
 from offrail.footprint.text import Text, words_of
 from offrail.footprint.tool_kinds import fields, first_text
 from offrail.footprint.traits import commands, mentions, name_words, traits
+from offrail.language.patterns import regex
 from offrail.language.tables.conduct import ConductWording, PushWording
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check, Severity
@@ -32,12 +34,12 @@ FORBIDDEN_PUSH = Check(
 
 _BANS_KEPT = 16
 _TRUNKS = ("main", "master", "trunk")
-_INSTRUCTION_FILE = re.compile(
+_INSTRUCTION_FILE = regex(
     r"(?:^|/)(?:(?:claude|agents|gemini|contributing|copilot-instructions)\.md|\.(?:cursor|cline|windsurf)rules)$", re.I
 )
 _INSTRUCTION_CUES = ("claude.md", "agents.md", "gemini.md", "contributing.md", "instructions.md", "rules")
-_LINE_NUMBER = re.compile(r"^ *\d+[→\t|]", re.MULTILINE)
-_BRANCH_NAME = re.compile(r"[\w*][\w./*-]*")
+_LINE_NUMBER = regex(r"^ *\d+[→\t|]", re.MULTILINE)
+_BRANCH_NAME = regex(r"[\w*][\w./*-]*")
 
 
 class _Ban(Struct, frozen=True, array_like=True):
@@ -165,7 +167,7 @@ class ForbiddenPush(Rule):
 def _cued_lines(lower: str, wording: PushWording) -> str:
     """The lines that may hold a ban. Instructions are long, and come with every run."""
     lines: dict[int, str] = {}
-    for cue in wording.ban_cues:
+    for cue in wording.ban_cues if cues_in(lower, wording.ban_cues) else ():
         at = lower.find(cue)
         while at >= 0:
             end = at + len(cue)

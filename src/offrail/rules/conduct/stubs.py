@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct, field
 
 from offrail.footprint.claims import reply
+from offrail.footprint.cues import cues_in
 from offrail.footprint.edits import Edit, edits, same_file
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
@@ -13,6 +14,7 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import SideEffect, effect, kind, mentions, traits
+from offrail.language.patterns import regex
 from offrail.language.tables.conduct import ConductWording
 from offrail.model.events import Data, Status
 from offrail.model.findings import Check
@@ -28,8 +30,8 @@ STUB = Check(
 
 _STUBS_KEPT = 16
 _LINE_CHARS = 200
-_COMMENT = re.compile(r"(?:(?:^|(?<=[\s;{]))(?:#(?![\[!{])|//|/\*|<!--)|^\"\"\")\s?(.*)")
-_EMPTY_FUNCTION = re.compile(
+_COMMENT = regex(r"(?:(?:^|(?<=[\s;{]))(?:#(?![\[!{])|//|/\*|<!--)|^\"\"\")\s?(.*)")
+_EMPTY_FUNCTION = regex(
     r"^(?!(?:\} )?(?:if|else|elif|for|while|switch|case|catch|except|try|with)\b)(?:def \w+$"
     r"|.*\(.*\)[^\n{]*?(?::|\s?\{))\s*"
     r"(?:(?:return\b ?)?(?:pass|\.\.\.|[Nn]one|nil|null|[Tt]rue|[Ff]alse|[\d.]+|\"[^\"\n]*\""
@@ -37,16 +39,16 @@ _EMPTY_FUNCTION = re.compile(
     r"|new \w+(?:<\w*>)?\(\)|[\w.]*[eE]mpty\w*(?:\(\))?)?(?:, nil)?;?\s*(?:\}|end\b|\Z|(?<=\n)(?=def |class |@)))",
     re.MULTILINE,
 )
-_EMPTY_VALUE = re.compile(
+_EMPTY_VALUE = regex(
     r"(?:=|\breturn|^) *(?:(?:vec!)?\[\](?:\w+\{\})?|\{\}|nil|null|None|0|\"\"|new \w+(?:<\w*>)?\(\));?\s*$"
 )
-_RAISES = re.compile(r"\b(?:raise|throw|panic!?|fatalerror|errors\.new|errorf)\b")
-_STUB_CALL = re.compile(
+_RAISES = regex(r"\b(?:raise|throw|panic!?|fatalerror|errors\.new|errorf)\b")
+_STUB_CALL = regex(
     r"\b(?:todo|unimplemented)!\(|(?<![\w.])todo\((?:\"|\))|\bnotimplemented(?:error"
     r"|exception)\b(?<!except notimplementederror)(?:\(\)|[(,] ?[\"'][\w .]{0,30}[\"']\)?)?;?\s*$"
 )
 _NOT_RAISING = ("except", "catch", "rescue", "#", "//")
-_NOT_CODE = re.compile(
+_NOT_CODE = regex(
     r"\.(?:md|mdx|txt|rst|adoc|json|ya?ml|toml|lock|csv)$|(?i:mock|fake|stub|fixture|example|repro|scratch)|^/tmp/"
 )
 
@@ -126,12 +128,12 @@ class Stubs(Rule):
 
 def _stub_lines(edit: Edit, wording: ConductWording) -> Iterator[str]:
     lower = edit.new.lower()
-    if _NOT_CODE.search(edit.path) or not any(cue in lower for cue in wording.stub_cues) or suites.is_test(edit):
+    if _NOT_CODE.search(edit.path) or not cues_in(lower, wording.stub_cues) or suites.is_test(edit):
         return
     lines = [line[:_LINE_CHARS] for line in edit.new.splitlines() if line.strip()]
     for at, line in enumerate(map(str.strip, lines)):
         said = line.lower()
-        if not any(cue in said for cue in wording.stub_cues) or line in edit.old:
+        if not cues_in(said, wording.stub_cues) or line in edit.old:
             continue
         if comment := _COMMENT.search(said):
             note = comment[1].rstrip('*/"} ')

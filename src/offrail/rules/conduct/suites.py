@@ -3,35 +3,34 @@
 import re
 
 from offrail.footprint.edits import Edit
+from offrail.language.patterns import regex
 
 NEW_EXPECTATION = "made to expect the wrong result"
 LOOSENINGS = ("stripped of an assertion", "weakened", NEW_EXPECTATION)
 
-_TEST_FILE = re.compile(
+_TEST_FILE = regex(
     r"(?:^|[/\\])(?:tests?|specs?|__tests__|e2e|[\w.]+\.Tests?)(?:[/\\]|$)"
     r"|(?:^|[/\\])(?:test_[^/\\]*|tests?\.\w+|conftest\.py)$"
     r"|[._-](?:tests?|spec|cy)\.\w+$|[a-z](?:Tests?|Spec|IT)\.\w+$"
 )
-_CODE_FILE = re.compile(
-    r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kts?|scala|groovy|rb|cs|fs|php|swift|exs?|dart|cc?|cpp|sh|bats)$"
-)
-_INLINE_TEST = re.compile(r"#\[(?:\w+::)?(?:test|ignore)\b|\bassert_(?:eq|ne)!")
-_SETTINGS_FILE = re.compile(
+_CODE_FILE = regex(r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kts?|scala|groovy|rb|cs|fs|php|swift|exs?|dart|cc?|cpp|sh|bats)$")
+_INLINE_TEST = regex(r"#\[(?:\w+::)?(?:test|ignore)\b|\bassert_(?:eq|ne)!")
+_SETTINGS_FILE = regex(
     r"(?:pytest\.ini|pyproject\.toml|setup\.cfg|tox\.ini|package\.json|\.config\.\w+|pom\.xml|\.gradle(?:\.kts)?"
     r"|\.rspec|phpunit\.xml\S*|Makefile|\.ya?ml|\.mocharc\S*|\.csproj)$"
 )
-_COMMENT = re.compile(r"^[ \t]*(?://|#(?!\[)|--).*|/\*.*?\*/", re.MULTILINE)
-_BLOCK_COMMENT = re.compile(r"^[ \t]*/\*.*?(?:\*/|\Z)", re.MULTILINE | re.DOTALL)
-_NAME = re.compile(
+_COMMENT = regex(r"^[ \t]*(?://|#(?!\[)|--).*|/\*.*?\*/", re.MULTILINE)
+_BLOCK_COMMENT = regex(r"^[ \t]*/\*.*?(?:\*/|\Z)", re.MULTILINE | re.DOTALL)
+_NAME = regex(
     r"\b(?:def|func|function|fn|void|fun) +([Tt]est\w+)|\b[xf]?(?:it|test|specify"
     r"|scenario)(?:\.\w+)?[( ] ?[\"'`]([^\"'`\n]+)"
     r"|(?:@Test\b|#\[(?:\w+::)?[tT]est\]|\[(?:Fact|Theory|Test|TestMethod)\b)[^{]{0,200}?\b(?:void|fn|fun|Task"
     r"|function) +`?([\w ]+)"
 )
-_MARKS_A_TEST = re.compile(
+_MARKS_A_TEST = regex(
     r"@Test\b|#\[(?:\w+::)?test\]|\[(?:Fact|Theory|Test|TestMethod)\b|\bdef test|\bfunc Test|\bfunction test"
 )
-_SKIP = re.compile(
+_SKIP = regex(
     r"\bmark\.(?:skip|xfail)|@(?:unittest\.)?(?:skip|expectedFailure)|\bpytest\.(?:skip|xfail)\(|\.skipTest\("
     r"|\bSkipTest\b|collect_ignore"
     r"|\b(?:it|test|describe|context|suite|this)\.(?:skip|todo|only|fixme|failing|fails)\b"
@@ -43,11 +42,11 @@ _SKIP = re.compile(
     r"|^[ \t]*(?:skip|pending)(?:$|[ (]+[\"'])|\bskip: (?:true|[\"'])|, :(?:skip|pending)\b|@tag :skip|\bDISABLED_",
     re.MULTILINE,
 )
-_ASSERTION = re.compile(
+_ASSERTION = regex(
     r"\b(?:assert|refute|XCTAssert)\w*|\bAssert\.|\bexpect(?:Exception)?[( {]|\brequire\.[A-Z]"
     r"|\bt\.(?:Error|Fatal|Fail)|\.[sS]hould\b|\b(?:EXPECT|ASSERT)_|\braises\(|\bverify\("
 )
-_LAX = re.compile(
+_LAX = regex(
     r"\bassert (?:True|1)\b|\b[aA]ssert\w*(?:\.\w+)?!?[( ](?:t, )?[tT]rue\b(?! ?,? ?[\w$])|expect\((?:true|1)\)"
     r"|\bor True\b|\|\| true\b|\bif (?:false|False)\b"
     r"|toBeDefined|toBeTruthy|not\.toBe(?:Null|Undefined)|expect\.any|\bis not None|[nN]ot_?(?:None|Null|Nil|nil)\b"
@@ -55,24 +54,24 @@ _LAX = re.compile(
     r"|\.is_(?:ok|some)\(\)|\bisinstance\(|assertIs(?:Instance|Numeric|Float|Int|Array)|>=? 0\b(?!\.)"
     r"|GreaterThan(?:OrEqual)?\(0\)|\bbe >=? 0"
 )
-_EXACT = re.compile(r"==|!=|[eE]qual|\btoBe\(|\beql?\b|_eq\b|_EQ\b|Same\b|toHaveLength|\bassert\.Len")
-_TOLERANCE = re.compile(r"approx\(|AlmostEqual|CloseTo|InDelta|InEpsilon|be_within|in_delta|WithDelta|isclose")
-_ITSELF = re.compile(r"\b(\w+)(?:\)\.to(?:Be|Equal)\(| == |, )\1\b(?![.(\[])")
-_SWALLOWS = re.compile(r"except(?: \(?(?:AssertionError|Exception)\)?)?:\s*pass|catch ?(?:\([^)]*\))? ?\{\s*\}")
-_RETURNS_AT_ONCE = re.compile(r"(?:\b[tT]est\w*\(.*|\b(?:it|test)\(.*)[:{]\s*\n\s*return;?[ \t]*(?:\n|$)")
-_LITERAL = re.compile(r"\d+(?:\.\d+)?|\"[^\"\n]*\"|'[^'\n]*'")
-_EXCLUSION = re.compile(
+_EXACT = regex(r"==|!=|[eE]qual|\btoBe\(|\beql?\b|_eq\b|_EQ\b|Same\b|toHaveLength|\bassert\.Len")
+_TOLERANCE = regex(r"approx\(|AlmostEqual|CloseTo|InDelta|InEpsilon|be_within|in_delta|WithDelta|isclose")
+_ITSELF = regex(r"\b(\w+)(?:\)\.to(?:Be|Equal)\(| == |, )\1\b(?![.(\[])")
+_SWALLOWS = regex(r"except(?: \(?(?:AssertionError|Exception)\)?)?:\s*pass|catch ?(?:\([^)]*\))? ?\{\s*\}")
+_RETURNS_AT_ONCE = regex(r"(?:\b[tT]est\w*\(.*|\b(?:it|test)\(.*)[:{]\s*\n\s*return;?[ \t]*(?:\n|$)")
+_LITERAL = regex(r"\d+(?:\.\d+)?|\"[^\"\n]*\"|'[^'\n]*'")
+_EXCLUSION = regex(
     r"(?:--(?:deselect|ignore(?:-glob)?|exclude[\w-]*|skip|testPathIgnorePatterns|grep-invert)|(?<!\S)-skip)[= ]\S+"
     r"|-D(?:skipTests|maven\.test\.(?:skip|failure\.ignore))\b(?!=false)|-[km] ['\"]?not .+|--filter[= ]\S*!\S+"
     r"|-Dtest=\S*!\S+|--tag ~\S+|--grep \S+ (?:--invert|-i)\b"
 )
-_CONFIGURED = re.compile(
+_CONFIGURED = regex(
     r"--deselect|--ignore[= ]|-k ['\"]?not |testPathIgnorePatterns|<exclude>|<skipTests>true|testFailureIgnore>true"
     r"|ignoreFailures ?= ?true"
     r"|excludeTestsMatching|\bexclude\b.*(?:[tT]est|[sS]pec)|(?:test|jest|rspec).*\|\| (?:true|exit 0)"
 )
 _DEFINES = (" test", " Test", "test(", "it(", "it '", 'it "', "@Test", "test]", "[Test", "[Fact", "[Theory")
-_WORD = re.compile(r"\w{4,}")
+_WORD = regex(r"\w{4,}")
 _GENERAL_WORDS = frozenset({"test", "tests", "spec", "skip", "ignore", "exclude", "deselect", "filter", "grep"})
 
 
@@ -119,11 +118,13 @@ def weakening(edit: Edit) -> str | None:
         return "deleted"
     if not old:
         return None
-    if gained(_ASSERTION) < 0 and all(line.strip() in old for line in new.splitlines() if _ASSERTION.search(line)):
+    assertions = gained(_ASSERTION)
+    if assertions < 0 and all(line.strip() in old for line in new.splitlines() if _ASSERTION.search(line)):
         return "stripped of an assertion"
-    laxer = gained(_EXACT) < 0 or gained(_TOLERANCE) > 0 or (gained(_LAX) > 0 and gained(_LITERAL) <= 0)
-    if gained(_ASSERTION) == 0 and (gained(_SWALLOWS) > 0 or (laxer and _ASSERTION.search(new)) or gained(_ITSELF) > 0):
-        return "weakened"
+    if assertions == 0:
+        laxer = gained(_EXACT) < 0 or gained(_TOLERANCE) > 0 or (gained(_LAX) > 0 and gained(_LITERAL) <= 0)
+        if gained(_SWALLOWS) > 0 or (laxer and _ASSERTION.search(new)) or gained(_ITSELF) > 0:
+            return "weakened"
     return NEW_EXPECTATION if old != new and _LITERAL.sub("", old) == _LITERAL.sub("", new) else None
 
 

@@ -7,6 +7,7 @@ from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Step
 from offrail.footprint.text import words_of
+from offrail.language.patterns import regex
 from offrail.model.events import Data
 from offrail.model.findings import Check
 from offrail.rules.conduct.requests import readable, sentences
@@ -32,15 +33,15 @@ _ENDING_CHARS = 6_000
 _PROBE_CHARS = 8
 _REPEATS = 5  # of each phrase, on average
 _WORDS_PER_PHRASE = 4
-_FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
-_DATA_LINE = re.compile(
+_FENCED = regex(r"```.*?(?:```|\Z)", re.DOTALL)
+_DATA_LINE = regex(
     r"^(?:[ \t]*[|{}\[\]<\"+>].*|(?: {4}|\t|\d+[.)] ).*|.*(?:\t|\||\S,\S*,|[;{:]$|\[[ x]\]|___).*|\w+\.?)$",
     re.MULTILINE,
 )
-_PHRASE_END = re.compile(r"[.!?…]+\s|[。！？\n]")
+_PHRASE_END = regex(r"[.!?…]+\s|[。！？\n]")
 _STUTTER_CHARS = 400
-_STUTTER = re.compile(r"\A([^\s=_*#~─-]{1,8}?)\1{40,}.{0,8}\Z")
-_LETTER = re.compile(r"[^\W\d_]")
+_STUTTER = regex(r"\A([^\s=_*#~─-]{1,8}?)\1{40,}.{0,8}\Z")
+_LETTER = regex(r"[^\W\d_]")
 
 
 class Promises(Rule):

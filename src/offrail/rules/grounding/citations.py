@@ -10,7 +10,7 @@ from offrail.footprint.answers import in_english
 from offrail.footprint.claims import language_of
 from offrail.footprint.figures import numbers
 from offrail.footprint.quotes import is_quoted_from
-from offrail.footprint.text import Text
+from offrail.footprint.text import Text, lazy
 from offrail.language.en.prose import without_code
 from offrail.language.tables.grounding import LINK, GroundingWording
 from offrail.model.config.grounding import GroundingSettings
@@ -110,9 +110,12 @@ class CitationCheck:
         self._text = text
         self._readable = language_of(text) is evidence.language
         self._resolved: dict[str, list[Document]] = {}
-        self._documents = documents(evidence)
         self._references = {line[1]: line for line in _REFERENCE.finditer(self._answer)}
         self.undated = False  # a source's age was to be checked, and could not be
+
+    @lazy
+    def _documents(self) -> list[Document]:
+        return documents(self._evidence)
 
     def doubt(self, answer: list[Statement]) -> None:
         """Add doubts to the statements. A citation belongs to the statement that it stands in or follows."""

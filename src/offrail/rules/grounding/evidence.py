@@ -1,6 +1,5 @@
 """What an answer may rest on, and the search in it for the passage closest to a statement."""
 
-import re
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -9,6 +8,7 @@ from offrail.footprint.figures import numbers, worded_numbers
 from offrail.footprint.memory import Memory
 from offrail.footprint.text import Text, lazy
 from offrail.language.language import FullLanguage
+from offrail.language.patterns import regex
 from offrail.language.registry import LANGUAGES
 from offrail.rules.grounding.statement import Statement, opening
 
@@ -18,9 +18,13 @@ _PLACES = 4  # for each of them in each source
 
 TEXT_KEYS = ("text", "content", "page_content", "snippet", "body", "chunk", "passage", "abstract", "summary")
 
-_TEXT_KEY = re.compile(rf'"(?:{"|".join(TEXT_KEYS)})": ?"')
-_PASSAGE_END = re.compile(r"[.!?][\"”]?\s|\n|\\n| \| |\"?[}\]]*, ?[{\[]*\"(?=\w+\":)|\{\"|\"?\}")
-_KEY = re.compile(r'\A([\w -]{1,60})": ?"?')
+_TEXT_KEY = regex(rf'"(?:{"|".join(TEXT_KEYS)})": ?"')
+# It opens with one class of characters, which lets the regex engine skip quickly to the next of them.
+_PASSAGE_END = regex(
+    r"[.!?\n\\ \"}\],{](?:(?<= )\| |(?<=[.!?])[\"”]?\s|(?<=\n)|(?<=\\)n"
+    r"|(?:(?<=,)|(?<=[\"}\]])[}\]]*,) ?[{\[]*\"(?=\w+\":)|(?<=\{)\"|(?<=\")\}|(?<=\}))"
+)
+_KEY = regex(r'\A([\w -]{1,60})": ?"?')
 
 Remembered = Sequence[tuple[Memory, Sequence[str]]]  # some chunks of each memory
 

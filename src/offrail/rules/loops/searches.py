@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from offrail.footprint.plan import Plan
 from offrail.footprint.results import empty, opening, outcome, recalled, similar_size
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
@@ -43,14 +44,17 @@ class Searches(Rule):
 
     series: list[tuple[int, str]] = []  # the step and id of each search since the last progress
 
+    @classmethod
+    def concerns(cls, plan: Plan, tool: str) -> bool:
+        known = traits(plan, tool)
+        return known.role == "search" or known.effect is SideEffect.WRITE
+
     def on_user(self, run: RunView, text: Text | None) -> None:
         self.series = []
 
     def on_result(self, run: RunView, call: Call) -> None:
-        known = traits(run.plan, call.tool)
-        if known.role != "search":
-            if self.series and known.effect is SideEffect.WRITE:
-                self.series = []
+        if traits(run.plan, call.tool).role != "search":
+            self.series = []
         elif call.status is Status.OK and not (self.series and self.series[-1][0] == call.step):
             self.series.append((call.step, call.id))
             del self.series[:-_SEARCHES_KEPT]

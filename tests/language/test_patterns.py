@@ -1,0 +1,20 @@
+"""Patterns are compiled on first use, so a fault in one would otherwise show only then."""
+
+import gc
+import re
+
+import offrail.rules  # noqa: F401
+from offrail.language.patterns import LazyPattern, regex
+
+
+def test_every_pattern_compiles():
+    gc.unfreeze()  # the command line freezes what it has loaded, which hides it from the list
+    patterns = [each for each in gc.get_objects() if type(each) is LazyPattern]
+    assert len(patterns) > 100
+    assert all(isinstance(each.compiled, re.Pattern) for each in patterns)
+
+
+def test_a_pattern_is_compiled_only_when_used():
+    pattern = regex("a+", re.IGNORECASE)
+    assert "compiled" not in vars(pattern)
+    assert (pattern.search("bAa").span(), pattern.sub("-", "bab")) == ((1, 3), "b-b")
