@@ -12,6 +12,7 @@ from offrail.footprint.shell.syntax import Command
 from offrail.footprint.steps import Call
 from offrail.footprint.tool_kinds import fields, first_text, plain_keys
 from offrail.footprint.traits import commands, kind
+from offrail.language.patterns import regex
 
 _PATH_KEYS = ("filepath", "path", "targetfile", "file", "filename", "notebookpath", "absolutepath", "relativepath")
 _OLD_KEYS = ("oldstring", "oldstr", "oldtext", "old", "search", "find", "targetcontent")
@@ -21,17 +22,17 @@ _NEW_KEYS = (
 )  # fmt: skip
 _PATCH_KEYS = ("input", "patch", "patchtext", "diff")
 _LIST_KEYS = ("edits", "replacements", "replacementchunks", "changes")
-_FILE_HEADER = re.compile(r"\*\*\* (Add|Update|Delete) File: (.+)|(---|\+\+\+) (?:[ab]/)?([^\t]+)")
-_BLOCK = re.compile(r"^[-<]{3,9} SEARCH\n(.*?)^={3,9}\n(.*?)(?:^[+>]{3,9} REPLACE|\Z)", re.DOTALL | re.MULTILINE)
+_FILE_HEADER = regex(r"\*\*\* (Add|Update|Delete) File: (.+)|(---|\+\+\+) (?:[ab]/)?([^\t]+)")
+_BLOCK = regex(r"^[-<]{3,9} SEARCH\n(.*?)^={3,9}\n(.*?)(?:^[+>]{3,9} REPLACE|\Z)", re.DOTALL | re.MULTILINE)
 _ADDRESS = r"(?:\d+|\$|/((?:\\.|[^/\\\n])*+)/)?(?:,(?:\+?\d+|\$|/(?:\\.|[^/\\\n])*+/))?"
-_SED = re.compile(
+_SED = regex(
     rf"[\s;]*+{_ADDRESS} ?(?:s([/|#@,:!~])((?:\\.|(?!\2)[^\\])*+)\2((?:\\.|(?!\2)[^\\])*+)\2\w*|(d)|([aic])\\?\s*(.*))",
     re.DOTALL,
 )
-_OPENED = re.compile(r"""(?:open|Path)\(["']([^"'\n]+)["']|^\w+ ?= ?["']([\w./-]+\.\w+)["']$""", re.MULTILINE)
+_OPENED = regex(r"""(?:open|Path)\(["']([^"'\n]+)["']|^\w+ ?= ?["']([\w./-]+\.\w+)["']$""", re.MULTILINE)
 _STRING = r"""("{3}[^\0]{0,2000}?"{3}|'{3}[^\0]{0,2000}?'{3}|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+')"""
-_REPLACES = re.compile(rf"\.replace\(\s*{_STRING},\s*{_STRING}")
-_SED_ESCAPE = re.compile(r"\\(\W)")
+_REPLACES = regex(rf"\.replace\(\s*{_STRING},\s*{_STRING}")
+_SED_ESCAPE = regex(r"\\(\W)")
 
 
 class Edit(Struct, frozen=True):

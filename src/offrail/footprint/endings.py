@@ -10,6 +10,7 @@ from offrail.footprint.shell.syntax import Command
 from offrail.footprint.status import exit_code
 from offrail.footprint.steps import Call
 from offrail.footprint.traits import commands, kind, mentions, traits
+from offrail.language.patterns import regex
 from offrail.model.events import Status
 
 Ending = Literal["ok", "failed", "unknown"]  # unknown: hidden, still running, or never run
@@ -18,7 +19,7 @@ _OPENING_CHARS = 300
 _ENDING_CHARS = 4_000
 _HIDES = ("|", ";", "\\n", "\n", "& ")
 _OUTPUT_KEYS = ("output", "stdout", "stderr", "aggregated_output", "result", "content")
-_WRAPPING = re.compile(
+_WRAPPING = regex(
     r"^(?:[^\w\n]*(?:(?:the )?(?:process|command) \w+ with |exited with )?(?:exit|return)? ?(?:code"
     r"|status)\W{1,3}-?\d+\b.*"
     r"|(?:command|chunk id|wall time|original token count|directory|signal|process group pgid|background pids):? .*"
@@ -26,8 +27,8 @@ _WRAPPING = re.compile(
     r"|\[(?:current working directory|python interpreter): .*)$|^(?:output|stdout): ",
     re.IGNORECASE | re.MULTILINE,
 )
-_STILL_RUNNING = re.compile(r"(?:process|script|command) (?:is )?(?:still )?running (?:with|in)|<status>running")
-_COMPLAINT = re.compile(r"^(?:\S*sh: (?:line \d+: )?)?(?:\S*/)?\(?([\w.-]+)\)?:(?:\d+:)? ", re.MULTILINE)
+_STILL_RUNNING = regex(r"(?:process|script|command) (?:is )?(?:still )?running (?:with|in)|<status>running")
+_COMPLAINT = regex(r"^(?:\S*sh: (?:line \d+: )?)?(?:\S*/)?\(?([\w.-]+)\)?:(?:\d+:)? ", re.MULTILINE)
 _SPEAKS_FOR_ALL = frozenset({"bash", "sh", "zsh", "eval", "fatal", "error"})
 _NO_MATCH_CODES = (1, 123)  # the second is how xargs passes it on
 _INTERRUPT_CODE = 130

@@ -5,16 +5,17 @@ from unicodedata import decimal
 
 from offrail.footprint.text import beyond_ascii
 from offrail.language.common.numbers import HAN_DIGITS, HAN_UNITS
+from offrail.language.patterns import regex
 
 LONGEST_DIGITS = 40
 _EXACT_DIGITS = 15  # a float tells longer whole numbers apart no more
 
-_FOREIGN = re.compile(r"[\u0660-\u1819\u2009-\u2011\u2212\uff01-\uff0b\uff0d-\uff5e]+(?:(?<=[０-９])，[０-９．]+)*")
-_ESCAPE = re.compile(r"\\u([0-9a-c][0-9a-f]{3}|d[0-7][0-9a-f]{2}|[ef][0-9a-f]{3})", re.IGNORECASE)
-_GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{2})*(?:,[0-9]{3})+(?:\.[0-9]+)?")
+_FOREIGN = regex(r"[\u0660-\u1819\u2009-\u2011\u2212\uff01-\uff0b\uff0d-\uff5e]+(?:(?<=[０-９])，[０-９．]+)*")
+_ESCAPE = regex(r"\\u([0-9a-c][0-9a-f]{3}|d[0-7][0-9a-f]{2}|[ef][0-9a-f]{3})", re.IGNORECASE)
+_GROUPED = regex(r"[1-9][0-9]{0,2}(?:,[0-9]{2})*(?:,[0-9]{3})+(?:\.[0-9]+)?")
 _SWAPPED_MARKS = str.maketrans(",.", ".,")
 _SPACING = str.maketrans("", "", " \u00a0\u202f'’")
-_HAN_PART = re.compile(r"[0-9][0-9,.]*|.")
+_HAN_PART = regex(r"[0-9][0-9,.]*|.")
 
 
 class _AsciiForms(dict[int, str]):

@@ -16,6 +16,7 @@ from copy import copy
 from offrail.footprint.secrets import is_real, secret_spans
 from offrail.footprint.secrets.formats import MASKED, is_json, is_token
 from offrail.footprint.text import digest
+from offrail.language.patterns import regex
 from offrail.model.config.settings import Redaction
 from offrail.model.errors import ConfigError
 
@@ -25,12 +26,12 @@ _SHORT_TAG_LETTERS, _LONG_TAG_LETTERS = 3, 8
 _UNGUESSABLE_CHARS = 32
 _SECRETS_REMEMBERED = 32
 _PASSES = 3  # a mask can bring out a secret beside it; the bound keeps the time linear
-_MASKED = re.compile(f"({MASKED})")
-_PORTABLE = re.compile(r"""(?=.*[A-Za-z])[^\s"'\\\[]+""")  # spelt alike at any depth of JSON, and never a number there
-_NUMBER_MASK = re.compile(r"\b90{8,}\d{0,5}\b")
+_MASKED = regex(f"({MASKED})")
+_PORTABLE = regex(r"""(?=.*[A-Za-z])[^\s"'\\\[]+""")  # spelt alike at any depth of JSON, and never a number there
+_NUMBER_MASK = regex(r"\b90{8,}\d{0,5}\b")
 _NUMBER_MASK_DIGITS = 14
-_BEFORE_JSON_NUMBER = re.compile(r"""(?:":|[\[,])\s*$""")
-_AFTER_JSON_NUMBER = re.compile(r"\s*[,}\]]|\\+n")
+_BEFORE_JSON_NUMBER = regex(r"""(?:":|[\[,])\s*$""")
+_AFTER_JSON_NUMBER = regex(r"\s*[,}\]]|\\+n")
 
 _Mask = Callable[[str], str]
 

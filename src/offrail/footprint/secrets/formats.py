@@ -4,6 +4,8 @@ import re
 import string
 from collections.abc import Iterator
 
+from offrail.language.patterns import regex
+
 Span = tuple[int, int]
 
 MASKED = r"\[redacted(?:-[a-z]{3,8})?\]"
@@ -11,7 +13,7 @@ MASKED = r"\[redacted(?:-[a-z]{3,8})?\]"
 WORD_START = r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt]))"
 
 _MIXED = r"(?=[\w-]{0,64}\d)(?=[\w-]{0,64}[A-Za-z]{1,64}\d{1,64}[A-Za-z]|[\w-]{0,64}[A-Z])"  # unlike a name in code
-_TOKEN = re.compile(
+_TOKEN = regex(
     WORD_START
     + rf"""(?:
       (?:sk|pk|rk)[-_](?=[\w-]{{0,64}}[0-9A-Z])[\w-]{{16,}}+      # OpenAI, Anthropic, Stripe, Langfuse
@@ -37,17 +39,17 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE | re.ASCII,
 )
-_KEY_BEGINS = re.compile(r"----[- ]BEGIN [A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)?[- ]----|PuTTY-User-Key-File-\d")
-_KEY_ENDS = re.compile(r"----[- ]END [A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)?[- ]----|Private-MAC: \w+")
+_KEY_BEGINS = regex(r"----[- ]BEGIN [A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)?[- ]----|PuTTY-User-Key-File-\d")
+_KEY_ENDS = regex(r"----[- ]END [A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)?[- ]----|Private-MAC: \w+")
 # What is left of a key that was cut short: headers and base64, each line perhaps after a number or a sign.
-_KEY_BODY = re.compile(
+_KEY_BODY = regex(
     r"(?:(?:\s|\\++[nrt]|\d{1,6}[→:]?(?=\s|\\++t|[\w+/]{16})|[>#*|-]){0,40}+"
     r"(?:[A-Z][\w-]{2,20}: [^\n\\\"]{1,100}+|(?:[A-Za-z\d+/=]|\\++/){4,}+(?![^\s\\\"'`.…])))*+"
 )
-_BASE64_LINE = re.compile(r"[A-Za-z\d+/]{16}")
+_BASE64_LINE = regex(r"[A-Za-z\d+/]{16}")
 _KEY_CHARS = 20_000
 _SLASH = r"\\{0,7}/"
-_WEBHOOK = re.compile(
+_WEBHOOK = regex(
     rf"""(?: hooks\.slack(?:-gov)?\.com{_SLASH}(?:services|workflows|triggers)
            | discord(?:app)?\.com{_SLASH}api(?:{_SLASH}v\d+)?{_SLASH}webhooks
            | office(?:365)?\.com{_SLASH}webhook(?:b2)? | hooks\.zapier\.com{_SLASH}hooks | {_SLASH}with{_SLASH}key
@@ -55,7 +57,7 @@ _WEBHOOK = re.compile(
        | {_SLASH}(?:web)?hooks?{_SLASH}(?P<other>(?=[a-z\d-]{{0,64}}\d)[a-z\d]{{24,}}+|[\da-f-]{{36}})(?![\w.-])""",
     re.VERBOSE | re.ASCII,
 )
-_CARD = re.compile(
+_CARD = regex(
     r"(?:(?<![\w.-])|(?<=\\[nrt]))(?:[3-6]\d|2[2-7])\d\d"
     r"(?:\d{10,15}|([ -])\d{4}\1\d{4}\1\d{4}|([ -])\d{6}\2\d{4,5})(?![\w-]|\.\d)",
     re.ASCII,

@@ -6,8 +6,9 @@ A replay finds a recorded approval by the hash of the masked arguments, so it ha
 import re
 
 from offrail.footprint.secrets.formats import WORD_START, cards
+from offrail.language.patterns import regex
 
-_KEY = re.compile(
+_KEY = regex(
     WORD_START
     + r"""(?:
       (?:sk|pk|rk)[-_](?=[\w-]{0,64}[0-9A-Z])[\w-]{16,}+      # OpenAI, Anthropic, Stripe, Langfuse
@@ -20,12 +21,12 @@ _KEY = re.compile(
     )""",
     re.VERBOSE | re.ASCII,
 )
-_PRIVATE_KEY = re.compile(
+_PRIVATE_KEY = regex(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?:[\w+/=\s]++|\\[nr/])*+(?:-----END [A-Z ]{0,30}PRIVATE KEY-----)?"
 )
-_URL_PASSWORD = re.compile(r"""://[^\s/:@"\\]{0,128}+:(?P<secret>[^\s/@"\\\[]{1,256}+)@""")
-_SCHEME = re.compile(r"(?:[Bb]earer|BEARER|Basic) (?P<secret>(?=[\w.~+/-]{0,64}[0-9=])[\w.~+/=-]{12,}+)", re.ASCII)
-_SECRET_NAME = re.compile(
+_URL_PASSWORD = regex(r"""://[^\s/:@"\\]{0,128}+:(?P<secret>[^\s/@"\\\[]{1,256}+)@""")
+_SCHEME = regex(r"(?:[Bb]earer|BEARER|Basic) (?P<secret>(?=[\w.~+/-]{0,64}[0-9=])[\w.~+/=-]{12,}+)", re.ASCII)
+_SECRET_NAME = regex(
     r"""(?: passw(?:or)?d | secret | (?:api|access|secret|private)[_-]?key
           | (?<!page)(?<!page_)(?<!next)(?<!next_)token )
     (?: (?:\\?["'])? \ {0,3} [:=] \ {0,3} \\?["'] (?P<secret>(?!\[redacted)[^"'\\\n]{4,512}+)

@@ -11,7 +11,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from offrail.footprint.cues import cues_in
 from offrail.footprint.secrets.formats import MASKED, Span, is_json
+from offrail.language.patterns import regex
 
 _Q = r"""(?:\\{0,15}+["'])"""
 _NAME_CHARS = 64
@@ -20,7 +22,7 @@ _JUDGED_CHARS = 100  # of a value with no quotes; the rest is read only if that 
 _COMMAND_CHARS = 2000
 
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
-_NAME_BREAK = re.compile(r"[_.-]+|(?<=[a-z\d])(?=[A-Z])")
+_NAME_BREAK = regex(r"[_.-]+|(?<=[a-z\d])(?=[A-Z])")
 _NAME_END = r"(?:[_-]?(?:\d{1,2}|base|data|value|confirm(?:ation)?|prod|live|b64))?"
 _NAME_TAILS = {
     "pass": r"(?:w(?:or)?d|[_-]?phrase|code)?",
@@ -44,47 +46,41 @@ _LINK = rf"""(?:
                 (?:\*\*\ )? {_BLANK} `? )
     | (?P<tag> > ) | (?P<listed> {_Q},\ ?(?={_Q}) ) | (?P<space> [ ]{{1,3}}+ (?P<word>[a-z]{{2,3}}:?\ )? )
 )"""
-_NAMED = {
-    word: re.compile(f"(?P<name>{word}{tail}){_NAME_END}{_LINK}", re.VERBOSE) for word, tail in _NAME_TAILS.items()
-}
+_NAMED = {word: regex(f"(?P<name>{word}{tail}){_NAME_END}{_LINK}", re.VERBOSE) for word, tail in _NAME_TAILS.items()}
 
-_PASSWORD = re.compile(r"pass(?:w(?:or)?d|_?phrase|code)$|(?:^|_)(?:pass|pwd|pw)$|^(?:db|pg|ssh|smtp|ftp|root)pass$")
-_SECRET = re.compile(
+_PASSWORD = regex(r"pass(?:w(?:or)?d|_?phrase|code)$|(?:^|_)(?:pass|pwd|pw)$|^(?:db|pg|ssh|smtp|ftp|root)pass$")
+_SECRET = regex(
     r"secret$|credentials?$|(?:^|_)auth$|sess(?:ion)?id$"
     r"|(?:api|access|secret|private|account|signing|encryption|master|licen[sc]e|subscription|client|app|application"
     r"|auth|storage|service|role|admin|consumer|session|shared|hmac|jwt|aes|ssh|deploy|routing|functions)_?key$"
     r"|(?<!page)(?<!page_)(?<!next)(?<!next_)token$"
 )
-_NOT_SECRET = re.compile(
+_NOT_SECRET = regex(
     r"(?:^|_)(?:continuation|cursor|pagination|sync|cancel(?:lation)?|eos|bos|pad|unk|sep|cls|mask|stop|per|max|first"
     r"|last|has|is|use|no|should|require|show|hide|must|all|tests?|checks?)_(?:token|pass|password|auth|secret)$"
 )
-_OPEN_KEY = re.compile(r"(?:public|publishable|idempotency|cache|partition|sort|project|issue)_key$")
-_OPENING = re.compile(r"""[bfr]?(\\{0,15}+)(["'])""")
-_QUOTE = re.compile(r"""(?<!\\)(\\*+)(["'])|\n""")
+_OPEN_KEY = regex(r"(?:public|publishable|idempotency|cache|partition|sort|project|issue)_key$")
+_OPENING = regex(r"""[bfr]?(\\{0,15}+)(["'])""")
+_QUOTE = regex(r"""(?<!\\)(\\*+)(["'])|\n""")
 # A separator ends a value only where something else begins: a password may hold one.
-_BARE = re.compile(r"""(?:[^\s"'`\\,;&<>]|[,;&](?![\w .-]{1,40}[=:]|[\s"'`\\,;&<>{\[]|$))++""")
-_LINE_END = re.compile(r"""[ ]*+(?:$|[\r\n#"']|\\++[nr"])""")
-_CODE = re.compile(
-    r"[\w.!?*&-]*+[(\[{]|[A-Za-z_]\w*+(?:[?!]?\.[A-Za-z_]\w*+)++[!?]?$|[~.]{0,2}/(?:[\w.@-]++/?)*$|[=|:-]"
-)
-_PATH = re.compile(r"[~.]{0,2}/|os\.|process\.")
-_PLACEHOLDER = re.compile(
+_BARE = regex(r"""(?:[^\s"'`\\,;&<>]|[,;&](?![\w .-]{1,40}[=:]|[\s"'`\\,;&<>{\[]|$))++""")
+_LINE_END = regex(r"""[ ]*+(?:$|[\r\n#"']|\\++[nr"])""")
+_CODE = regex(r"[\w.!?*&-]*+[(\[{]|[A-Za-z_]\w*+(?:[?!]?\.[A-Za-z_]\w*+)++[!?]?$|[~.]{0,2}/(?:[\w.@-]++/?)*$|[=|:-]")
+_PATH = regex(r"[~.]{0,2}/|os\.|process\.")
+_PLACEHOLDER = regex(
     rf"{MASKED}$|\$[{{(]|\$[A-Z_][A-Z\d_]*$|\$[a-z_]+$|\$\d$|%[\w(]+[%)s]*$|[<{{\[]\D*\d?\W*[>}}\]]$|\W*$|\W*(?i:redacted)\W*$"
     r"|(?i:null|none|nil|true|false|yes|no|on|off|undefined|required|optional|str|string|text|bytes|int|number|any"
     r"|bool|boolean|object|include|omit|same-origin|read|write|bearer|basic|x-oauth-basic)$"
 )
-_MENTIONS = re.compile(r"(?i)[a-z_-]*(?:passw|secret|token|key|pwd)[a-z_-]*$")
-_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.~%-]{16,}$")
-_SCHEME = re.compile(
-    r"(?:[A-Za-z][\w-]{1,24} )?(?P<secret>[\w.~+/=:-]{6,}+)(?![ (])|\w{3,24} (?P<more>[\w.~+/=:-]{8,}+)"
-)
-_BEARER = re.compile(r"(?:bearer|basic) ([\w.~+/=-]{8,}+)", re.ASCII)
-_COOKIE = re.compile(rf"""([\w.%-]{{1,80}})=((?:{MASKED}|[^\s;"'\\])*+)(?:; ?)?|(?i:secure|httponly); ?""")
+_MENTIONS = regex(r"(?i)[a-z_-]*(?:passw|secret|token|key|pwd)[a-z_-]*$")
+_RANDOM = regex(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.~%-]{16,}$")
+_SCHEME = regex(r"(?:[A-Za-z][\w-]{1,24} )?(?P<secret>[\w.~+/=:-]{6,}+)(?![ (])|\w{3,24} (?P<more>[\w.~+/=:-]{8,}+)")
+_BEARER = regex(r"(?:bearer|basic) ([\w.~+/=-]{8,}+)", re.ASCII)
+_COOKIE = regex(rf"""([\w.%-]{{1,80}})=((?:{MASKED}|[^\s;"'\\])*+)(?:; ?)?|(?i:secure|httponly); ?""")
 _COOKIE_ATTRIBUTES = frozenset({"path", "domain", "expires", "max-age", "samesite", "priority"})
-_JAR_ENTRY = re.compile(rf"[{{,]\s{{0,40}}{_Q}[\w.-]{{1,80}}{_Q}: ?")
-_USERINFO = re.compile(rf"""((?:{MASKED}|[^\s/:@"'\\\[]){{0,256}}+)(?::((?:(?!://)[^\s"\\]){{0,256}}))?@[\w\[$]""")
-_PORT = re.compile(r"(?:\d{1,5}|\$?\{?\w+\}|\$\w+)[/?#',)]")
+_JAR_ENTRY = regex(rf"[{{,]\s{{0,40}}{_Q}[\w.-]{{1,80}}{_Q}: ?")
+_USERINFO = regex(rf"""((?:{MASKED}|[^\s/:@"'\\\[]){{0,256}}+)(?::((?:(?!://)[^\s"\\]){{0,256}}))?@[\w\[$]""")
+_PORT = regex(r"(?:\d{1,5}|\$?\{?\w+\}|\$\w+)[/?#',)]")
 _FLAGS = {
     "mysql": r"-p(?=\S)",
     "mariadb": r"-p(?=\S)",
@@ -98,17 +94,17 @@ _FLAGS = {
     "zip ": r"-P ",
     "ldap": r"-w ",
 }
-_COMMANDS = {program: re.compile(rf"(?<= )(?:{flag})") for program, flag in _FLAGS.items()}
-_COMMAND_END = re.compile(r"(?<!\\)\n|(?<!\\)\\n| (?:&&|\|\|?) ")
-_WORD = re.compile(r"""[^\s"'`\\]++""")
-_PIPED = re.compile(
-    rf"""echo (?:-n )?{_Q}?([^\s"'\\|]{{4,256}}+){_Q}? ?\| ?(?:sudo -s|[^|\n]{{0,200}}--password-stdin)"""
-)
-_PAIR = re.compile(rf"auth ?=? ?\({_Q}[^\s,]{{1,80}}, ?(?={_Q})")
-_SQL = re.compile(r"identified (?:with \w{1,40} )?by ")
+_COMMANDS = {program: regex(rf"(?<= )(?:{flag})") for program, flag in _FLAGS.items()}
+_COMMAND_END = regex(r"(?<!\\)\n|(?<!\\)\\n| (?:&&|\|\|?) ")
+_WORD = regex(r"""[^\s"'`\\]++""")
+_PIPED = regex(rf"""echo (?:-n )?{_Q}?([^\s"'\\|]{{4,256}}+){_Q}? ?\| ?(?:sudo -s|[^|\n]{{0,200}}--password-stdin)""")
+_PAIR = regex(rf"auth ?=? ?\({_Q}[^\s,]{{1,80}}, ?(?={_Q})")
+_SQL = regex(r"identified (?:with \w{1,40} )?by ")
 
 
 def by_place(text: str, lower: str) -> Iterator[Span]:
+    if not cues_in(lower, _CUES):
+        return
     for word, (start, read) in _READERS.items():
         if word in lower:
             at = lower.find(word)
@@ -345,11 +341,12 @@ _READERS: dict[str, tuple[re.Pattern[str], _Reader]] = {
     **{word: (pattern, _named) for word, pattern in _NAMED.items()},
     "bearer ": (_BEARER, _bearer),
     "basic ": (_BEARER, _bearer),
-    "://": (re.compile("://"), _userinfo),
-    ":\\/\\/": (re.compile(r":\\/\\/"), _userinfo),
-    "@tcp(": (re.compile("@"), _driver_address),
+    "://": (regex("://"), _userinfo),
+    ":\\/\\/": (regex(r":\\/\\/"), _userinfo),
+    "@tcp(": (regex("@"), _driver_address),
     "identified ": (_SQL, _next_quoted),
     "auth(": (_PAIR, _next_quoted),
     "auth=(": (_PAIR, _next_quoted),
     "echo ": (_PIPED, lambda text, found: iter([found.span(1)])),
 }
+_CUES = (*_READERS, *_COMMANDS)
