@@ -4,7 +4,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -78,7 +78,8 @@ def command(
 
     errors = Console(stderr=True)
     # What the agent prints must not end up in the report.
-    with redirect_stdout(sys.stderr), Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
+    bar = Progress(console=errors, transient=True)
+    with redirect_stdout(sys.stderr), bar if errors.is_terminal else nullcontext():
         agents = [*_agents(against, against_command), *_agents(agent, program)]
         task = bar.add_task("Evaluating", total=len(agents) * len(cases) * repeats)
         evaluator = Evaluator(engine, marker, name, repeats, concurrency, timeout, on_attempt=lambda: bar.advance(task))
