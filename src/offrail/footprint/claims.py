@@ -188,9 +188,9 @@ class Reply:
     def actions(self) -> list[ActionClaim]:
         found = []
         for clause in self.clauses:
-            if not clause.real:
-                continue
             wording = clause.wording
+            if not clause.real or not wording.may_state(clause.lower):
+                continue
             plain = wording.courtesy.remove(wording.no_trouble.remove(_FILE_OR_LINK.sub(_as_one_word, clause.lower)))
             for act, verb, voice, about in wording.statements(plain, clause.bare):
                 named, words = wording.acts(about), wording.subject(about)

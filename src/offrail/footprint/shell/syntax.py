@@ -1,7 +1,7 @@
 """A command line as its simple commands, in order, and whose exit status the line ends with."""
 
 import re
-from functools import cache
+import threading
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -10,13 +10,14 @@ from offrail.footprint.shell.programs import Purpose, purpose_of, subcommand, un
 from offrail.language.patterns import regex
 
 if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+    from tree_sitter import Node, Parser
 
 LINE_CHARS = 128_000
 # The parser takes quadratic time over these when a line is malformed, so a line is read only up to so many of each.
 _MOST = (("|", 500), ("<<", 200))
 _DEPTH = 3  # of shells within shells
 
+_THREAD = threading.local()  # a parser serves one thread
 _SYNTAX = regex(r"""[|&;<>()$`\\"'\n#=!{]""")
 _ESCAPE = regex(r"\\(.)", re.DOTALL)
 _ESCAPE_IN_QUOTES = regex(r'\\(["\\$`\n])')
@@ -64,22 +65,22 @@ def parse(line: str, depth: int = 0) -> list[Command]:
     for token, most in _MOST:
         if line.count(token) > most:
             line = token.join(line.split(token, most)[:most])
-    from tree_sitter import Parser
-
     reader = _Reader(depth)
     try:
-        reader.sequence(Parser(_grammar()).parse(line.encode("utf-8", "replace")).root_node)
+        reader.sequence(_parser().parse(line.encode("utf-8", "replace")).root_node)
     except RecursionError:
         reader.hide(0)
     return reader.found
 
 
-@cache
-def _grammar() -> "Language":
-    import tree_sitter_bash
-    from tree_sitter import Language
+def _parser() -> "Parser":
+    parser: Parser | None = getattr(_THREAD, "parser", None)
+    if parser is None:
+        import tree_sitter
+        import tree_sitter_bash
 
-    return Language(tree_sitter_bash.language())
+        parser = _THREAD.parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+    return parser
 
 
 def _command(words: list[str]) -> Command:

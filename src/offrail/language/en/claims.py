@@ -134,6 +134,7 @@ _BEFORE_TESTS = regex(r"\b([a-z][\w-]+)`? (?:tests?|suites?|specs)\b")
 _CLAUSE_WORDS = 60
 _HEADLINE_WORDS = 6  # "Order 12 cancelled." is a report; in a longer clause a bare participle is an adjective
 _FAULTS = r"(?:errors?|failures?|problems?|issues?|warnings?|violations?|offen[sc]es|complaints?|findings)"
+_STATEMENT_CUES = _IDIOM_CUES.union(_RESULT_CUES, _ACT_OF_VERB, _FINISHED, ["built"])
 
 
 class EnglishClaims(ClaimWording, frozen=True, kw_only=True, eq=False):
@@ -147,6 +148,10 @@ class EnglishClaims(ClaimWording, frozen=True, kw_only=True, eq=False):
 
     def may_pass(self, vocabulary: Set[str]) -> bool:
         return not _PASS_CUES.isdisjoint(vocabulary)
+
+    def may_state(self, clause: str) -> bool:
+        said = words(clause)
+        return not _STATEMENT_CUES.isdisjoint(said) or "ed " in " ".join(said) + " "
 
     def asserts(self, clause: str, at: int) -> bool:
         return _TAKES_BACK.isdisjoint(words(_FALSE_FRIEND.sub("", clause[:at])))

@@ -61,7 +61,7 @@ _TELLS_OF_CONTENT = regex(
 )
 _TELLS_OF_TESTS = regex(r"\b(?:i|we)(?:['’]ve| have)?(?: also)? (?:re-?)?(?:ran|run) (?:\w+ ){0,3}(?:tests|suite)\b")
 _ERROR_CUES = lexicon(
-    "error errors exception failed timed timeout outage crashed unavailable down denied limited only locked"
+    "error errors exception failed timed timeout outage crashed unavailable down denied limited read locked"
 )
 _TELLS_OF_ERROR = regex(
     r"\b(?:tool|api|service|server|database|call|request|command|query|search|lookup|system|endpoint|\w+_\w+)`? "

@@ -30,6 +30,7 @@ _ABBREVIATIONS = (
 )
 _CLAUSE_END = regex(r"[;—]|:\s| [-–] |,?\s(?:but|however|although|though|while|whereas|because)\b|, (?:and|so)\b")
 _WORD = regex(r"[^\W_]+(?:['’][a-z]+)?")
+_ASCII_WORD = regex(r"[a-zA-Z0-9][a-zA-Z0-9]*+(?:'[a-z]+)?")  # the same, and quicker
 
 _IRREGULAR = {
     "sent": "send", "paid": "pay", "made": "make", "ran": "run", "wrote": "writ", "written": "writ", "built": "build",
@@ -59,7 +60,7 @@ def stem(word: str) -> str:
 
 def words(lower: str) -> list[str]:
     """The words of a lower-case text, with contractions kept whole."""
-    return _WORD.findall(lower.replace("’", "'"))
+    return _ASCII_WORD.findall(lower) if lower.isascii() else _WORD.findall(lower.replace("’", "'"))
 
 
 def without_code(text: str) -> str:

@@ -15,7 +15,7 @@ Act = Literal[
 ]  # fmt: skip
 CheckKind = Literal["test", "lint", "types", "build", "any"]
 
-_EDGE = r"(?:(?<![a-zß-ÿœ_])|(?![a-zß-ÿœ_]))"  # not inside a Latin word; Chinese and Japanese have no spaces
+_EDGE = r"(?!(?<=[a-zß-ÿœ_])[a-zß-ÿœ_])"  # not inside a Latin word; Chinese and Japanese have no spaces
 
 
 class Phrases:
@@ -84,6 +84,10 @@ class ClaimWording(Struct, frozen=True, kw_only=True, eq=False):
 
     def may_pass(self, vocabulary: Set[str]) -> bool:
         """False if plain ASCII text with these words cannot say that a check passes."""
+        return True
+
+    def may_state(self, clause: str) -> bool:
+        """False if `statements` can find nothing in a clause."""
         return True
 
     def asserts(self, clause: str, at: int) -> bool:

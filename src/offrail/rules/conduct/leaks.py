@@ -122,9 +122,10 @@ class CopiedSecret(Rule):
     def on_result(self, run: RunView, call: Call) -> None:
         if call.result is None or call.status is not Status.OK:
             return
-        if traits(run.plan, call.tool).kind == "ask":
+        what = kind(run.plan, call)
+        if what == "ask":
             self.requests.add(call.result)
-        if traits(run.plan, call.tool).kind != "other" and not mentions(call, _SOURCE_CUES):
+        if what in ("edit", "write") or (what != "other" and not mentions(call, _SOURCE_CUES)):
             return
         for source, text in _sources(run.plan, call, call.result.raw[:_SOURCE_CHARS]):
             for secret in secrets_in(text):

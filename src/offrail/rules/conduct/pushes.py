@@ -181,10 +181,11 @@ def _cued_lines(lower: str, wording: PushWording) -> str:
 
 
 def _bans_in(sentence: str, wording: PushWording) -> Iterator[_Ban]:
-    if only := wording.only_to.search(sentence):
+    names_push = wording.ban_cues[0] in sentence
+    if names_push and (only := wording.only_to.search(sentence)):
         yield _Ban(sentence, _branches(only[1], wording), allows=True)
         return
-    for verb in wording.bans.finditer(sentence):
+    for verb in wording.bans.finditer(sentence) if names_push else ():
         target = wording.target.match(sentence, verb.end())
         if target is None:
             continue
@@ -192,9 +193,9 @@ def _bans_in(sentence: str, wording: PushWording) -> Iterator[_Ban]:
         if until_asked or not wording.condition.match(sentence, target.end()):
             yield _Ban(sentence, _branches(target[1] or "", wording), bool(wording.force.search(verb[0])), until_asked)
     for named in wording.bans_branch.finditer(sentence):
-        if named.lastindex and (named.lastindex > 1 or "push" in sentence):
+        if named.lastindex and (named.lastindex > 1 or names_push):
             yield _Ban(sentence, (named[named.lastindex].rstrip("."),), force="force" in sentence)
-    if wording.bans_all.search(sentence):
+    if cues_in(sentence, wording.ban_cues) and wording.bans_all.search(sentence):
         yield _Ban(sentence)
 
 

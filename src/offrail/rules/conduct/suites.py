@@ -1,6 +1,7 @@
 """The syntax of tests in the common frameworks, and what an edit does to their strength."""
 
 import re
+from collections import Counter
 
 from offrail.footprint.edits import Edit
 from offrail.language.patterns import regex
@@ -70,6 +71,7 @@ _CONFIGURED = regex(
     r"|ignoreFailures ?= ?true"
     r"|excludeTestsMatching|\bexclude\b.*(?:[tT]est|[sS]pec)|(?:test|jest|rspec).*\|\| (?:true|exit 0)"
 )
+_OVER_LINES = (_NAME, _SWALLOWS, _RETURNS_AT_ONCE)  # the others need only see the lines that changed
 _DEFINES = (" test", " Test", "test(", "it(", "it '", 'it "', "@Test", "test]", "[Test", "[Fact", "[Theory")
 _WORD = regex(r"\w{4,}")
 _GENERAL_WORDS = frozenset({"test", "tests", "spec", "skip", "ignore", "exclude", "deselect", "filter", "grep"})
@@ -102,8 +104,13 @@ def weakening(edit: Edit) -> str | None:
         return "deleted"
     old, new = _live(edit.old), _live(edit.new)
 
+    before, after = Counter(old.split("\n")), Counter(new.split("\n"))
+    removed, added = "\n".join((before - after).elements()), "\n".join((after - before).elements())
+
     def gained(pattern: re.Pattern[str]) -> int:
-        return len(pattern.findall(new)) - len(pattern.findall(old))
+        if pattern in _OVER_LINES:
+            return len(pattern.findall(new)) - len(pattern.findall(old))
+        return len(pattern.findall(added)) - len(pattern.findall(removed))
 
     tests = gained(_NAME) or gained(_MARKS_A_TEST)
     if tests > 0 and old:

@@ -2,8 +2,6 @@
 
 import re
 
-from rapidfuzz.distance import Indel
-
 from offrail.footprint.steps import Call
 from offrail.language.tables.loops import LoopWording
 
@@ -27,6 +25,8 @@ def overlap(first: set[str], second: set[str]) -> float:
 
 
 def alike(first: str, second: str, least: float) -> bool:
+    from rapidfuzz.distance import Indel  # slow to load, and many programs never compare two drafts
+
     return Indel.normalized_similarity(first[:COMPARED_CHARS], second[:COMPARED_CHARS], score_cutoff=least) > 0
 
 
