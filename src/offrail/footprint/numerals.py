@@ -48,7 +48,8 @@ def readings(digits: str) -> tuple[str, ...]:
 
     There are two for ``1,234`` and ``1.234``, and none for a version, an address or a list.
     """
-    if digits.isdigit():
+    whole, _, decimals = digits.partition(".")
+    if digits.isdigit() or (whole.isdigit() and decimals.isdigit() and len(decimals) != 3):
         return (digits,) if len(digits) <= LONGEST_DIGITS else ()
     bare = digits.translate(_SPACING)
     if len(bare) > LONGEST_DIGITS:
