@@ -74,3 +74,9 @@ def test_two_releases_in_one_file(tmp_path):
     assert (report["overall"], "roll back" in done.stdout) == ("better", False)
     done = offrail("drift", "v1", "v3", "--in", tmp_path)
     assert (done.returncode, "there are: v1, v2" in done.stderr) == (2, True)
+
+
+def test_two_periods_in_one_file():
+    starts = sorted(json.loads(line)["messages"][0]["timestamp"] for line in HEALTHY.read_text().splitlines())
+    _, report, _ = drift(f"..{starts[20]}", f"{starts[20]}..", "--in", HEALTHY)
+    assert (report["reference_runs"], report["current_runs"], report["overall"]) == (20, 20, "same")

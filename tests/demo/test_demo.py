@@ -89,7 +89,7 @@ def test_the_made_up_history_is_labelled_and_a_worse_release_is_caught(page, url
     page.goto(f"{url}/quality?agent={AGENT}")
     expect(page.locator("#note")).to_contain_text("made up")
     page.get_by_role("link", name="Compare 1.1 with 1.0").click()
-    expect(page.locator("#verdict")).to_contain_text("Crash rate fell")
+    expect(page.locator("#measures tr", has_text="Crash rate")).to_contain_text("better")
     expect(page.locator("#problems tr", has_text="did not answer")).to_contain_text("gone")
 
     press(page, url, "Ship a worse release")

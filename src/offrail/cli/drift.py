@@ -20,6 +20,7 @@ from offrail.fleet.drift.causes import with_causes
 from offrail.fleet.drift.conclusion import show_change
 from offrail.fleet.drift.measurement import show
 from offrail.fleet.drift.survey import survey
+from offrail.fleet.drift.versions import THROUGH, read_period
 from offrail.formats.labels import read_labels
 from offrail.model.drift import DriftReport, DriftResult, Example, Uncompared
 from offrail.model.errors import InputError
@@ -43,7 +44,7 @@ def command(
     output: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
     within: Annotated[
         list[str] | None,
-        typer.Option("--in", metavar="PATH", help="Runs of several releases. REFERENCE and CURRENT then name two."),
+        typer.Option("--in", metavar="PATH", help="All the runs. Each side is then a release, or dates as FROM..TO."),
     ] = None,
     embedder: Annotated[
         Literal["hashed", "model", "endpoint"] | None,
@@ -71,7 +72,7 @@ def command(
     summariser = Summariser(load_embedder(chosen), engine.redact)
     sources = [InputRuns(within or [side], input_format) for side in (reference, current)]
     before, after = windows = [
-        Window(_of_release(runs, side) if within else runs, engine, summariser, judged)
+        Window(_side(runs, side) if within else runs, engine, summariser, judged)
         for runs, side in zip(sources, (reference, current), strict=True)
     ]
 
@@ -107,6 +108,13 @@ def command(
     if not report.conclusive:
         complain(f"too little data: no task type has {quality.drift.min_runs} runs on both sides")
     raise typer.Exit(2 if not report.conclusive or any(runs.bad for runs in sources) else int(report.drifted))
+
+
+def _side(runs: Iterable[Recording], side: str) -> Iterator[Recording]:
+    if THROUGH not in side:
+        return _of_release(runs, side)
+    period = read_period(side)
+    return (run for run in runs if period.start <= next((e.at for e in run.events if e.at), -1.0) < period.end)
 
 
 def _of_release(runs: Iterable[Recording], name: str) -> Iterator[Recording]:

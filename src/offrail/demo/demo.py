@@ -87,7 +87,7 @@ class Demo:
 
     def _evaluation(self) -> dict[str, Any]:
         golden = Path(self._scratch.name, "golden.jsonl")
-        cases = ({"id": n, "input": shop.request, "pattern": r"R-\d+"} for n, shop in enumerate(shops(), 1))
+        cases = ({"id": f"case-{n}", "input": shop.request, "pattern": r"R-\d+"} for n, shop in enumerate(shops(), 1))
         golden.write_bytes(msgspec.json.Encoder().encode_lines(cases))
         command = shlex.join([sys.executable, "-m", "offrail.demo.evaluated", str(self._release_file)])
         return {"golden": str(golden), "command": command, "agent": AGENT, "repeats": 1, "false_alarms": 0.05}

@@ -5,6 +5,7 @@ from bench._history import DAY_S, History, sliding_daily, steady
 from offrail.fleet.drift.levels import level_alerts
 from offrail.fleet.drift.slide import find_slide
 from offrail.fleet.drift.survey import survey
+from offrail.fleet.drift.versions import list_releases
 from offrail.fleet.drift.watch import first_baseline, review, review_due
 from offrail.fleet.drift.weeks import HOUR_S, WEEK_S, release_marks, snapshot, week_of
 from offrail.model.config.quality import AlertRules, DriftSettings, HallucinationRule, MeaningRule, RefusalRule
@@ -98,3 +99,19 @@ def test_one_look_at_dated_files_finds_the_slide_and_the_levels():
     report = survey(history.runs[:1400], history.runs[1400:], SETTINGS, rules)
     assert (report.drifted, report.slide.sliding, len(report.slide.rates)) == (True, True, 3)
     assert [alert.rule for alert in report.alerts] == ["quality.refusals"]
+
+
+@pytest.mark.parametrize(
+    ("part", "values", "names"),
+    [
+        ("release", "a" * 40 + "b" * 30 + "a" * 70, ["a", "b", "a"]),
+        ("release", "a" * 40 + "ab" * 5 + "a" * 90, ["a", "b", "a"]),
+        ("model", "a" * 30 + "b" * 110, ["R1", "R2"]),
+        ("model", "ab" * 70, ["R1"]),
+    ],
+    ids=["rollback as the week turns", "withdrawn canary", "change in the first week", "two models side by side"],
+)
+def test_the_releases_in_order(part, values, names):
+    runs = [DriftSummary(str(n), at=n * DAY_S / 10, release={part: value}) for n, value in enumerate(values)]
+    weeks = [snapshot(week_of(0, 0), runs[:70]), snapshot(week_of(0, WEEK_S), runs[70:])]
+    assert [release.name for release in list_releases(weeks)] == names

@@ -1,15 +1,18 @@
-"""An agent's releases in order, and the runs of each."""
+"""An agent's releases in order, the runs of each, and periods that stand in for one."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
+from math import inf
 
 from msgspec.structs import replace
 
 from offrail.fleet.drift.release import NAME
 from offrail.fleet.drift.weeks import HOUR_S, release_marks
-from offrail.model.drift import Release, ReleaseMark, Snapshot
+from offrail.model.drift import Period, Release, ReleaseMark, Snapshot
 from offrail.model.errors import InputError
 from offrail.model.summary import DriftSummary
 
+THROUGH = ".."  # between the two ends of a period
 _NAMED = 10
 _ROLLOUT_S = HOUR_S  # different parts that change within this long are one release
 
@@ -57,3 +60,21 @@ def of_release(release: Release | None, runs: Sequence[DriftSummary]) -> list[Dr
     if release.named:
         return [run for run in runs if run.release.get(NAME) == release.name]
     return [run for run in runs if NAME not in run.release]
+
+
+def read_period(text: str) -> Period:
+    """A date with no time stands for the whole day, and a missing end for no limit."""
+    first, _, last = (part.strip() for part in text.partition(THROUGH))
+    start = _moment(first) if first else 0.0
+    end = _moment(last) + 24 * HOUR_S * (len(last) <= len("2026-03-01")) if last else inf
+    if end <= start:
+        raise InputError(f"the period {text!r} ends before it begins")
+    return Period(start, end)
+
+
+def _moment(text: str) -> float:
+    try:
+        at = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"{text[:40]!r} is not a time such as 2026-03-01 or 2026-03-01T14:30") from None
+    return (at if at.tzinfo else at.replace(tzinfo=UTC)).timestamp()

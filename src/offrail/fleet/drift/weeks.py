@@ -114,4 +114,10 @@ def release_marks(weeks: Sequence[Snapshot]) -> list[ReleaseMark]:
     for week in known[:1]:
         marks.update(week.arrivals, (ReleaseMark(at, NAME, name) for name, at in week.releases.get(NAME, {}).items()))
     marks.update(mark for week in known for mark in week.arrivals if mark.part == NAME)
+    for week in known:  # a canary that was withdrawn, or a rollback as a week turned, leaves another name in service
+        names = week.releases.get(NAME, {})
+        named = [mark for mark in marks if mark.part == NAME and mark.at < week.period.end]
+        if names and named and max(named, key=lambda mark: mark.at).value not in names:
+            commonest = next(iter(names))
+            marks.add(ReleaseMark(names[commonest], NAME, commonest))
     return sorted(marks, key=lambda mark: (mark.at, mark.part))

@@ -106,6 +106,8 @@ def _save_summaries(service: Service, entered: list[EnteredRun], news: set[str])
     with service.database.write() as connection:
         for run, summary in zip(entered, made, strict=True):
             picked = modelled and "length" in summary.numbers and run.draw < file.quality.sample.share
+            if summary.flags.get("crashes"):
+                summary.flags["crashes"] = bool(run.crashed)
             marked = replace(summary, imported=bool(run.imported))
             summaries.save(connection, run.id, marked, picked and not run.imported, service.clock())
             if summary.flags["findings"]:

@@ -1,13 +1,12 @@
 """An agent's trends, and any two of its releases or periods compared. Nothing here raises an incident."""
 
-from datetime import UTC, datetime
 from typing import Literal
 
 from offrail.engine.problems import new_problem_set
 from offrail.fleet.drift.causes import with_causes
 from offrail.fleet.drift.compare import compare
 from offrail.fleet.drift.release import PROMPT
-from offrail.fleet.drift.versions import find_release, list_releases, of_release
+from offrail.fleet.drift.versions import THROUGH, find_release, list_releases, of_release, read_period
 from offrail.fleet.drift.weeks import HOUR_S, WEEK_S, week_of
 from offrail.model.drift import DriftReport, Period, PeriodFigures, Release
 from offrail.model.errors import InputError
@@ -27,7 +26,6 @@ Grain = Literal["hour", "day", "week"]
 
 STEPS_S: dict[Grain, float] = {"hour": HOUR_S, "day": DAY_S, "week": WEEK_S}
 _STEPS_SHOWN: dict[Grain, int] = {"hour": 48, "day": 30, "week": 26}
-_PERIOD = ".."
 
 
 def known_agents(service: Service) -> list[str]:
@@ -87,29 +85,11 @@ def compare_sides(service: Service, agent: str, before: str, after: str) -> Drif
 
 
 def _runs_of(service: Service, agent: str, releases: list[Release], side: str) -> list[DriftSummary]:
-    if _PERIOD in side and all(release.name != side for release in releases):
-        return read_summaries(service, agent, _period(side, service.clock()))
+    if THROUGH in side and all(release.name != side for release in releases):
+        return read_summaries(service, agent, read_period(side))
     release = find_release(releases, side)
     start, end = next(each.start for each in releases if each.name == side), release.end or service.clock() + 1
     runs = of_release(release, read_summaries(service, agent, Period(start, end)))
     if release.named and release.end is not None:  # it may have gone on beside a canary
         runs += of_release(release, read_summaries(service, agent, Period(end, service.clock() + 1)))
     return runs
-
-
-def _period(text: str, now: float) -> Period:
-    """A date with no time stands for the whole day, and a missing end for no limit."""
-    first, _, last = (part.strip() for part in text.partition(_PERIOD))
-    start = _moment(first) if first else 0.0
-    end = _moment(last) + DAY_S * (len(last) <= len("2026-03-01")) if last else now + 1
-    if end <= start:
-        raise InputError(f"the period {text!r} ends before it begins")
-    return Period(start, end)
-
-
-def _moment(text: str) -> float:
-    try:
-        at = datetime.fromisoformat(text)
-    except ValueError:
-        raise InputError(f"{text[:40]!r} is not a time such as 2026-03-01 or 2026-03-01T14:30") from None
-    return (at if at.tzinfo else at.replace(tzinfo=UTC)).timestamp()

@@ -13,6 +13,7 @@ from offrail.model.summary import DriftSummary
 from offrail.store.db.database import upsert
 from offrail.store.db.quality_schema import outcomes, summaries
 from offrail.store.db.schema import runs
+from offrail.store.quality.trends import CRASHED
 from offrail.store.runs.findings import standing_alarms
 from offrail.store.runs.runs import get_run, get_verdict
 
@@ -32,6 +33,7 @@ class EnteredRun(Struct, frozen=True):
     at: float
     draw: float
     imported: bool
+    crashed: bool
 
 
 def _within(agent: str, period: Period) -> ColumnElement[bool]:
@@ -76,7 +78,7 @@ def _uniform(run_id: str) -> float:
 def waiting(connection: Connection, quiet_since: float, limit: int) -> list[EnteredRun]:
     """Those that are over and have no summary yet. Newest first, so that live runs never wait for an import."""
     imported = runs.c.source == "import"
-    query = select(summaries.c.run_id, summaries.c.agent, summaries.c.at, summaries.c.draw, imported)
+    query = select(summaries.c.run_id, summaries.c.agent, summaries.c.at, summaries.c.draw, imported, CRASHED)
     query = query.join(runs, runs.c.id == summaries.c.run_id)
     over = query.where(summaries.c.summary.is_(None), runs.c.outcome != "open", runs.c.seen_at <= quiet_since)
     return [EnteredRun(*row) for row in connection.execute(over.order_by(summaries.c.at.desc()).limit(limit))]

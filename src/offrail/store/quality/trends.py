@@ -10,6 +10,8 @@ from offrail.model.summary import CRASHES
 from offrail.store.db.quality_schema import outcomes
 from offrail.store.db.schema import runs
 
+# A session that its person walked away from has not crashed.
+CRASHED = runs.c.outcome.in_(CRASHES) & ~((runs.c.outcome == "abandoned") & (runs.c.source == "hook"))
 _TIMED_RUNS = 2000  # in one period; the latency of a busier one is that of a sample
 
 
@@ -26,10 +28,10 @@ def figures(connection: Connection, agent: str, span: Period, step_s: float) -> 
     step = cast(steps if connection.dialect.name == "sqlite" else func.floor(steps), BigInteger).label("step")
     own = (runs.c.listed == true(), runs.c.agent == agent, runs.c.outcome != "open")
     timely = (runs.c.started_at >= span.start, runs.c.started_at < span.end)
-    crashed, alarmed = runs.c.outcome.in_(CRASHES), runs.c.alarm == true()
-    failed = or_(crashed, alarmed, runs.c.outcome == "halted", outcomes.c.success == false())
+    alarmed = runs.c.alarm == true()
+    failed = or_(alarmed, runs.c.outcome.in_((*CRASHES, "halted")), outcomes.c.success == false())
     tokens = func.nullif(runs.c.input_tokens * 1.0 + runs.c.output_tokens, 0)
-    means = (_share(failed), _share(alarmed), _share(crashed), func.avg(runs.c.cost_usd), func.avg(tokens))
+    means = (_share(failed), _share(alarmed), _share(CRASHED), func.avg(runs.c.cost_usd), func.avg(tokens))
     query = select(step, func.count(), *means).outerjoin_from(runs, outcomes, outcomes.c.run_id == runs.c.id)
     rows = connection.execute(query.where(*own, *timely).group_by("step").order_by("step")).all()
 
