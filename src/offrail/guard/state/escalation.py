@@ -77,4 +77,4 @@ def _next_steps(run: RunContext, ledger: Ledger, evidence: list[Finding]) -> Ite
     for finding in evidence:
         check = run.engine.checks.get(finding.rule)
         if check is not None and check.advice:
-            yield check.advice
+            yield check.advice_for(finding)
