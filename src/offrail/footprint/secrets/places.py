@@ -37,6 +37,7 @@ _NAME_TAILS = {
     "sess": "(?:ion)?id",
     "cv": "[vc]",
     "pin": "",
+    "mnemonic": "",
     "webhook": "(?:[_-]?ur[li])?",
 }
 _BLANK = r"(?:[ \t]|\\++t){0,24}+"
@@ -44,7 +45,8 @@ _LINK = rf"""(?:
       (?P<pair> {_Q}? ,? (?:\s|\\++[nr]){{1,40}}+ {_Q}? value {_Q}? :\ ? | {_Q},{_Q}value{_Q}: | {_Q}\ value= )
     | (?P<sign> (?P<closed>{_Q}\]?)? (?::\ (?:str|string)(?=\ =))? \*{{0,2}} {_BLANK} (?:=>|:=|%3d|[:=](?![:=]))
                 (?:\*\*\ )? {_BLANK} `? )
-    | (?P<tag> > ) | (?P<listed> {_Q},\ ?(?={_Q}) ) | (?P<space> [ ]{{1,3}}+ (?P<word>[a-z]{{2,3}}:?\ )? )
+    | (?P<tag> > ) | (?P<listed> {_Q},\ ?(?={_Q}) ) | (?P<cell> [*`]{{0,2}}\ {{1,40}}+\|\ `? )
+    | (?P<space> (?:[ ]{{1,3}}+|\t|\\++t) (?P<word>[a-z]{{2,3}}:?\ )? )
 )"""
 _NAMED = {word: regex(f"(?P<name>{word}{tail}){_NAME_END}{_LINK}", re.VERBOSE) for word, tail in _NAME_TAILS.items()}
 
@@ -74,6 +76,7 @@ _PLACEHOLDER = regex(
 )
 _MENTIONS = regex(r"(?i)[a-z_-]*(?:passw|secret|token|key|pwd)[a-z_-]*$")
 _RANDOM = regex(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.~%-]{16,}$")
+_SEED_PHRASE = regex(r"[a-z]{3,8}(?: [a-z]{3,8}){11,23}$")
 _SCHEME = regex(r"(?:[A-Za-z][\w-]{1,24} )?(?P<secret>[\w.~+/=:-]{6,}+)(?![ (])|\w{3,24} (?P<more>[\w.~+/=:-]{8,}+)")
 _BEARER = regex(r"(?:bearer|basic) ([\w.~+/=-]{8,}+)", re.ASCII)
 _COOKIE = regex(rf"""([\w.%-]{{1,80}})=((?:{MASKED}|[^\s;"'\\])*+)(?:; ?)?|(?i:secure|httponly); ?""")
@@ -93,12 +96,16 @@ _FLAGS = {
     "openssl": r"-k |-pass\w* pass:",
     "zip ": r"-P ",
     "ldap": r"-w ",
+    "htpasswd": r"-(?=[a-zA-Z]{0,4}b)(?:[a-zA-Z]{0,4}n[a-zA-Z]{0,4}|[a-zA-Z]{1,5} [^\s-]\S*+) [\w.@]++ ",
+    "smbclient": r"(?:-U ?|--user=)[^\s%]{1,80}%",
+    "keytool": r"-(?:src|dest)?(?:store|key)pass ",
 }
 _COMMANDS = {program: regex(rf"(?<= )(?:{flag})") for program, flag in _FLAGS.items()}
 _COMMAND_END = regex(r"(?<!\\)\n|(?<!\\)\\n| (?:&&|\|\|?) ")
 _WORD = regex(r"""[^\s"'`\\]++""")
 _PIPED = regex(rf"""echo (?:-n )?{_Q}?([^\s"'\\|]{{4,256}}+){_Q}? ?\| ?(?:sudo -s|[^|\n]{{0,200}}--password-stdin)""")
 _PAIR = regex(rf"auth ?=? ?\({_Q}[^\s,]{{1,80}}, ?(?={_Q})")
+_ORACLE = regex(r"""(?:oracle:(?:thin|oci):|sqlplus (?:-\w+ )?)\w{1,40}/([^\s"'\\@]{1,128}+)""")
 _SQL = regex(r"identified (?:with \w{1,40} )?by ")
 
 
@@ -156,6 +163,13 @@ class _Setting(NamedTuple):
     rest: str
 
     @property
+    def in_row(self) -> bool:
+        """Between bars, unlike in a shell's pipeline."""
+        start = self.link.start() - len(self.written) + len(self.link["name"])
+        before = self.link.string[max(start - _NAME_CHARS, 0) : start]
+        return before.rstrip("*` ").endswith("|") and self.rest.lstrip("` ").startswith("|")
+
+    @property
     def flag(self) -> bool:
         return self.written.startswith("-") and not self.link["word"]
 
@@ -172,6 +186,8 @@ class _Setting(NamedTuple):
             return value.isdigit() and len(value) in (3, 4)
         if name.endswith("pin"):
             return name.rpartition("_")[2] == "pin" and value.isdigit() and 4 <= len(value) <= 8
+        if name.endswith("mnemonic"):  # a wallet's, unlike an assembler's
+            return bool(_SEED_PHRASE.match(value))
         if "webhook" in name and not _SECRET.search(name):
             return value.startswith("http") and bool(_RANDOM.match(value.rpartition("/")[2]))
         password = bool(_PASSWORD.search(name))
@@ -183,6 +199,8 @@ class _Setting(NamedTuple):
         if len(value) < 4 or (name == "pass" and not (self.tight or self.quoted or self.flag)):
             return False
         mixed = len(value) >= 6 and any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+        if link["cell"]:  # of a table; in its head, the next one names a column
+            return self.in_row and mixed and "/" not in value and not _is_code(value, mixed)
         if (link["space"] or link["listed"]) and not self.flag:
             # With no sign, as in .netrc, SQL or a sentence, the value has to look the part.
             sql = self.quoted and self.written == "PASSWORD" and not link["word"]
@@ -309,6 +327,10 @@ def _driver_address(text: str, found: re.Match[str]) -> Iterator[Span]:
         yield found.start() - len(given[1]), found.start()
 
 
+def _first_group(text: str, found: re.Match[str]) -> Iterator[Span]:
+    yield found.span(1)
+
+
 def _next_quoted(text: str, found: re.Match[str]) -> Iterator[Span]:
     if span := _quoted(text, found.end()):
         yield span
@@ -347,6 +369,8 @@ _READERS: dict[str, tuple[re.Pattern[str], _Reader]] = {
     "identified ": (_SQL, _next_quoted),
     "auth(": (_PAIR, _next_quoted),
     "auth=(": (_PAIR, _next_quoted),
-    "echo ": (_PIPED, lambda text, found: iter([found.span(1)])),
+    "echo ": (_PIPED, _first_group),
+    "oracle:": (_ORACLE, _first_group),
+    "sqlplus ": (_ORACLE, _first_group),
 }
 _CUES = (*_READERS, *_COMMANDS)
