@@ -113,6 +113,29 @@ def test_a_locked_ledger_does_not_freeze_the_loop(tmp_path, during):
         assert (database.execute("SELECT state FROM writes").fetchall(), guard.faults) == ([("observed",)], 0)
 
 
+@pytest.mark.parametrize("cancelled", [False, True])
+def test_a_task_that_a_write_returns_is_closed_off_the_loop(tmp_path, cancelled):
+    guard = offrail.Guard("agent", "enforce", ledger=tmp_path / "writes.db")
+    database = sqlite3.connect(tmp_path / "writes.db", isolation_level=None)
+    charge = guard.tool(lambda order: asyncio.create_task(asyncio.sleep(0, "paid")), name="charge", key="order")
+
+    async def agent():
+        async with guard.run("Charge") as run:
+            task = charge("A-1")
+            if cancelled:
+                task.cancel()
+                await asyncio.sleep(0.02)
+            else:
+                database.execute("BEGIN EXCLUSIVE")
+                assert await while_the_loop_turns(task, database.rollback) == "paid"
+            assert not run.pending
+
+    with contextlib.closing(database):
+        asyncio.run(agent())
+        states = database.execute("SELECT state FROM writes").fetchall()
+    assert (states, guard.faults) == ([("unknown" if cancelled else "observed",)], 0)
+
+
 @pytest.mark.parametrize("how", ["with", "afinish"])
 def test_a_locked_recording_does_not_freeze_the_loop(tmp_path, how):
     guard = offrail.Guard("agent", record=tmp_path / "runs.jsonl")

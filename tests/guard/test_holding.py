@@ -168,6 +168,29 @@ def test_a_graceful_halt_hides_no_other_error_and_no_divergence(tmp_path):
         counted(guard)[0]("A-2")
 
 
+@pytest.mark.parametrize(
+    ("schema", "bad", "good"),
+    [
+        (None, {"answer": "Ask our rival."}, {"answer": "Ask us."}),
+        ({"required": ["shop"]}, {"store": "ours"}, {"shop": "ours"}),
+        ({"required": ["shop"], "type": "object"}, {"answer": {"shop": "rival"}}, {"answer": {"shop": "ours"}}),
+        ({"required": ["shop"], "type": "object"}, {"answer": "ours"}, {"answer": '{"shop": "ours"}'}),
+    ],
+)
+@pytest.mark.parametrize("mode", ["enforce", "observe"])
+def test_an_answer_through_a_tool_is_held_to_the_contract(schema, bad, good, mode):
+    contract = offrail.Contract(schema, policies=[lambda text: "rival" not in text], grounded=True)
+    guard, said = offrail.Guard("agent", mode, contract=contract), []
+    answer = guard.tool(lambda **given: said.append(given), name="final_answer")
+    with guard.run("Which shop?") as run:
+        guard.tool(lambda: None, name="submit")()
+        with pytest.raises(offrail.Denied, match="output") if mode == "enforce" else contextlib.nullcontext():
+            answer(**bad)
+        answer(**good)
+    assert (said, run.verdict.outcome, guard.faults) == ([good] if mode == "enforce" else [bad, good], "completed", 0)
+    assert sum(finding.rule.startswith("output.") for finding in run.verdict.findings) == 1
+
+
 def test_a_false_answer_through_a_tool_is_denied():
     guard, said = offrail.Guard("agent", "enforce"), []
     answer = guard.tool(lambda answer: said.append(answer), name="final_answer")

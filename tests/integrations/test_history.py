@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import threading
+from unittest.mock import Mock
 
 import agents
 import pytest
@@ -9,7 +11,8 @@ import pytest
 import offrail
 from offrail.integrations.openai_agents import GuardedRunner
 from offrail.integrations.scripted import ScriptedProvider
-from tests.integrations.agents import AGENTS, graph_agent, langchain_agent, pydantic_agent, sdk_agent
+from offrail.model.wire import Admission, Circuit
+from tests.integrations.agents import AGENTS, graph_agent, langchain_agent, openai_agents, pydantic_agent, sdk_agent
 from tests.integrations.test_every_framework import DONE, LOOK, PROMPT, REFUND, Shop, said
 from tests.integrations.test_mishaps import watched  # noqa: F401
 from tests.integrations.test_particulars import ASKED, Status, client_of
@@ -78,6 +81,22 @@ def test_a_halt_and_then_the_open_breaker_give_the_reply(name, watched):  # noqa
     with ScriptedProvider(LOOK) as provider:
         assert [AGENTS[name](guard, provider.url, Shop().tools, PROMPT) for _ in range(2)] == [SORRY] * 2
     assert (ended, len(provider.requests), guard.faults) == ([("halted", 1)], 1, 0)
+
+
+@pytest.mark.parametrize(("allowed", "config"), [(True, {}), (False, GRACEFUL), (False, {})])
+def test_a_streamed_run_asks_the_servers_breaker_off_the_loop(allowed, config):
+    guard, threads = offrail.Guard("support", "enforce", config=config), []
+    guard._uplink = Mock()
+    answer = Admission(allowed, Circuit.OPEN)
+    guard._uplink.shipper.admit = lambda run: threads.append(threading.current_thread()) or answer
+    with ScriptedProvider("Hello.") as provider:
+        try:
+            output = openai_agents(guard, provider.url, Shop().tools, "Say hello", "stream")
+        except offrail.Halted:
+            output = None
+    assert output == ("Hello." if allowed else SORRY if config else None)
+    assert (len(provider.requests), guard._uplink.attach.call_count, guard.faults) == (allowed, allowed, 0)
+    assert [thread is threading.current_thread() for thread in threads] == [False]
 
 
 @pytest.mark.parametrize("name", ["client", "langchain", "sdk", "pydantic"])

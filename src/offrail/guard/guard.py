@@ -18,8 +18,9 @@ from offrail.footprint.rule import Rule
 from offrail.footprint.schema import compile_schema
 from offrail.guard import rehearsal
 from offrail.guard.callbacks import in_event_loop, off_loop
+from offrail.guard.deferred import DeferredRun
 from offrail.guard.locks import after_fork
-from offrail.guard.run import CURRENT, DeferredRun, Run
+from offrail.guard.run import CURRENT, Run
 from offrail.guard.state.host import Host
 from offrail.guard.state.run_state import RunState
 from offrail.guard.stops import Escalation, Halted
@@ -305,8 +306,13 @@ class Guard:
         scopes: Sequence[str] | None,
         contract: "Contract | None",
         deferred: Run | None = None,
+        refusal: Halted | None = None,
     ) -> Run:
         host = self._host
+        if deferred is not None and refusal is not None:
+            Run.__init__(deferred, RunState(host, info, None, scopes), None, lambda ended: None)
+            deferred._state.enforcement.stop(refusal)
+            return deferred
         if self._breaker_settings is not None and self._obeys_breakers():
             with host.lock:
                 admission = self._breaker.admit(host.clock() or 0.0, self._breaker_settings, info.id)

@@ -1,6 +1,6 @@
 """Results whose work comes later: generators, coroutines and futures. The call stays open until that is done."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from concurrent.futures import Future
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
@@ -68,9 +68,23 @@ def follow(run: Run, call: OpenCall, value: Any) -> Any:
         return async_relay(opened)()
     if isinstance(value, CoroutineType):
         return _awaited(value, LazyCall(run, call, "coroutine"))
-    if isinstance(value, Future) or hasattr(type(value), "_asyncio_future_blocking"):
-        return _after(value, LazyCall(run, call, "future" if isinstance(value, Future) else "coroutine"))
+    if isinstance(value, Future):
+        return _after(value, LazyCall(run, call, "future"))
+    if hasattr(type(value), "_asyncio_future_blocking"):
+        may_block = call.policy is not None and call.policy.declared_write  # on the ledger's file, or on a read-back
+        return (_after_task if may_block else _after)(value, LazyCall(run, call, "coroutine"))
     return None
+
+
+def _after_task(work: Any, call: LazyCall) -> Any:
+    """A task that ends when ``work`` has, and the call has been closed off the event loop."""
+    import asyncio
+
+    from offrail.guard.tasks import FollowingTask
+
+    if type(work) not in (asyncio.Task, asyncio.Future):  # a subclass has to stay what it is
+        return _after(work, call)
+    return FollowingTask(work, _awaited(work, call))
 
 
 def _after(future: Any, call: LazyCall) -> Any:
@@ -165,7 +179,7 @@ def async_relay(open: Callable[..., Awaitable[tuple[AsyncItems, LazyCall | None]
     return relay
 
 
-async def _awaited(inner: Coroutine[Any, Any, Any], call: LazyCall) -> Any:
+async def _awaited(inner: Awaitable[Any], call: LazyCall) -> Any:
     try:
         with call.inside():
             value = await inner

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar, cast
 
 from msgspec import structs
 
-from offrail.guard import callbacks
+from offrail.guard import callbacks, ending
 from offrail.guard.answers.answer import Answers, Review
 from offrail.guard.gate.gate import Admission, Gate
 from offrail.guard.gate.unapplied import UnappliedGates
-from offrail.guard.ledger import Write, WriteCause, is_pause
+from offrail.guard.ledger import Write
 from offrail.guard.recovery import Recovery
 from offrail.guard.replay.stand_in import CallOutcome
 from offrail.guard.state.calls import OpenCall
@@ -24,7 +24,6 @@ from offrail.model.errors import InputError
 from offrail.model.events import (
     CallStarted,
     Compaction,
-    Data,
     Event,
     Generation,
     Outcome,
@@ -39,7 +38,7 @@ from offrail.model.events import (
     Wait,
     WaitReason,
 )
-from offrail.model.findings import NotChecked, Verdict
+from offrail.model.findings import Verdict
 from offrail.model.wire import Repair
 from offrail.rules import guard as checks
 
@@ -80,8 +79,8 @@ class Run:
     def __init__(self, state: RunState, contract: "Contract | None", on_end: Callable[["Run"], None]) -> None:
         self._state = state
         self._recovery = Recovery(state)
-        self._gate = Gate(state, self._recovery)
         self._answers = Answers(state, self._recovery, contract)
+        self._gate = Gate(state, self._recovery, None if contract is None else self._answers.judge_call)
         self._on_end = on_end
         self._outer: Run | None = None
         self._unapplied: UnappliedGates | None = None
@@ -331,61 +330,27 @@ class Run:
     def end(self, error: BaseException | None = None) -> Verdict:
         """End the run, as failed if there is an ``error``. Later calls change nothing."""
         if self._state.verdict is None:
-            self._drive(self._end(self._outcome(error)))
-        return self._state.verdict or _unchecked(self.id)
+            self._drive(self._end(ending.outcome_of(self._state, error, self._answers.flawed)))
+        return self._state.verdict or ending.unchecked(self.id)
 
     async def aend(self, error: BaseException | None = None) -> Verdict:
         if self._state.verdict is None:
-            await self._adrive(self._end(self._outcome(error)))
-        return self._state.verdict or _unchecked(self.id)
-
-    def _outcome(self, error: BaseException | None) -> Outcome | None:
-        if self._state.enforcement.halted is not None or isinstance(error, Halted):
-            return "halted"
-        if error is None or (isinstance(error, SystemExit) and not error.code):
-            return "failed" if self._answers.flawed else "completed"
-        if is_pause(error):
-            return None
-        return "failed" if isinstance(error, Exception | SystemExit) else "abandoned"
+            await self._adrive(self._end(ending.outcome_of(self._state, error, self._answers.flawed)))
+        return self._state.verdict or ending.unchecked(self.id)
 
     @_shielded(False)
     def _ends_gracefully(self, error: Halted) -> bool:
-        """A halt from above goes on up, so that the parent's block ends too."""
-        state, parent = self._state, self._state.tree.parent
-        if not state.context.enforce or state.context.settings.halt_reply is None:
-            return False
-        if parent is not None and parent.enforcement.halted is not None:
-            return False
-        state.halt(error.reason, error.finding)  # for an uncaught denial, or a child's halt
-        halted = state.enforcement.halted
-        return halted is not None and halted.reply is not None
+        return ending.ends_gracefully(self._state, error)
 
     @_shielded()
     def _end(self, outcome: Outcome | None) -> None:
-        state, enforcement = self._state, self._state.enforcement
+        state = self._state
         if state.verdict is not None:
             return
         try:
-            state.tree.account.reserved = None
-            state.feed(RunEnded(outcome, at=state.context.clock()))
-            self._recovery.conclude(outcome == "completed")
-            totals = state.monitor.totals
-            if (
-                state.tree.parent is None
-                and totals.steps
-                and Data.USAGE in totals.absent
-                and not state.tree.account.total.tokens
-            ):
-                state.warn_if_unmeasured(usage=False, price=False)  # only its tools were guarded
-            if enforcement.escalation is None and self._answers.flawed and enforcement.flaws:
-                cause = max((finding for _, finding in enforcement.flaws), key=lambda finding: finding.severity.rank)
-                state.escalate(f"The final answer was not repaired. {cause.rule}: {cause.message}", cause)
-            if state.tree.parent is None:
-                for write in state.writes.ledger.writes:
-                    self._gate.writes.move(write, WriteCause.RUN_ENDED)
-            state.verdict = state.monitor.verdict()
+            state.verdict = ending.conclude(self._recovery, self._gate.writes, outcome, self._answers.flawed)
         finally:
-            state.verdict = state.verdict or _unchecked(self.id)
+            state.verdict = state.verdict or ending.unchecked(self.id)
             state.detach()
             self._on_end(self)
 
@@ -518,38 +483,3 @@ class Run:
                 save()
             except Exception as error:
                 self._state.fault(error)
-
-
-class DeferredRun(Run):
-    """What `Guard.run` gives on an event loop when it has to ask the server first.
-
-    `async with` waits for the answer off the loop. Any other first use waits on the spot.
-    """
-
-    def __init__(self, ask: Callable[[], None], start: Callable[[Run], Run]) -> None:
-        self._ask: Callable[[], None] | None = ask
-        self._start = start
-
-    async def __aenter__(self) -> Run:
-        if self._ask is not None:
-            await callbacks.off_loop(self._ask)
-            self._open()
-        return self.__enter__()
-
-    def __enter__(self) -> Run:
-        _ = self._state
-        return super().__enter__()
-
-    def __getattr__(self, name: str) -> Any:
-        if self._ask is not None:
-            self._ask()
-            self._open()
-        return object.__getattribute__(self, name)
-
-    def _open(self) -> None:
-        self._ask = None
-        self._start(self)
-
-
-def _unchecked(run_id: str) -> Verdict:
-    return Verdict(run_id, False, 0.0, None, 0, 0, 0, 0, (), (NotChecked("*", "the guard had a fault"),))

@@ -13,6 +13,7 @@ from offrail.formats.parsing.messages import Message
 from offrail.formats.parsing.tools import read_tools
 from offrail.guard import callbacks
 from offrail.guard.callbacks import Work
+from offrail.guard.deferred import DeferredRun
 from offrail.guard.guard import Guard
 from offrail.guard.history import unrecorded
 from offrail.guard.run import Run
@@ -48,11 +49,17 @@ class Conversation:
 
     @staticmethod
     def join(
-        guard: Guard, session: str | None = None, answered: Container[str] = (), *, asynchronous: bool
+        guard: Guard,
+        session: str | None = None,
+        answered: Container[str] = (),
+        *,
+        asynchronous: bool,
+        deferred: bool = False,
     ) -> "Work[Conversation]":
         """Use the current run, unless another agent or a tool is at work in it: then start a child of it.
 
-        An agent that has ``answered`` one of the run's open calls is the one at work in it.
+        An agent that has ``answered`` one of the run's open calls is the one at work in it. Plain code on an event loop
+        asks for a ``deferred`` start, and awaits `started` before it uses the run.
         """
         run = guard.current()
         if run is not None:
@@ -62,7 +69,12 @@ class Conversation:
                     _borrowed.add(run)
                     _suspended.discard(run)
                     return Conversation(run, owned=False)
-        return Conversation((yield partial(guard.astart if asynchronous else guard.start, session=session)), owned=True)
+        start = guard.run if deferred else guard.astart if asynchronous else guard.start
+        return Conversation((yield partial(start, session=session)), owned=True)
+
+    async def started(self) -> None:
+        if isinstance(self.run, DeferredRun):
+            await self.run.start_or_halt()
 
     def end(self, answer: Any = None, error: BaseException | None = None, *, asynchronous: bool) -> Work[None]:
         run = self.run
@@ -132,7 +144,7 @@ class Conversation:
 
     @property
     def replaying(self) -> bool:
-        return self._state.attached.replaying
+        return not isinstance(self.run, DeferredRun) and self._state.attached.replaying  # a replay asks no server
 
     @contextmanager
     def shield(self) -> Iterator[None]:

@@ -44,6 +44,7 @@ class ToolGate:
     async def admit(self, context: Any) -> str | None:
         """Why the call may not run, or what it gave before."""
         conversation, call_id, tool = self.conversation, context.tool_call_id, context.tool_name
+        await conversation.started()
         run = conversation.run
         # A call that a person approved resumes with no model reply before it.
         if conversation.begun and all(call.id != call_id for call in run.pending):
@@ -102,6 +103,7 @@ def install() -> None:
     async def get_all_tools(self: Any, run_context: Any) -> list[agents.Tool]:
         tools = await listing(self, run_context)
         if (gate := GATE.get()) is not None:
+            await gate.conversation.started()
             gate.offer(tools)
             with gate.conversation.shield():
                 gate.conversation.cannot_gate(_handoff_names(self), _NO_GUARDRAILS)

@@ -73,7 +73,7 @@ class GuardedRunner:
     def run_streamed(self, starting_agent: agents.Agent[Any], input: Any, **options: Any) -> agents.RunResultStreaming:
         """The final answer is checked but not repaired, as the user has already seen it."""
         try:
-            joined = Conversation.join(self._guard, _config(options).group_id, asynchronous=False)
+            joined = Conversation.join(self._guard, _config(options).group_id, asynchronous=False, deferred=True)
             invocation = _Invocation(self._guard, callbacks.run(joined), input, options)
         except Halted as stop:
             return agents.Runner.run_streamed(_refusing(starting_agent, stop), input, **_without_model(options))
@@ -111,8 +111,6 @@ class _Invocation(agents.RunHooks[Any]):
             setattr(self, name, getattr(self._hooks, name))
         with conversation.shield():
             _ask_for_usage(config.model)
-            if options.get("previous_response_id") or options.get("conversation_id"):
-                conversation.kept_elsewhere()
             # A state that was stored may hold tools that no guarded run has listed yet.
             for asked in getattr(getattr(input, "_last_processed_response", None), "functions", ()):
                 put_gate(asked.function_tool)
@@ -196,6 +194,7 @@ class _Invocation(agents.RunHooks[Any]):
 
     async def end(self, result: _Result | None, error: BaseException | None = None) -> None:
         conversation, reply = self.conversation, self.conversation.reply
+        await conversation.started()
         await self._gate.end_inner()
         if error is None and result is not None and result.interruptions:
             await arun(conversation.suspend())
@@ -218,6 +217,7 @@ class _Invocation(agents.RunHooks[Any]):
             filtered = self._input_filter(data)
             request = await filtered if inspect.isawaitable(filtered) else filtered
         conversation = self.conversation
+        await conversation.started()
         if self._gate.inside_a_tool(request.input):  # an agent used as a tool inherits this filter, but not the hooks
             if (stop := conversation.run.halted) is not None:
                 raise stop.again()
@@ -225,6 +225,8 @@ class _Invocation(agents.RunHooks[Any]):
         await self._gate.end_inner()
         with conversation.shield():
             _ask_for_usage(data.agent.model)
+            if self.options.get("previous_response_id") or self.options.get("conversation_id"):
+                conversation.kept_elsewhere()
         system = [Prompt("system", request.instructions)] if request.instructions else []
         history = request.input if self._waiting is None else []  # a repair brings nothing new
         await arun(conversation.catch_up(lambda: [*system, *read_messages(history)], asynchronous=True))

@@ -6,17 +6,22 @@ from msgspec import Struct, structs
 
 from offrail.footprint.claims import reply
 from offrail.footprint.text import Text, digest
+from offrail.footprint.traits import spoken, traits
 from offrail.guard.approval import ask
 from offrail.guard.callbacks import Work
 from offrail.guard.recovery import Recovery
 from offrail.guard.state.budget import UNLIMITED
+from offrail.guard.state.calls import OpenCall
 from offrail.guard.state.run_state import RunState
+from offrail.model.config.guard import Remedy
 from offrail.model.events import Generation, Retracted, RunEnded
 from offrail.model.findings import Finding, Severity
 from offrail.rules import guard as checks
 
 if TYPE_CHECKING:
     from offrail.guard.answers.contract import Contract, Failure
+
+_DENY = (Remedy.ROLLBACK, Remedy.DENY)
 
 
 class Review(Struct, frozen=True):
@@ -91,6 +96,17 @@ class Answers:
         self.flawed = bool(state.enforcement.flaws or state.enforcement.hold)
         return self._judged
 
+    def judge_call(self, call: OpenCall) -> None:
+        """Hold what an answer tool is about to send to the contract. The failures deny the call."""
+        state, contract = self._state, self._contract
+        seen = state.view.lane.open.get(call.request.id)
+        if contract is None or seen is None or traits(state.context.plan, seen.tool).kind != "answer":
+            return
+        if (text := contract.answer_in(call.request.arguments, spoken(state.context.plan, seen))) is not None:
+            found = self._report(contract.judge(text, None, state.view, state.fault)[0])
+            call.objections += [flaw for remedy, flaw in state.enforcement.flaws if flaw in found and remedy in _DENY]
+            state.enforcement.keep_flaws(lambda flaw: flaw not in call.objections)
+
     def review(self, answer: Any) -> Work[Review]:
         state = self._state
         with state.tree.lock:
@@ -131,13 +147,14 @@ class Answers:
         )
         return tuple(finding for finding in found if finding is not None)
 
-    def _report(self, failures: "tuple[Failure, ...]") -> None:
-        state = self._state
+    def _report(self, failures: "tuple[Failure, ...]") -> list[Finding | None]:
+        state, found = self._state, []
         for failure in failures:
             key = f"{digest(f'{state.monitor.totals.steps} {failure.where} {failure.message}'):x}"  # it is recorded
             evidence = {"where": state.view.quote(failure.where)}
             message = state.view.quote(f"{failure.where}: {failure.message}", 400)
-            state.report(checks.OUTPUT[failure.layer], message, key=key, evidence=evidence)
+            found.append(state.report(checks.OUTPUT[failure.layer], message, key=key, evidence=evidence))
+        return found
 
     def _check_writes(self, text: str) -> None:
         state = self._state

@@ -1,6 +1,7 @@
 """Output contracts: the layers that a final answer has to pass."""
 
 import inspect
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -10,7 +11,7 @@ from msgspec import Struct
 
 from offrail.footprint.run import RunView
 from offrail.guard.answers import facts, safety
-from offrail.guard.serializer import objection
+from offrail.guard.serializer import objection, parse
 from offrail.guard.structure import ERRORS_LISTED, BadSyntax, Problem, Structure, leaves, load
 from offrail.model.errors import ConfigError
 
@@ -80,6 +81,18 @@ class Contract:
     def check(self, answer: str, finish_reason: str | None = None) -> tuple[Failure, ...]:
         """Check an answer outside any run, which leaves out grounding. An error in one of your tests is raised."""
         return self.judge(answer, finish_reason, None, _reraise)[0]
+
+    def answer_in(self, arguments: str | None, said: str | None) -> str | None:
+        """The answer in a call of an answer tool, given the text that it ``said``. None if it sends nothing.
+
+        A record may be the arguments themselves, one of them, or JSON in that text: whichever fits the schema best.
+        """
+        given = parse(arguments)
+        if self._shape is None or not given or not isinstance(given, dict):
+            return said
+        records = [json.dumps(value) for value in given.values() if isinstance(value, dict | list)]
+        failures = {text: self._parse(text, None)[0] for text in (*records, said, arguments) if text}
+        return min(failures, key=lambda text: ([f.layer for f in failures[text]] == ["syntax"], len(failures[text])))
 
     def check_turn(self, text: str, fault: Fault) -> tuple[Failure, ...]:
         return _layer("invariant", partial(_tested, self._invariants, text, fault), fault)

@@ -13,6 +13,7 @@ A step objects by reporting a finding on the call. Steps 4 to 6 yield the user's
 since those may block.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
@@ -60,10 +61,11 @@ ALLOWED = Admission(True)
 class Gate:
     """One for each run."""
 
-    __slots__ = ("_recovery", "_state", "_streak", "_unnamed", "results", "writes")
+    __slots__ = ("_judge", "_recovery", "_state", "_streak", "_unnamed", "results", "writes")
 
-    def __init__(self, state: RunState, recovery: Recovery) -> None:
+    def __init__(self, state: RunState, recovery: Recovery, judge: Callable[[OpenCall], None] | None) -> None:
         self._state = state
+        self._judge = judge  # holds an answer that a call sends to the output contract, if there is one
         self._recovery = recovery
         self._unnamed = 0
         self._streak = inspection.Streak()
@@ -158,6 +160,8 @@ class Gate:
             self._streak.check(state, call, policy)
             # What was found only once the last call had run denies its repeat.
             call.objections += [finding for remedy, finding in enforcement.flaws if remedy is Remedy.DENY]
+        if self._judge is not None:
+            self._judge(call)
         if enforcement.flaws:
             call.objections += inspection.flaws_of_answer(state, call)
         if call.objections:
