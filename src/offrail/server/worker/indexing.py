@@ -12,7 +12,8 @@ from offrail.store.runs.problems import RunOccurrences, save_occurrences
 
 def save_index(connection: Connection, changes: Sequence[RunChange]) -> None:
     """The runs' rows and findings are saved."""
-    words, failed, alarmed = {}, {}, []
+    words: dict[str, set[str]] = {}
+    failed, alarmed = {}, []
     for change in changes:
         row, tracker = change.row, change.tracker
         if tracker is None or tracker.monitor is None:
@@ -25,4 +26,4 @@ def save_index(connection: Connection, changes: Sequence[RunChange]) -> None:
             alarmed.append(row.id)
     save_occurrences(connection, failed, alarms=False)
     findings.restate_alarms(connection, alarmed, words)
-    search.add_words(connection, words)
+    search.add_words(connection, {change.row.id: set() for change in changes} | words)

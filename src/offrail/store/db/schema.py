@@ -140,7 +140,9 @@ run_words = Table(
     Column("number", Serial, primary_key=True),
     _required("run_id", Name),
     _required("words", Text),
+    _required("started_at", Double),  # the run's, so that matches are put in order without reading `runs`
     Index("run_words_by_run", "run_id", unique=True),
+    Index("run_words_by_time", "started_at", "run_id"),
 )
 
 # Whoever changes an agent's instances or incidents first locks its row here.

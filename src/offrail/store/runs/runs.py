@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct, structs
-from sqlalchemy import ColumnElement, Connection, Row, Select, and_, or_, select, true, union_all
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, or_, select, true
 
 from offrail.model.findings import Finding, Verdict
 from offrail.store.db.database import NotFound
 from offrail.store.db.pages import PAGE_ITEMS, Page, as_records, page_rows
 from offrail.store.db.schema import findings, occurrences, runs
 from offrail.store.runs.directives import HaltState, halt_state, halts
-from offrail.store.runs.search import ids_holding, query_words, runs_holding
+from offrail.store.runs.search import BY_START, holding, query_words
 
 # "ended" is a run whose source said that it was over, but not how.
 RunOutcome = Literal["open", "ended", "completed", "failed", "halted", "abandoned"]
@@ -84,19 +84,20 @@ def list_runs(
         query = query.where(findings.c.rule == wanted.rule, findings.c.first)
         if wanted.agent is not None:
             query = query.where(findings.c.run_agent == wanted.agent)
-    few = False  # then the runs are fetched by id and sorted, and no index of all runs must tempt the planner
+    if wanted.problem is not None:
+        query = query.where(runs.c.id.in_(select(occurrences.c.run_id).where(occurrences.c.problem == wanted.problem)))
     if text := (wanted.search or "").strip():
         begins = and_(runs.c.id >= text, runs.c.id <= text + "\U0010ffff")
         named = select(runs.c.id).where(or_(begins, runs.c.session == text)).correlate(None)
-        holding, few = runs_holding(connection, words := query_words(text))
-        if connection.scalar(named.limit(1)) is None:
-            query = query.where(holding)
-        else:
-            query, few = query.where(runs.c.id.in_(union_all(named, ids_holding(connection, words)))), True
-    if wanted.problem is not None:
-        few = True
-        query = query.where(runs.c.id.in_(select(occurrences.c.run_id).where(occurrences.c.problem == wanted.problem)))
-    if wanted.rule is None and not few:
+        keys = query.with_only_columns(*reversed(order))
+        ways: list[tuple[Select[*tuple[Any, ...]], Sequence[ColumnElement[Any]]]]
+        ways = [(holding(connection, keys, query_words(text)), order if wanted.rule else BY_START)]
+        if connection.scalar(named.limit(1)) is not None:
+            ways.append((keys.where(runs.c.id.in_(named)), order))
+        # A page of each has a quick plan, which their union has not.
+        pages = (page_rows(connection, _narrow(way, wanted, by[0]), by, cursor, limit + 1)[0] for way, by in ways)
+        query = query.where(runs.c.id.in_({row[0] for rows in pages for row in rows}))
+    elif wanted.rule is None and wanted.problem is None:  # else no index of all runs must tempt the planner
         query = query.where(runs.c.listed == true())
     rows, following = page_rows(connection, _narrow(query, wanted, order[0]), order, cursor, limit)
     return Page(_summaries(connection, rows), following)

@@ -6,49 +6,56 @@ each database indexes them with, under names that begin with ``search_``.
 
 from collections.abc import Collection, Iterable, Mapping
 from itertools import accumulate
+from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
     Select,
+    bindparam,
     cast,
     column,
     delete,
-    exists,
     false,
-    func,
     insert,
     literal,
     select,
     table,
+    update,
 )
 from sqlalchemy.dialects.postgresql import TSQUERY
 
 from offrail.model.errors import InputError
-from offrail.store.db.pages import PAGE_ITEMS
 from offrail.store.db.schema import run_words, runs
 from offrail.store.runs.words import WORD_CHARS, words_in
 
 QUERY_WORDS = 100
 RUN_BYTES = 900_000  # of distinct words, the shortest first; PostgreSQL takes 1 MiB
 
-_FEW_RUNS = 5000
-_SORTED_RUNS = 30_000  # sorting a match costs about as much as walking past two runs
-_NEWEST_RUNS = 5000
+BY_START = (run_words.c.started_at, run_words.c.run_id)
+
+_SORTED_RUNS = 2000
 _FTS = table("search_index", column("search_index"), column("rowid"), column("words"))
 
 
 def add_words(connection: Connection, new: Mapping[str, set[str]]) -> None:
-    """By run. The caller holds the locks of the runs' rows."""
-    if not (new := {run_id: words for run_id, words in new.items() if words}):
+    """By run, also one with no new words, whose start may have moved. The caller has saved and locked the runs."""
+    if not new:
         return
-    held = select(run_words.c.run_id, run_words.c.words).where(run_words.c.run_id.in_(new))
-    stored = {run_id: set(words.split(" ")) for run_id, words in connection.execute(held)}
-    rows = [
-        {"run_id": run_id, "words": _joined(words | stored.get(run_id, set()))}
-        for run_id, words in ((run_id, _shortened(words)) for run_id, words in new.items())
-        if not words <= stored.get(run_id, set())
-    ]
+    held = select(runs.c.id, runs.c.started_at, run_words.c.started_at, run_words.c.words)
+    held = held.outerjoin_from(runs, run_words, run_words.c.run_id == runs.c.id).where(runs.c.id.in_(new))
+    rows, moved, stored = [], [], set()
+    for run_id, started_at, noted_at, text in connection.execute(held):
+        words = _shortened(new[run_id])
+        old = set(text.split(" ")) if text and words else set()
+        if text is not None:
+            stored.add(run_id)
+        if not words <= old:
+            rows.append({"run_id": run_id, "words": _joined(words | old), "started_at": started_at})
+        elif noted_at not in (None, started_at):
+            moved.append({"run": run_id, "started_at": started_at})
+    if moved:
+        connection.execute(update(run_words).where(run_words.c.run_id == bindparam("run")), moved)
     if rows:
         changed = [row["run_id"] for row in rows]
         forget_words(connection, [run_id for run_id in changed if run_id in stored])
@@ -70,31 +77,19 @@ def forget_words(connection: Connection, run_ids: Collection[str]) -> None:
     connection.execute(delete(run_words).where(theirs))
 
 
-def ids_holding(connection: Connection, words: list[str]) -> Select[str]:
-    """Of the runs that hold all the words. Words hold no quotes, so in quotes they are no syntax to either database."""
-    holding: ColumnElement[bool] = false()
-    if words and connection.dialect.name == "sqlite":
-        holding = run_words.c.number.in_(_matches(words))
-    elif words:
-        holding = column("search_lexemes").bool_op("@@")(cast(" & ".join(f"'{word}'" for word in words), TSQUERY))
-    return select(run_words.c.run_id).where(holding)
+def holding(connection: Connection, query: Select[*tuple[Any, ...]], words: list[str]) -> Select[*tuple[Any, ...]]:
+    """Narrow a query of `runs` to those that hold all the words. Order it `BY_START`, and only a page of runs is read.
 
-
-def runs_holding(connection: Connection, words: list[str]) -> tuple[ColumnElement[bool], bool]:
-    """The same as a condition on `runs`, and whether to fetch and sort them rather than walk all runs in order.
-
-    PostgreSQL decides that by its own statistics. A walk is quick only if it soon meets a page of matches.
+    Words hold no quotes, so in quotes they are no syntax to either database.
     """
-    among = runs.c.id.in_(ids_holding(connection, words))
-    if not words or connection.dialect.name != "sqlite":
-        return among, False
-    newest = _FTS.c.rowid > (connection.scalar(select(func.max(run_words.c.number))) or 0) - _NEWEST_RUNS
-    counted = _matches(words).with_only_columns(func.count(), func.count().filter(newest))
-    matches, recent = connection.execute(counted).one()
-    if matches <= (_FEW_RUNS if recent > PAGE_ITEMS else _SORTED_RUNS):
-        return among, True
-    # Adding 0 keeps SQLite from looking up every match again for each run.
-    return exists().where(run_words.c.run_id == runs.c.id, (run_words.c.number + 0).in_(_matches(words))), False
+    held: ColumnElement[bool] = false()
+    if words and connection.dialect.name == "sqlite":
+        # SQLite looks up every match and sorts, unless adding 0 makes it walk the index by time. It has no statistics.
+        many = connection.scalar(_matches(words).offset(_SORTED_RUNS).limit(1)) is not None
+        held = (run_words.c.number + 0 if many else run_words.c.number).in_(_matches(words))
+    elif words:
+        held = column("search_lexemes").bool_op("@@")(cast(" & ".join(f"'{word}'" for word in words), TSQUERY))
+    return query.add_columns(*BY_START).join_from(runs, run_words, run_words.c.run_id == runs.c.id).where(held)
 
 
 def query_words(query: str) -> list[str]:

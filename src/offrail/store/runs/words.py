@@ -39,6 +39,8 @@ def _texts(events: Iterable[Event]) -> Iterator[str | None]:
         calls = event.calls if isinstance(event, Generation) else [event.call] if isinstance(event, CallStarted) else ()
         for call in calls:
             yield from (call.tool, call.arguments)
+        for hosted in event.hosted if isinstance(event, Generation) else ():
+            yield from (hosted.tool, hosted.arguments, hosted.result)
 
 
 def _unescaped(text: str) -> str:
