@@ -1,7 +1,8 @@
 """How long each page takes with 1,000 stored runs and with 100,000.
 
-A fleet's five weeks of history go through the server's own code. Its runs, with their findings, records and resolved
-incidents, are then copied in the database. Two real servers are asked in turn, so that other load hits both alike.
+A fleet's five weeks of history go through the server's own code. Its runs, with their findings, records, words,
+problems and resolved incidents, are then copied in the database. Two real servers are asked in turn, so that other load
+hits both alike.
 """
 
 import shutil
@@ -21,10 +22,13 @@ SIZES = (1_000, 100_000)
 REQUESTS = 15
 # Nothing may work in the background or be deleted meanwhile.
 CONFIG = "[server.storage]\nkeep_days = 999\n[server.profiles]\nevery_hours = 0\n[quality.drift]\nenabled = false\n"
+OF_COPIED = "run_id || '-1' IN (SELECT id FROM runs)"
 COPIED = {
     "runs": ({"id": "id || '-' || n", "started_at": "started_at - n"}, "outcome != 'open' AND parent IS NULL"),
     "findings": ({"run_id": "run_id || '-' || n", "run_started_at": "run_started_at - n"}, "run_id != 'loop'"),
     "records": ({"id": "NULL", "run_id": "run_id || '-' || n", "queued": "0"}, "run_id IS NOT NULL"),
+    "run_words": ({"number": "NULL", "run_id": "run_id || '-' || n", "started_at": "started_at - n"}, OF_COPIED),
+    "occurrences": ({"run_id": "run_id || '-' || n"}, OF_COPIED),
     "incidents": ({"id": "id || '-' || n", "opened_at": "opened_at - n"}, "NOT open"),
 }
 
@@ -50,6 +54,7 @@ def grow(path, size):
         [seeded] = connection.execute(f"SELECT count(*) FROM runs WHERE {COPIED['runs'][1]}").fetchone()
         for table, (changed, where) in COPIED.items():
             copy_rows(connection, table, changed, where, size // seeded)
+        connection.execute("INSERT INTO search_index(search_index) VALUES ('rebuild')")
         connection.execute("UPDATE partitions SET position = (SELECT max(id) FROM records)")
         # A candidate for each request, as the page keeps a trial for a while.
         copy_rows(connection, "profiles", {"version": "NULL"}, "state = 'candidate'", REQUESTS + 1)

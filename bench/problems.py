@@ -45,6 +45,7 @@ SEARCHES = {
     "two words in some": f"{VOCABULARY[20]} {VOCABULARY[40]}",
     "a word in the oldest 29,000": "antique",
     "a word in the oldest 31,000": "vintage",
+    "a common word that begins ids too": "a",
     "a common word and an absent one": "refund absent",
 }
 
@@ -85,7 +86,7 @@ def seed(db):
                 times = {"started_at": at, "received_at": at, "seen_at": at, "progress": RunProgress(at, at)}
                 verdict = Verdict(name, False, 0.0, None, 2, 1, 0, 0, (), ())
                 rows.append(run_rows.RunRow(id=name, slot=0, verdict=verdict, agent="shop", listed=True, **times))
-                words[name] = {*dice.choices(VOCABULARY, cum_weights=ZIPF, k=100), f"order{number}"}
+                words[name] = {*dice.choices(VOCABULARY, cum_weights=ZIPF, k=100), f"order{number}", "a"}
                 words[name].update(SEARCHES["six words in every run"].split())
                 words[name].update(word for word, most in (("antique", 29_000), ("vintage", 31_000)) if number < most)
                 if line := error(number):

@@ -61,6 +61,8 @@ PLACES = [
         "next=password%%3D%s",
         "setx API_KEY %s",
     ),
+    *("password\t%s", "| **Password** | %s |", "htpasswd -bc users bob %s", "htpasswd -nbB bob %s > users"),
+    *("smbclient -U bob%%%s //x", "jdbc:oracle:thin:scott/%s@db:1521", "sqlplus scott/%s", "keytool -storepass %s"),
     *('get(url, auth=("bob", "%s"))', "echo %s | sudo -S ls", "echo '%s' | docker login --password-stdin"),
     *("export SMTP_PASS='%s'", "//registry/:_authToken=%s", "openssl rsa -passin pass:%s", '{"password": "%s'),
 ]
@@ -95,6 +97,7 @@ def test_a_secret_is_known_by_its_place_at_any_depth_of_json(template):
             ('{"passphrase": "%s"}', secret)
             for secret in (": a, b", "{a1b2}", "correct horse battery", 'a\\"b\\\\', "it's é")
         ),
+        ('{"mnemonic": "%s"}', "able " * 11 + "zoo"),
         ("authorization: basic %s", "dXNlcjpwYXNz"),
     ],
 )
@@ -117,6 +120,8 @@ def test_a_key_that_was_cut_short_is_masked():
         *("password: str", "api_key = settings.api_key2", "DB_PASS=${DB_PASS}", "--password PASSWORD", "mkdir -p a/b"),
         *("docker run mysql -p 3306:3306", "git@host:a/b.git", "ssh://git@host/a", '{"cookie": "chocolate chip"}'),
         *('{"prompt": "Password: ", "next": "x"}', '{"key": "ORD-2024-000123456"}', '{"eos_token": "</s>"}'),
+        *("| user | password | created_at |", "user\tpassword\temail", '{"mnemonic": "mov"}', "htpasswd -c users bob"),
+        *("| token | 128000 |", "cat token | base64 | head", "cat password | sha256sum | head"),
         *('if line == "-----BEGIN PRIVATE KEY-----":', "curl -u $USER:$PASS x", '{"boarding_pass": true}'),
     ],
 )

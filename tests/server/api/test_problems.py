@@ -8,7 +8,7 @@ from sqlalchemy import delete, update
 
 from offrail.engine.engine import Engine
 from offrail.formats.readers.chat import read_run
-from offrail.model.events import RunEnded
+from offrail.model.events import Generation, HostedCall, RunEnded
 from offrail.model.findings import Finding, Severity
 from offrail.model.wire import Found
 from offrail.server.operations.problems import index_earlier_runs
@@ -129,6 +129,24 @@ def test_search_finds_the_runs_that_hold_all_the_words(rig, monkeypatch, few):
         assert found(rig, words) == [], words
     assert found(rig, "refund", agent="other") == []
     assert rig.request("GET", "/api/v1/runs", params={"search": " ".join(map(str, range(200)))}).status_code == 400
+
+
+def test_search_pages_through_ids_and_words_by_the_start_that_the_runs_now_have(rig):
+    for name, request in (("x", "Lamp"), ("lamp-1", "Kettle"), ("y", "Lamp"), ("lamp-2", "Lamp")):
+        rig.ship(name, *ScriptedRun(request).say("Sent").events)
+        rig.advance(5)
+    with rig.service.database.write() as connection:
+        connection.execute(update(schema.runs).where(schema.runs.c.id == "y").values(started_at=1.0))
+        search.add_words(connection, {"y": set()})
+    pages = [rig.get("/runs", search="lamp", limit=1)]
+    while pages[-1]["next"]:
+        pages.append(rig.get("/runs", search="lamp", limit=1, cursor=pages[-1]["next"]))
+    assert [run["id"] for page in pages for run in page["items"]] == ["lamp-2", "lamp-1", "x", "y"]
+
+
+def test_search_sees_the_calls_that_a_provider_ran(rig):
+    rig.ship("a", Generation("Done", hosted=(HostedCall("1", "refund", '{"item": "lamp"}', "issued"),)))
+    assert found(rig, "refund lamp issued") == ["a"]
 
 
 def test_a_run_with_more_words_than_an_index_takes_is_still_found(rig):

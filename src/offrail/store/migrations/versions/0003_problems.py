@@ -38,8 +38,10 @@ def upgrade() -> None:
         sa.Column("number", SERIAL, primary_key=True),
         sa.Column("run_id", NAME, nullable=False),
         sa.Column("words", sa.Text, nullable=False),
+        sa.Column("started_at", sa.Double, nullable=False),
     )
     op.create_index("run_words_by_run", "run_words", ["run_id"], unique=True)
+    op.create_index("run_words_by_time", "run_words", ["started_at", "run_id"])
     if op.get_bind().dialect.name == "sqlite":
         op.execute(
             "CREATE VIRTUAL TABLE search_index USING "
