@@ -1,7 +1,7 @@
 """A finished span with its dialect translated away: what is stored, and what traces are assembled from."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -27,6 +27,11 @@ from offrail.model.events import (
 )
 
 VERSION = 1  # of the stored form. New fields get defaults, so that old spans keep opening.
+
+# Messages that were parsed or masked lately are kept for the trace's next span, which will repeat them.
+MESSAGES_KEPT = 2048
+MESSAGE_CHARS = 16_384  # the longest that is kept
+_LONG_HISTORY = 12  # messages
 
 Kind = Literal["model", "tool", "agent", "other"]
 
@@ -85,12 +90,19 @@ def redact_spans(spans: Iterable[Span], redactor: Redactor) -> list[Span]:
     def message(event: Message) -> Event:
         return masked_event(event, once)
 
+    def history(trace_id: str, inputs: tuple[Message, ...]) -> tuple[Event, ...]:
+        def kept(text: str) -> str:
+            return _masked(redactor, trace_id, text) if len(text) < MESSAGE_CHARS else once(text)
+
+        mask = kept if len(inputs) > _LONG_HISTORY else once
+        return tuple(masked_event(event, mask) for event in inputs)
+
     return [
         replace(
             span,
             name=masked(span.name),
             error=masked(span.error),
-            inputs=span.inputs and tuple(map(message, span.inputs)),
+            inputs=span.inputs and history(span.trace_id, span.inputs),
             reply=span.reply and message(span.reply),
             tools=tuple(map(once, span.tools)),
             call=span.call and masked_call(span.call, once),
@@ -98,6 +110,11 @@ def redact_spans(spans: Iterable[Span], redactor: Redactor) -> list[Span]:
         )
         for span in spans
     ]
+
+
+@lru_cache(MESSAGES_KEPT)
+def _masked(redactor: Redactor, _trace_id: str, text: str) -> str:
+    return redactor.tagged(text)
 
 
 def redact_event(event: Event, redactor: Redactor) -> Event:

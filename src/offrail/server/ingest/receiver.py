@@ -20,7 +20,8 @@ from offrail.server.ingest.privacy import Privacy
 from offrail.server.service.service import Service
 from offrail.store.db.columns import as_name
 from offrail.store.log.event_log import LogRecord, Receipt, slot_of
-from offrail.store.log.payloads import Imported, LogPayload, Shipped, SignOfLife, Spans, Tick, pack
+from offrail.store.log.payloads import Imported, LogPayload, Shipped, SignOfLife, Tick, pack
+from offrail.store.log.shared_messages import shared
 
 
 class Receiver:
@@ -47,7 +48,7 @@ class Receiver:
             spans = waiting.pop()
             try:
                 real = sum(not span.from_log for span in spans)
-                records.append(self._record(spans[0].trace_id, None, Spans(spans), now, len(spans), real))
+                records.append(self._record(spans[0].trace_id, None, shared(spans), now, len(spans), real))
             except InputError as error:
                 if len(spans) == 1:
                     batch.reject(f"a span is {error}")

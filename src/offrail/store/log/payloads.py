@@ -3,6 +3,7 @@
 import msgspec
 from msgspec import Struct
 
+from offrail.formats.parsing.messages import Message
 from offrail.formats.traces.span import Span
 from offrail.model.events import Event, RunInfo
 from offrail.model.wire import Heartbeat, Note, Shipment
@@ -16,6 +17,25 @@ class Spans(_Payload, frozen=True, tag="spans"):
     """Some spans of one trace."""
 
     spans: list[Span]
+
+
+class Places(Struct, array_like=True, omit_defaults=True, gc=False):
+    """Where a span's content is among the messages. A range is a start and a stop."""
+
+    tools: list[tuple[int, int]]
+    inputs: list[tuple[int, int]]
+    reply: int | None = None
+    result: int | None = None
+
+
+class SharedSpans(Spans, frozen=True, tag="shared"):
+    """Spans without their content, each with its places. Those count from the first of ``messages``, or, where these
+    come ``after`` so many of the run's earlier records, from the first of the run.
+    """
+
+    places: list[Places]
+    messages: list[Message]
+    after: int | None = None
 
 
 class Shipped(_Payload, frozen=True, tag="shipped"):
@@ -53,7 +73,7 @@ class Tick(_Payload, frozen=True, tag="tick"):
     first: bool = False  # since that receiver started
 
 
-LogPayload = Spans | Shipped | Imported | SignOfLife | Tick
+LogPayload = Spans | SharedSpans | Shipped | Imported | SignOfLife | Tick
 
 pack = msgspec.msgpack.Encoder().encode
 _decoder: msgspec.msgpack.Decoder[LogPayload] = msgspec.msgpack.Decoder(LogPayload)

@@ -1,9 +1,9 @@
 """The table of log records. It is the whole log for one server, and the archive of each run in a cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import structs
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from offrail.store.db.schema import records
 from offrail.store.log.event_log import Batch, LogRecord
@@ -29,6 +29,16 @@ def add_records(connection: Connection, added: Sequence[LogRecord], *, queued: b
     ]
     if rows:
         connection.execute(insert(records), rows)
+
+
+def keep_checked(connection: Connection, batch: Batch, contents: Mapping[int, bytes]) -> None:
+    """Keep the records of runs, some with other ``contents``, which are given by their place in the batch."""
+    if batch.rows is None:
+        kept = (structs.replace(each, content=contents.get(n, each.content)) for n, each in enumerate(batch.records))
+        add_records(connection, [record for record in kept if record.run is not None], queued=False)
+    elif contents:
+        rows = [{"row": batch.rows[place], "content": content} for place, content in contents.items()]
+        connection.execute(update(records).where(records.c.id == bindparam("row")), rows)
 
 
 def run_records(connection: Connection, run_id: str, start: int, stop: int) -> Iterator[LogRecord]:

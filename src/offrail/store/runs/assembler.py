@@ -7,7 +7,6 @@ from msgspec import Struct
 from sqlalchemy import Connection, select
 
 from offrail.formats.hook_merge import HookMerge
-from offrail.formats.traces.span import Span
 from offrail.formats.traces.trace import Trace, Update
 from offrail.model.bounded import keep_newest
 from offrail.model.events import Event, Gap, Recording, RunEnded, RunInfo
@@ -15,6 +14,7 @@ from offrail.model.wire import Note, Signal
 from offrail.store.db.schema import runs
 from offrail.store.log.payloads import Imported, LogPayload, Shipped, Spans, unpack
 from offrail.store.log.records import run_records
+from offrail.store.log.shared_messages import MessageTable
 from offrail.store.runs.runs import RunSource, unknown_run
 
 UNNAMED_AGENT = "unknown"
@@ -44,6 +44,7 @@ class AssemblyUpdate(Struct):
     restart: bool = False
     entries: Sequence[Event | Note] = ()  # of a shipped payload: those not seen before, in order
     spans: int = 0  # not seen before
+    stored_as: LogPayload | None = None  # what must take the payload's place among the run's records
 
 
 class RunAssembler:
@@ -52,6 +53,7 @@ class RunAssembler:
     def __init__(self, run_id: str, assembly: AssemblyState | None = None) -> None:
         self.assembly = assembly or AssemblyState(RunInfo(run_id))
         self.trace: Trace | None = None
+        self._messages = MessageTable()
 
     @property
     def listed(self) -> bool:
@@ -66,23 +68,26 @@ class RunAssembler:
     def service(self) -> str:
         return self.assembly.service or UNNAMED_AGENT
 
-    def add(self, payload: LogPayload) -> AssemblyUpdate:
+    def add(self, payload: LogPayload | list[Spans]) -> AssemblyUpdate:
+        """A list is of records that were checked before."""
         if isinstance(payload, Shipped):
             return self._shipped(payload)
         if isinstance(payload, Imported):
             return self._imported(payload)
-        if not isinstance(payload, Spans):
-            return AssemblyUpdate()
-        if self.assembly.source not in (None, "otlp"):
+        if self.assembly.source not in (None, "otlp") and isinstance(payload, Spans):
             return AssemblyUpdate(spans=sum(not span.from_log for span in payload.spans))
+        if self.assembly.source not in (None, "otlp") or not isinstance(payload, Spans | list):
+            return AssemblyUpdate()
+        if isinstance(payload, list):
+            spans, linked = [span for stored in payload for span in self._messages.read(stored)], None
+        else:
+            spans, linked = self._messages.link(payload)
         if self.trace is None:
             self.trace, self.assembly.source = Trace(self.assembly.info.id), "otlp"
-        self.assembly.service = self.assembly.service or next(
-            (s.service for s in payload.spans if s.kind != "other"), None
-        )
+        self.assembly.service = self.assembly.service or next((s.service for s in spans if s.kind != "other"), None)
         before = len(self.trace)
-        update = self._follow(self.trace, self.trace.add(payload.spans))
-        update.spans = len(self.trace) - before
+        update = self._follow(self.trace, self.trace.add(spans))
+        update.spans, update.stored_as = len(self.trace) - before, linked
         return update
 
     def settle(self) -> AssemblyUpdate:
@@ -159,21 +164,21 @@ class RunAssembler:
         return unseen
 
 
-def stored_payloads(connection: Connection, run_id: str, start: int, stop: int) -> Iterator[LogPayload]:
-    """A stretch of a run's payloads, with all its spans in one, as a trace is then assembled only once."""
-    spans: list[Span] = []
+def stored_payloads(connection: Connection, run_id: str, start: int, stop: int) -> Iterator[LogPayload | list[Spans]]:
+    """A stretch of a run's payloads, with those of spans in one list, as a trace is then assembled only once."""
+    spans: list[Spans] = []
     for record in run_records(connection, run_id, start, stop):
         payload = unpack(record.content)
         if isinstance(payload, Spans):
-            spans += payload.spans
+            spans.append(payload)
             continue
         # What comes first decides whether the run is a trace, so spans may not be put off past anything but signals.
         if spans and not (isinstance(payload, Shipped) and _only_signals(entry for _, entry in payload.entries)):
-            yield Spans(spans)
+            yield spans
             spans = []
         yield payload
     if spans:
-        yield Spans(spans)
+        yield spans
 
 
 def _only_signals(entries: Iterable[Event | Note]) -> bool:

@@ -1,15 +1,21 @@
 """Shapes of attribute that several dialects share."""
 
+from functools import lru_cache
+from itertools import chain
 from typing import Any
+
+import msgspec
 
 from offrail.formats.parsing.content import HIDDEN, text_of
 from offrail.formats.parsing.messages import Message, read_message, read_messages, read_reply
-from offrail.formats.parsing.values import MISSHAPEN, embedded, first, label, spell
-from offrail.formats.traces.span import Span
+from offrail.formats.parsing.values import MISSHAPEN, embedded, first, label, parse, spell
+from offrail.formats.traces.span import MESSAGE_CHARS, MESSAGES_KEPT, Span
 from offrail.model.events import Generation, Prompt, Status, ToolCall, ToolResult
 
 Attributes = dict[str, Any]
 _REPLY_KEYS = ("role", "choices", "candidates", "generations", "usage", "usage_metadata")  # no answer has these
+_LONG_CHARS = 16_384
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 def numbered(attributes: Attributes, prefix: str) -> list[Attributes]:
@@ -45,6 +51,26 @@ def conversation(value: Any) -> tuple[Message, ...] | None:
     except MISSHAPEN:
         return None
     return (Prompt("system", text_of(system)), *messages) if system else tuple(messages)
+
+
+def history(span: Span, value: Any) -> tuple[Message, ...] | None:
+    """Like `conversation`, but what an earlier span of the trace held is not parsed again."""
+    try:
+        items = _split(value) if type(value) is str and len(value) > _LONG_CHARS else ()
+        parsed = [(_kept if len(item) < MESSAGE_CHARS else _parsed)(span.trace_id, bytes(item)) for item in items]
+    except (*MISSHAPEN, msgspec.DecodeError):
+        parsed = []
+    return tuple(chain.from_iterable(parsed)) if parsed else conversation(value)
+
+
+def _parsed(_trace_id: str, item: bytes) -> list[Message]:
+    message = parse(item)
+    if "type" in message:
+        raise ValueError("an item may continue the one before it")
+    return read_message(message)
+
+
+_kept = lru_cache(MESSAGES_KEPT)(_parsed)
 
 
 def reply(value: Any) -> Generation | None:

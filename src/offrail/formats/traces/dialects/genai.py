@@ -6,7 +6,7 @@ from offrail.formats.parsing.content import json_of, text_of
 from offrail.formats.parsing.messages import finish_reason
 from offrail.formats.parsing.usage import tokens
 from offrail.formats.parsing.values import embedded, first, label, mapping
-from offrail.formats.traces.dialects.attributes import Attributes, conversation, definitions, reply, set_call
+from offrail.formats.traces.dialects.attributes import Attributes, definitions, history, reply, set_call
 from offrail.formats.traces.span import Kind, Span
 from offrail.model.events import Prompt, ToolCall, Usage
 
@@ -81,7 +81,7 @@ def fill(span: Span, attributes: Attributes) -> None:
             first(attributes, "openai.response.system_fingerprint", "gen_ai.openai.response.system_fingerprint")
         )
         span.tools = definitions(get("gen_ai.tool.definitions"))
-        span.inputs = conversation(first(attributes, "gen_ai.input.messages", "gen_ai.prompt"))
+        span.inputs = history(span, first(attributes, "gen_ai.input.messages", "gen_ai.prompt"))
         span.reply = reply(first(attributes, "gen_ai.output.messages", "gen_ai.completion"))
         if span.inputs is not None and (system := get("gen_ai.system_instructions")):
             span.inputs = (Prompt("system", text_of(embedded(system))), *span.inputs)

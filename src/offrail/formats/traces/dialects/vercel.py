@@ -5,7 +5,7 @@ from offrail.formats.parsing.messages import finish_reason
 from offrail.formats.parsing.usage import tokens
 from offrail.formats.parsing.values import embedded, first, label, parse
 from offrail.formats.traces.dialects import genai
-from offrail.formats.traces.dialects.attributes import Attributes, conversation, definitions, reply, set_call
+from offrail.formats.traces.dialects.attributes import Attributes, definitions, history, reply, set_call
 from offrail.formats.traces.span import Kind, Span
 
 _SESSION = tuple(
@@ -51,7 +51,7 @@ def fill(span: Span, attributes: Attributes) -> None:
         span.model = span.model or label(first(attributes, "ai.response.model", "ai.model.id"))
         span.finish_reason = span.finish_reason or finish_reason(get("ai.response.finishReason"))
         span.tools = definitions(get("ai.prompt.tools"))
-        span.inputs = conversation(get("ai.prompt.messages"))
+        span.inputs = history(span, get("ai.prompt.messages"))
         text = first(attributes, "ai.response.text", "ai.response.object", "ai.result.text")
         calls = embedded(first(attributes, "ai.response.toolCalls", "ai.result.toolCalls"))
         if text is not None or calls:
