@@ -52,7 +52,7 @@ def test_a_restart_replays_only_what_follows_the_snapshot(make_rig, monkeypatch)
     rig.restart()
     replayed = []
     real = tracker.stored_payloads
-    monkeypatch.setattr(tracker, "stored_parcels", lambda *given: replayed.append(given[2:]) or real(*given))
+    monkeypatch.setattr(tracker, "stored_payloads", lambda *given: replayed.append(given[2:]) or real(*given))
     rig.ship("run", *events[6:])
     assert replayed == [(4, 6)]
     assert rig.get("/runs/run") == plain(story.verdict())
@@ -103,9 +103,9 @@ def test_a_worker_that_wakes_up_late_commits_nothing(rig, monkeypatch):
 def test_a_record_that_trips_a_fault_is_set_aside_and_reported(rig, monkeypatch):
     real = checking.Checking._add
 
-    def faulty(self, record, payload):
+    def faulty(self, record, *rest):
         assert record.run != trace_id(2)
-        real(self, record, payload)
+        real(self, record, *rest)
 
     monkeypatch.setattr(checking.Checking, "_add", faulty)
     rig.traces(healthy(1) + healthy(2) + healthy(3))
@@ -120,7 +120,7 @@ def test_a_timer_that_trips_a_fault_stops_no_other_and_is_tried_again(rig, monke
     real = getattr(kind, method)
 
     def faulty(self, *given):
-        assert getattr(self, "plot", self).instance != "bad"
+        assert getattr(self, "assembly", self).instance != "bad"
         return real(self, *given)
 
     for name in ("bad", "good"):

@@ -4,9 +4,11 @@ import asyncio
 from contextlib import closing
 
 import pytest
+from sqlalchemy import select
 
 from offrail.model.config.server import ClusterSettings
 from offrail.store.db.database import StoreUnavailable
+from offrail.store.db.schema import records
 from offrail.store.log.database_log import DatabaseLog
 from offrail.store.log.event_log import LogRecord
 from offrail.store.log.jetstream_log import JetStreamLog
@@ -91,3 +93,18 @@ def test_a_run_goes_on_from_postgresql_alone_to_nats_and_back(tmp_path, postgres
             stored = server.drained()["spans_stored"]
             verdict = server.get(f"/api/v1/runs/{spans.trace_id(1)}")
     assert (stored, verdict["steps"], verdict["outcome"]) == (len(whole), 7, "completed")
+
+
+def test_messages_are_stored_once_through_either_log_and_kill_9(tmp_path, postgres, nats):
+    db, run_id = postgres.new_database(), spans.trace_id(1)
+    whole = spans.trace(run_id, [("read", {"page": page}, f"page {page} " + "word " * 600) for page in range(6)])
+    for arguments, part in [((), whole[:6]), (("--log", nats.urls), whole[6:])]:
+        with Served(tmp_path, *arguments, db=db) as server:
+            for span in part:
+                assert server.traces(spans.request([span]), spans.JSON).status_code == 200
+            server.kill()
+            server.start().drained()
+            download = server.client.get("/download", params={"run": run_id}).text
+    assert [download.count(f"page {page} word") for page in range(6)] == [1] * 6
+    with closing(open_database(db)) as database, database.read() as connection:
+        assert b"".join(connection.scalars(select(records.c.content))).count(b"page 0 word") == 1

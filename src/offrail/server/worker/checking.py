@@ -23,12 +23,14 @@ from offrail.store.fleet.deadlines import Timer
 from offrail.store.fleet.profiles import active_versions
 from offrail.store.log.event_log import Batch, LogRecord
 from offrail.store.log.partitions import Partition
-from offrail.store.log.payloads import Imported, LogPayload, Shipped, Spans, Tick, unpack
+from offrail.store.log.payloads import Imported, LogPayload, Shipped, Spans, Tick, pack, unpack
+from offrail.store.log.shared_messages import repeats
 from offrail.store.runs.assembler import AssemblyUpdate, read_recording
 from offrail.store.runs.run_rows import RunRow, due_runs, read_rows, surplus_runs
 
 TIMED_RUNS = 200  # in one batch; the rest wait for the next tick
 _COUNT_OPEN_EVERY_S = 2
+_POINTER_BYTES = 8  # what a repeated message still costs in memory
 _OUTGROWN = NotChecked("*", "the trace outgrew `server.limits.trace_mb`, and its later spans were not checked")
 
 
@@ -80,10 +82,11 @@ class Checking:
         self.arrivals: list[Arrival] = []
         self.changes: dict[str, RunChange] = {}
         self.snapshots: dict[str, bytes] = {}
+        self.contents: dict[int, bytes] = {}  # of the records that are stored in another form, by place in the batch
         self._open(*{record.run for record in batch.records if record.run is not None})
-        for record, payload in payloads:
+        for place, (record, payload) in enumerate(payloads):
             if record.run is not None:
-                self._add(record, payload)
+                self._add(record, payload, place)
             elif not isinstance(payload, Tick):
                 self.arrivals.append(Arrival(record.at, payload))
         if self.ticked:
@@ -116,7 +119,7 @@ class Checking:
             change.faulty_before = len(tracker.monitor.faults) if tracker.monitor else 0
         return change.tracker
 
-    def _add(self, record: LogRecord, payload: LogPayload) -> None:
+    def _add(self, record: LogRecord, payload: LogPayload, place: int) -> None:
         run_id = str(record.run)
         if run_id not in self.changes:
             row = _new_row(run_id, record)
@@ -135,7 +138,10 @@ class Checking:
         tracker = self._track(change)
         update = tracker.assembler.add(payload)
         progress.records = tracker.records = progress.records + 1
-        progress.bytes = tracker.bytes = progress.bytes + len(record.content)
+        if update.stored_as is not None:
+            self.contents[place] = pack(update.stored_as)
+        size = len(self.contents.get(place, record.content)) + _POINTER_BYTES * repeats(payload)
+        progress.bytes = tracker.bytes = progress.bytes + size
         row.spans += update.spans
         if isinstance(payload, Shipped) and payload.halts is not None:
             progress.halts = payload.halts

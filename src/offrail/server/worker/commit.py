@@ -21,7 +21,7 @@ from offrail.store.fleet.deadlines import Timer
 from offrail.store.fleet.incidents import MONITOR_AGENT
 from offrail.store.log.event_log import Batch
 from offrail.store.log.payloads import Spans
-from offrail.store.log.records import add_records
+from offrail.store.log.records import keep_checked
 from offrail.store.quality import summaries
 from offrail.store.runs import directives, findings, holds, run_rows
 from offrail.store.runs.run_rows import RunRow
@@ -33,8 +33,7 @@ _MOST_TOKENS = 2**40  # of one run, so that an absurd count cannot overflow a da
 
 def commit(connection: Connection, service: Service, batch: Batch, checking: Checking) -> None:
     """The caller has moved the position in this transaction."""
-    if batch.rows is None:
-        add_records(connection, [record for record in batch.records if record.run is not None], queued=False)
+    keep_checked(connection, batch, checking.contents)
     run_rows.save_snapshots(connection, checking.snapshots)
     now = max(record.at for record in batch.records)
     run_time = checking.partition.checked_to or now
