@@ -104,9 +104,18 @@ def found_nothing(plan: Plan, call: Call) -> bool:
 
 def failed(plan: Plan, call: Call) -> bool:
     """Whether something that the agent tried went wrong."""
+    if call.status is not Status.ERROR and traits(plan, call.tool).kind != "shell":
+        return False
+    found: bool | None = call.__dict__.get("went_wrong")
+    if found is None and call.status is not None:
+        found = call.__dict__["went_wrong"] = _failed(plan, call)
+    return bool(found)
+
+
+def _failed(plan: Plan, call: Call) -> bool:
     if call.status is Status.ERROR:
         return not (called_off(plan, call) or found_nothing(plan, call) or _only_quotes(plan, call))
-    if call.status is not Status.OK or call.result is None or traits(plan, call.tool).kind != "shell":
+    if call.status is not Status.OK or call.result is None:
         return False
     if not mentions(call, _HIDES) or not may_tell_of_failure(call.result.lower):
         return False
