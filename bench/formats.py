@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from offrail.footprint.redaction import Redactor
+from offrail.footprint.secrets.redaction import Redactor
 from offrail.formats.files import BadInput, read_paths
 from offrail.formats.traces.otlp import decode
 from offrail.formats.traces.trace import Trace

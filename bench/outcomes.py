@@ -19,7 +19,7 @@ from bench import OFFRAIL, SHARED
 from offrail.engine.backtest import Backtest, Rate, backtest
 from offrail.engine.config import Config
 from offrail.engine.engine import Engine
-from offrail.engine.fitting import fit
+from offrail.engine.fitting.fit import fit
 from offrail.formats.files import read_paths
 from offrail.formats.labels import read_labels
 from offrail.model.events import Generation, Prompt, Recording

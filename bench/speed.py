@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from bench import OFFRAIL, SHARED
 from bench.learned import RUNS, runs
 from offrail.engine.engine import Engine
-from offrail.engine.fitting import fit
+from offrail.engine.fitting.fit import fit
 from offrail.formats.labels import read_labels
 from offrail.learned import LEARNED
 from offrail.model.events import Generation, Recording

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from offrail.footprint.figures import figures, identifiers, mentions, numbers
-from offrail.footprint.numerals import folded
+from offrail.footprint.numbers.figures import figures, identifiers, mentions, numbers
+from offrail.footprint.numbers.numerals import folded
 
 
 @pytest.mark.parametrize(

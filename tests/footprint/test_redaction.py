@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from offrail.footprint.redaction import Redactor
 from offrail.footprint.secrets import secrets_in
+from offrail.footprint.secrets.redaction import Redactor
 from offrail.formats.traces.span import redact_event
 from offrail.model.config.settings import Redaction
 from offrail.model.errors import ConfigError

@@ -7,7 +7,7 @@ from threading import Thread
 
 import offrail
 from offrail.engine.engine import Engine
-from offrail.footprint.redaction import Redactor
+from offrail.footprint.secrets.redaction import Redactor
 from offrail.formats.readers.chat import read_run
 from offrail.guard.replay import recorder
 from offrail.testing import replay

@@ -4,7 +4,7 @@ import pytest
 
 from offrail.engine.config import Config
 from offrail.engine.engine import Engine
-from offrail.engine.fitting import fit
+from offrail.engine.fitting.fit import fit
 from offrail.learned.difference import difference
 from offrail.learned.export import export_toml
 from offrail.learned.listing import listing

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from offrail.engine.config import Config
 from offrail.engine.engine import Engine
-from offrail.engine.fitting import fit
+from offrail.engine.fitting.fit import fit
 from offrail.learned.export import export_toml
 from offrail.learned.profile import Profile
 from tests.learned.trips import healthy, trip, trips_profile

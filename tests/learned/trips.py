@@ -3,7 +3,7 @@
 from functools import cache
 from random import Random
 
-from offrail.engine.fitting import fit
+from offrail.engine.fitting.fit import fit
 from offrail.model.events import Status, Usage
 from tests.script import ScriptedRun
 

@@ -14,7 +14,7 @@ import typer
 
 from offrail.cli.options import ConfigOption, InputFormatOption, InputRuns, PathsArgument, load_config
 from offrail.cli.terminal import counted, printable
-from offrail.footprint.redaction import Redactor
+from offrail.footprint.secrets.redaction import Redactor
 from offrail.formats.readers.chat import write_run
 from offrail.formats.traces.span import redact_event
 from offrail.model.errors import InputError

@@ -8,8 +8,8 @@ import typer
 
 from offrail.cli.options import ConfigOption, InputFormatOption, InputRuns, PathsArgument, load_config
 from offrail.cli.terminal import complain, counted, printable
-from offrail.engine.fitting import DEFAULT_FALSE_ALARMS, Fitted, TooFewRuns, fit
-from offrail.engine.fitting_history import LeftOut
+from offrail.engine.fitting.fit import DEFAULT_FALSE_ALARMS, Fitted, TooFewRuns, fit
+from offrail.engine.fitting.history import LeftOut
 from offrail.formats.labels import read_labels
 from offrail.learned.corrections import Correction
 from offrail.learned.listing import describe_outcome

@@ -12,8 +12,8 @@ from offrail.cli.options import InputFormatOption, InputRuns, LocalOption, Optio
 from offrail.cli.reporter import ServerOption
 from offrail.cli.terminal import complain, counted, one_line, printable
 from offrail.client.link import Link, Response
-from offrail.footprint.masking import masked_event
-from offrail.footprint.redaction import Redactor
+from offrail.footprint.secrets.masking import masked_event
+from offrail.footprint.secrets.redaction import Redactor
 from offrail.model.errors import OffrailError
 from offrail.model.events import Recording
 from offrail.model.imports import RUNS_PER_IMPORT, ImportReply, ImportResult, RecordedRun

@@ -15,8 +15,8 @@ import msgspec
 
 from offrail.client.backlog import SendQueue
 from offrail.client.link import Link, Response
-from offrail.footprint.masking import masked_record
-from offrail.footprint.redaction import Redactor
+from offrail.footprint.secrets.masking import masked_record
+from offrail.footprint.secrets.redaction import Redactor
 from offrail.model.bounded import keep_newest
 from offrail.model.config.settings import Redaction
 from offrail.model.errors import ConfigError

@@ -9,8 +9,8 @@ from offrail.engine.ruleset import RuleSet
 from offrail.engine.score import WriteSignal
 from offrail.engine.snapshot import decode_snapshot
 from offrail.footprint.plan import Plan
-from offrail.footprint.redaction import Redactor
 from offrail.footprint.rule import Rule
+from offrail.footprint.secrets.redaction import Redactor
 from offrail.learned import LEARNED
 from offrail.learned.profile import Profile
 from offrail.model.errors import ConfigError

@@ -3,7 +3,7 @@
 import re
 
 from offrail.footprint.claims import language_of
-from offrail.footprint.numerals import legible
+from offrail.footprint.numbers.numerals import legible
 from offrail.footprint.run import RunView
 from offrail.footprint.text import Text
 from offrail.footprint.traits import traits

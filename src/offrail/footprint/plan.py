@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec import structs
 
-from offrail.footprint.redaction import Redactor
+from offrail.footprint.secrets.redaction import Redactor
 from offrail.language.registry import LANGUAGES
 from offrail.model.config.settings import Settings, ToolSettings, Tuning
 from offrail.model.findings import Check

@@ -1,4 +1,4 @@
-from offrail.footprint.redaction import Redactor
+from offrail.footprint.secrets.redaction import Redactor
 from offrail.formats.traces.span import redact_event
 from offrail.model.config.settings import Redaction
 from offrail.model.events import Tools, ToolSpec

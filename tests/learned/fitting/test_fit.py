@@ -7,10 +7,10 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
-from offrail.engine import fitting
 from offrail.engine.config import Config
 from offrail.engine.engine import Engine
-from offrail.engine.fitting import TooFewRuns, fit
+from offrail.engine.fitting import fit as fitting
+from offrail.engine.fitting.fit import TooFewRuns, fit
 from offrail.formats.readers.chat import write_run
 from offrail.learned.difference import difference
 from offrail.learned.profile import Profile

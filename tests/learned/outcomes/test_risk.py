@@ -3,10 +3,10 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
-from offrail.engine import fitting
 from offrail.engine.config import Config
 from offrail.engine.engine import Engine
-from offrail.engine.fitting import fit
+from offrail.engine.fitting import fit as fitting
+from offrail.engine.fitting.fit import fit
 from offrail.learned.outcomes.model import NoModel
 from offrail.learned.profile import Profile
 from offrail.model.errors import InputError

@@ -5,7 +5,7 @@ import pytest
 
 import offrail
 from offrail.engine.config import Config
-from offrail.engine.fitting import fit
+from offrail.engine.fitting.fit import fit
 from offrail.model.errors import ConfigError
 from offrail.model.events import Data, Gap, Status
 from offrail.model.labels import Label

@@ -7,8 +7,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from offrail.footprint.masking import masked_call, masked_event
-from offrail.footprint.redaction import Redactor
+from offrail.footprint.secrets.masking import masked_call, masked_event
+from offrail.footprint.secrets.redaction import Redactor
 from offrail.footprint.status import read_status
 from offrail.footprint.text import Text
 from offrail.formats.parsing.messages import Message

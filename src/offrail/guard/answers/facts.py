@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from offrail.footprint.figures import figures, identifiers, mentions, numbers
 from offrail.footprint.memory import Memory
+from offrail.footprint.numbers.figures import figures, identifiers, mentions, numbers
 from offrail.footprint.run import RunView
 from offrail.guard.structure import Problem, leaves
 from offrail.language.en.prose import sentences

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from html import unescape
 from urllib.parse import unquote, urlsplit
 
-from offrail.footprint.redaction import Redactor
+from offrail.footprint.secrets.redaction import Redactor
 from offrail.model.config.settings import Redaction
 
 KINDS = ("script", "path", "secrets")

@@ -20,8 +20,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from offrail.footprint.masking import masked_event
-from offrail.footprint.redaction import Redactor
+from offrail.footprint.secrets.masking import masked_event
+from offrail.footprint.secrets.redaction import Redactor
 from offrail.formats.readers.chat import write_run
 from offrail.guard.locks import after_fork
 from offrail.guard.replay.stand_in import CallOutcome

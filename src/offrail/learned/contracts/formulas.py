@@ -5,7 +5,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from offrail.footprint.figures import Figure
+from offrail.footprint.numbers.figures import Figure
 from offrail.learned.contracts.totals import LearnedTotal
 from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.evidence.support import collate, support_of

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from offrail.footprint.figures import mentions
+from offrail.footprint.numbers.figures import mentions
 from offrail.footprint.run import Lane, RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text

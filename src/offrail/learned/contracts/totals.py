@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from offrail.footprint.figures import Figure, figures
+from offrail.footprint.numbers.figures import Figure, figures
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text

@@ -11,7 +11,7 @@ import msgspec
 from offrail.engine.config import Config
 from offrail.engine.pricing import model_facts
 from offrail.footprint.plan import Plan
-from offrail.footprint.redaction import Redactor
+from offrail.footprint.secrets.redaction import Redactor
 from offrail.model.errors import ConfigError
 from offrail.model.events import Usage
 from offrail.quality.endpoint import AnthropicChat, Chat, OpenAIChat

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from offrail.footprint.figures import is_identifier, mentions
+from offrail.footprint.numbers.figures import is_identifier, mentions
 from offrail.footprint.plan import Plan
 from offrail.footprint.results import opening
 from offrail.footprint.rule import Rule

@@ -5,8 +5,9 @@ from bisect import bisect_left
 from itertools import islice
 
 from offrail.footprint.answers import has_tools, number_wording
-from offrail.footprint.arithmetic import LARGEST_COUNT, converted, derivable, false_equations, stated_total
-from offrail.footprint.figures import (
+from offrail.footprint.memory import Memory
+from offrail.footprint.numbers.arithmetic import LARGEST_COUNT, converted, derivable, false_equations, stated_total
+from offrail.footprint.numbers.figures import (
     CODE_DIGITS,
     Figure,
     figures,
@@ -15,8 +16,7 @@ from offrail.footprint.figures import (
     numbers,
     worded_numbers,
 )
-from offrail.footprint.memory import Memory
-from offrail.footprint.numerals import folded
+from offrail.footprint.numbers.numerals import folded
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import Lane, RunView
 from offrail.footprint.steps import Step

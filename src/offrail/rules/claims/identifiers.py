@@ -3,8 +3,8 @@
 import re
 
 from offrail.footprint.answers import has_tools, number_wording
-from offrail.footprint.figures import CODE_DIGITS, identifiers, is_identifier, mentions
-from offrail.footprint.numerals import folded
+from offrail.footprint.numbers.figures import CODE_DIGITS, identifiers, is_identifier, mentions
+from offrail.footprint.numbers.numerals import folded
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Step

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from offrail.footprint.arithmetic import stated_total
-from offrail.footprint.figures import Figure, figures
+from offrail.footprint.numbers.arithmetic import stated_total
+from offrail.footprint.numbers.figures import Figure, figures
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from offrail.footprint.answers import in_english
 from offrail.footprint.claims import language_of
-from offrail.footprint.figures import numbers
+from offrail.footprint.numbers.figures import numbers
 from offrail.footprint.quotes import is_quoted_from
 from offrail.footprint.text import Text, lazy
 from offrail.language.en.prose import without_code

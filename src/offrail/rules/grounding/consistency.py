@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from offrail.footprint.figures import identifiers
+from offrail.footprint.numbers.figures import identifiers
 from offrail.footprint.text import words_of
 from offrail.rules.grounding.statement import Statement, conflict, statements
 from offrail.rules.grounding.wording import CONTRADICTION

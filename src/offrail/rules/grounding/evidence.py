@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from offrail.footprint.figures import numbers, worded_numbers
 from offrail.footprint.memory import Memory
+from offrail.footprint.numbers.figures import numbers, worded_numbers
 from offrail.footprint.text import Text, lazy
 from offrail.language.language import FullLanguage
 from offrail.language.patterns import regex

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from offrail.footprint.figures import Figure, figures
+from offrail.footprint.numbers.figures import Figure, figures
 from offrail.footprint.text import Text, lazy, words_of
 from offrail.language.en.prose import sentences, stem, without_code
 from offrail.language.registry import LANGUAGES

@@ -5,8 +5,8 @@ from bisect import bisect_left
 
 from msgspec.structs import replace
 
-from offrail.footprint.arithmetic import LARGEST_COUNT, converted, derivable
-from offrail.footprint.figures import Figure, identifiers, is_written, mentions
+from offrail.footprint.numbers.arithmetic import LARGEST_COUNT, converted, derivable
+from offrail.footprint.numbers.figures import Figure, identifiers, is_written, mentions
 from offrail.footprint.text import words_of
 from offrail.language.tables.numbers import NumberWording
 from offrail.rules.grounding.evidence import Evidence

@@ -1,7 +1,7 @@
 """What may be stored: secrets are masked, and content can be left out altogether, before anything reaches the log."""
 
-from offrail.footprint.masking import masked_note
-from offrail.footprint.redaction import Redactor
+from offrail.footprint.secrets.masking import masked_note
+from offrail.footprint.secrets.redaction import Redactor
 from offrail.formats.traces.span import Span, redact_event, redact_spans, strip_event, strip_spans
 from offrail.model.events import Event, Reported
 from offrail.model.wire import Note

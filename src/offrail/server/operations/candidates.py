@@ -46,7 +46,7 @@ class Trial(Struct, frozen=True):
 
 def fit_candidate(service: Service, agent: str) -> ProfileVersion:
     """Raises InputError if there are too few healthy runs."""
-    from offrail.engine.fitting import fit
+    from offrail.engine.fitting.fit import fit
 
     settings = service.settings.profiles
     with service.database.read() as connection:

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import combinations, islice, pairwise, product
 
-from offrail.footprint.figures import Figure
+from offrail.footprint.numbers.figures import Figure
 from offrail.language.patterns import regex
 from offrail.language.registry import LANGUAGES
 from offrail.language.tables.numbers import NumberWording

@@ -6,7 +6,7 @@ from math import ceil
 from msgspec import Struct, structs
 
 from offrail.engine.engine import Engine
-from offrail.engine.fitting_history import LeftOut, MinedRun, ScopeKey, replay
+from offrail.engine.fitting.history import LeftOut, MinedRun, ScopeKey, replay
 from offrail.engine.monitor import Monitor
 from offrail.engine.ruleset import RuleSet
 from offrail.footprint.plan import Plan

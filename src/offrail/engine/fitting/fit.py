@@ -6,8 +6,8 @@ from math import ceil, log1p
 from msgspec import Struct, structs
 
 from offrail.engine.config import Config
-from offrail.engine.fitting_history import REPLAYS_KEPT, CheckAll, History, LabelledRun, LeftOut, ScopeKey
-from offrail.engine.fitting_scope import FEWEST_RUNS, FittedScope, fit_scope, runs_needed
+from offrail.engine.fitting.history import REPLAYS_KEPT, CheckAll, History, LabelledRun, LeftOut, ScopeKey
+from offrail.engine.fitting.scope import FEWEST_RUNS, FittedScope, fit_scope, runs_needed
 from offrail.engine.score import score
 from offrail.learned.corrections import Correction, accept_values
 from offrail.learned.evidence.score import SIGNAL

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from offrail.footprint.redaction import Redactor
+from offrail.footprint.secrets.redaction import Redactor
 from offrail.model.events import CallStarted, Event, Generation, Prompt, Reported, ToolCall, ToolResult, Tools, Wait
 from offrail.model.wire import Confirmed, Escalated, Found, Held, Note, Released, Repair, Signal
 

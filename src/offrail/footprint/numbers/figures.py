@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from offrail.footprint.memory import Memory
-from offrail.footprint.numerals import folded, han_value, legible, readings, value_of
+from offrail.footprint.numbers.numerals import folded, han_value, legible, readings, value_of
 from offrail.footprint.text import beyond_ascii
 from offrail.language.common import numbers as words
 from offrail.language.patterns import regex

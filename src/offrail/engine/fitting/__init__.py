@@ -1,0 +1,1 @@
+"""Fitting a profile by replaying runs."""

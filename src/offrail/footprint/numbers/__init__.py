@@ -1,0 +1,1 @@
+"""Figures and identifiers in text, and the sums between them."""
