@@ -11,6 +11,7 @@ graver, there is one more notice, for the channels that were set to wait for tha
 from collections.abc import Iterable
 from enum import Enum, StrEnum, auto
 from hashlib import blake2b
+from math import inf
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -117,6 +118,13 @@ class Incident(Struct):
     @property
     def about_monitor(self) -> bool:
         return self.kind.startswith(MONITOR)
+
+    @property
+    def muted_as(self) -> list[str]:
+        """What muting it silences: its kind or, of all that a profile finds, only the checks that it shows."""
+        if self.kind != LEARNED or self.subject is None or self.rule is None:
+            return [self.kind]
+        return list(dict.fromkeys((self.rule, self.subject.partition(" ")[0])))
 
 
 class Notice(Struct, frozen=True):
@@ -242,9 +250,9 @@ class Incidents(Struct, omit_defaults=True):
     def mute(self, incident_id: str, until: float, now: float, by: str | None = None) -> bool:
         """Silence this kind of incident for this agent. A time in the past lifts the mute at the next `tick`."""
         if incident := self._claim(incident_id, by):
-            self.mutes[incident.kind] = until
+            self.mutes |= dict.fromkeys(incident.muted_as, until)
             for other in self.open.values():
-                if other.kind == incident.kind:
+                if not set(other.muted_as).isdisjoint(incident.muted_as):
                     self._mute(other, until, now)
         return incident is not None
 
@@ -289,7 +297,7 @@ class Incidents(Struct, omit_defaults=True):
         for incident in list(self.open.values()):
             if incident.lapses_at is not None and incident.lapses_at <= now:
                 self._move(incident, IncidentCause.RESOLVE, now)
-            elif incident.stage is Stage.MUTED and incident.kind not in self.mutes:
+            elif incident.stage is Stage.MUTED and self._muted_until(incident) <= now:
                 incident.muted_until = None
                 self._move(incident, IncidentCause.UNMUTE, now)
                 if incident.acknowledged:
@@ -365,8 +373,11 @@ class Incidents(Struct, omit_defaults=True):
         self._mute_if_asked(incident, now)
         return incident
 
+    def _muted_until(self, incident: Incident) -> float:
+        return max(self.mutes.get(kind, -inf) for kind in (incident.kind, *incident.muted_as))
+
     def _mute_if_asked(self, incident: Incident, now: float) -> None:
-        if (until := self.mutes.get(incident.kind, now)) > now:
+        if (until := self._muted_until(incident)) > now:
             self._mute(incident, until, now)
 
     def _claim(self, incident_id: str, by: str | None) -> Incident | None:

@@ -63,6 +63,14 @@ def test_departures_from_a_profile_are_told_apart_by_check_and_tool(rig):
     }
 
 
+def test_muting_one_departure_from_a_profile_leaves_the_others_to_page(rig):
+    rig.ship("down", START, found("learned.failure", Severity.WARNING, "get_order"), found("loop.repeat"))
+    rig.post(f"/incidents/{only(rig)['id']}/mute")
+    rig.ship("corrupt", START, found("learned.shape", Severity.WARNING, "get_order"))
+    assert [mute["kind"] for mute in rig.items("/mutes")] == ["loop.repeat", "learned.failure"]
+    assert only(rig, "firing")["rule"] == "learned.shape"
+
+
 def test_each_held_call_pages_and_is_resolved_by_its_own_answer(rig):
     rig.ship("a", START, Held("1", "refund"))
     rig.ship("b", START, Held("2", "wire"))

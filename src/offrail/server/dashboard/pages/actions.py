@@ -72,7 +72,8 @@ def _mute(service: Service, given: _Form) -> Flash:
     incident = incidents.mute(service, given["incident"], for_s, given.by)
     if incident.resolved_at is not None:
         return Flash("The incident is resolved, so nothing was changed.")
-    return Flash(f"{incident.kind} is muted for this agent for {age(for_s)}." if for_s else "The mute is lifted.")
+    muted = " and ".join(incident.muted_as)
+    return Flash(f"{muted} is muted for this agent for {age(for_s)}." if for_s else "The mute is lifted.")
 
 
 def _resolve(service: Service, given: _Form) -> Flash:
