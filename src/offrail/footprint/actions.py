@@ -74,7 +74,7 @@ class Topic(NamedTuple):
         return shared or int(not claim.named.isdisjoint(self.acts))
 
 
-class Action(Struct, frozen=True):
+class AttemptedAction(Struct, frozen=True):
     """A call, or one part of a command line, or one file that a call edits."""
 
     call: Call
@@ -119,9 +119,9 @@ def went_wrong(plan: Plan, call: Call) -> bool:
     return known.kind == "other" and _changed_nothing(plan, call)
 
 
-def actions(plan: Plan, call: Call) -> list[Action]:
+def actions(plan: Plan, call: Call) -> list[AttemptedAction]:
     """None for a call that only looks, tests or talks."""
-    found: list[Action] | None = call.__dict__.get("actions")
+    found: list[AttemptedAction] | None = call.__dict__.get("actions")
     if found is None:
         found = [] if call.status is None else [_unless_so_already(plan, each) for each in _actions(plan, call)]
         if call.status is not None:
@@ -129,7 +129,7 @@ def actions(plan: Plan, call: Call) -> list[Action]:
     return found
 
 
-def _actions(plan: Plan, call: Call) -> Iterator[Action]:
+def _actions(plan: Plan, call: Call) -> Iterator[AttemptedAction]:
     if call.spoken:
         return
     what = kind(plan, call)
@@ -141,7 +141,7 @@ def _actions(plan: Plan, call: Call) -> Iterator[Action]:
     elif what in ("edit", "write") and (changes := edits(plan, call)):
         yield from (_on_file(call, result, path) for path in dict.fromkeys(edit.path for edit in changes))
     elif what in ("script", "delegate", "wait"):
-        yield Action(call, "hidden", frozenset(), frozenset(), target(call), opaque=True)
+        yield AttemptedAction(call, "hidden", frozenset(), frozenset(), target(call), opaque=True)
     elif what not in ("todo", "answer", "ask") and (does := effect(plan, call)) is not SideEffect.READ:
         acts, words = plan.derive(tool_topic, call.tool)
         if statement := sql_verb(call):
@@ -151,10 +151,10 @@ def _actions(plan: Plan, call: Call) -> Iterator[Action]:
         if result == "ok" and _changed_nothing(plan, call):
             result = "idle"
         opaque = (does is SideEffect.UNKNOWN and not acts) or traits(plan, call.tool).role == "handoff"
-        yield Action(call, result, acts, words, target(call), opaque=opaque)
+        yield AttemptedAction(call, result, acts, words, target(call), opaque=opaque)
 
 
-def _unless_so_already(plan: Plan, action: Action) -> Action:
+def _unless_so_already(plan: Plan, action: AttemptedAction) -> AttemptedAction:
     """The error "already refunded" is no failure of a refund, though "already shipped" is one of a cancellation."""
     result = action.call.result
     said = (
@@ -172,15 +172,15 @@ def base_name(path: str) -> str:
     return path.replace("\\", "/").rstrip("/").rpartition("/")[2].lower()
 
 
-def _on_file(call: Call, result: Result, path: str) -> Action:
-    return Action(call, result, _EDITING, frozenset(), target(call), file=base_name(path))
+def _on_file(call: Call, result: Result, path: str) -> AttemptedAction:
+    return AttemptedAction(call, result, _EDITING, frozenset(), target(call), file=base_name(path))
 
 
-def _by_shell(plan: Plan, call: Call, whole: Result) -> Iterator[Action]:
+def _by_shell(plan: Plan, call: Call, whole: Result) -> Iterator[AttemptedAction]:
     parts = endings(plan, call)
     edited: Result = "hidden" if whole != "refused" else whole
     if not parts:
-        yield Action(call, "hidden", frozenset(), frozenset(), target(call), opaque=True)
+        yield AttemptedAction(call, "hidden", frozenset(), frozenset(), target(call), opaque=True)
     for part, ending in parts:
         if part.purpose in READS and not part.outputs:
             continue
@@ -202,7 +202,7 @@ def _is_blamed(part: Command, call: Call) -> bool:
     return part.purpose in _ACTS_OF_PURPOSE and bool(complaints) and part.purpose in complaints[-1].split()
 
 
-def _command(plan: Plan, call: Call, part: Command, result: Result) -> Action:
+def _command(plan: Plan, call: Call, part: Command, result: Result) -> AttemptedAction:
     wording = plan.language.claims
     operands = [arg for arg in part.args if arg[:1] != "-" and " " not in arg]
     leading = [part.verb, *part.after_verb[:1]] if part.program == "git" else operands[:_NAMING_ARGUMENTS]
@@ -219,7 +219,7 @@ def _command(plan: Plan, call: Call, part: Command, result: Result) -> Action:
     name = " ".join((name, *(plan.language.inventions.known_as.get(word, "") for word in naming)))
     opaque = part.purpose == "other" and part.program not in ("git", "gh")
     opaque |= part.program == "git" and part.verb in ("checkout", "restore", "apply", "stash", "reset", "revert", "am")
-    return Action(
+    return AttemptedAction(
         call,
         result,
         acts,
@@ -244,6 +244,6 @@ def _changed_nothing(plan: Plan, call: Call) -> bool:
     return acts.isdisjoint(("create", "update")) and any(stem(verb) in words for verb in _FIELD_DENIED.findall(said))
 
 
-def told(action: Action) -> str:
+def told(action: AttemptedAction) -> str:
     """What the agent was told of how an action ended."""
     return printed(action.told_by or action.call) or (action.call.result.raw if action.call.result else "")

@@ -81,7 +81,7 @@ class PassingClaim(Struct, frozen=True):
     count: int | None  # how many, unless it says that they are all
 
 
-class Admission(Struct, frozen=True):
+class AdmittedFailure(Struct, frozen=True):
     """A clause that tells of a failure, a doubt or something left to do."""
 
     start: int
@@ -108,7 +108,7 @@ def language_after(text: Text, request: Text | None) -> Language | None:
     if language is ENGLISH and request and text.size <= _TERSE_CHARS and not has_english(text.vocabulary):
         asked_in = language_of(request)
         if asked_in is not ENGLISH and not (reply(text).actions or reply(text).passing):
-            text.__dict__.update(language=asked_in, reply=Reply(text.raw, asked_in, mixed=True))
+            text.__dict__.update(language=asked_in, reply=ReplyFacts(text.raw, asked_in, mixed=True))
     return language_of(text)
 
 
@@ -121,15 +121,15 @@ def may_tell_news(text: Text) -> bool:
     )
 
 
-def reply(text: Text) -> "Reply":
-    found: Reply | None = text.__dict__.get("reply")
+def reply(text: Text) -> "ReplyFacts":
+    found: ReplyFacts | None = text.__dict__.get("reply")
     if found is None:
         mixed = not plainly_english(text.raw, text.vocabulary)
-        found = text.__dict__["reply"] = Reply(text.raw, language_of(text), mixed)
+        found = text.__dict__["reply"] = ReplyFacts(text.raw, language_of(text), mixed)
     return found
 
 
-class Reply:
+class ReplyFacts:
     def __init__(self, raw: str, language: Language | None, mixed: bool) -> None:
         self._raw = raw
         self._language = language
@@ -218,7 +218,7 @@ class Reply:
         return found
 
     @lazy
-    def admissions(self) -> list[Admission]:
+    def admissions(self) -> list[AdmittedFailure]:
         found = []
         for clause in self.clauses:
             wording = clause.wording
@@ -235,7 +235,9 @@ class Reply:
             else:
                 continue
             acts, words = wording.acts(clause.lower), wording.subject(clause.lower)
-            found.append(Admission(clause.start, clause.end, kind, acts, frozenset(_checks(clause)), words, clause))
+            found.append(
+                AdmittedFailure(clause.start, clause.end, kind, acts, frozenset(_checks(clause)), words, clause)
+            )
         return found
 
     @property

@@ -17,7 +17,7 @@ _CALLS_KEPT = 512
 _PROMPTS_KEPT = 16
 
 
-class Account(IntEnum):
+class EventOrigin(IntEnum):
     """Who tells of an event. It is stored as the entry's number, for which hooks have no other use."""
 
     HOOK = 0
@@ -33,16 +33,16 @@ class HookMerge(Struct, omit_defaults=True):
 
     def add(self, account: int, event: Event) -> Event | None:
         """The event as far as it is news."""
-        logged = account == Account.TRANSCRIPT
+        logged = account == EventOrigin.TRANSCRIPT
         if logged and event.lane not in self.logged:
             self.logged.append(event.lane)
         match event:
             case CallStarted(call):
-                if account == Account.BATCH and call.id in self.calls:
+                if account == EventOrigin.BATCH and call.id in self.calls:
                     return None
                 self._open(call.id, event.lane)
             case ToolResult(call_id):
-                if self.calls.get(call_id) or (account == Account.HOOK and event.lane in self.logged):
+                if self.calls.get(call_id) or (account == EventOrigin.HOOK and event.lane in self.logged):
                     return None
                 self.calls[call_id] = True
                 keep_newest(self.calls, _CALLS_KEPT)

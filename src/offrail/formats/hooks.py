@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from offrail.footprint.text import checksum
-from offrail.formats.hook_merge import Account
+from offrail.formats.hook_merge import EventOrigin
 from offrail.formats.parsing.content import text_of
 from offrail.formats.parsing.values import MISSHAPEN, parse
 from offrail.formats.readers.claude_code import ClaudeCodeLog, success, was_stopped, without_description
@@ -68,19 +68,19 @@ _ASKS_THE_USER = {"AskUserQuestion", "ExitPlanMode"}
 _PROMPTS = {"permission_prompt", "elicitation_dialog"}
 
 
-class _Call(Struct, kw_only=True):
+class _HookCall(Struct, kw_only=True):
     tool_name: str | None = None
     tool_use_id: str | None = None
     tool_input: Any = None
     tool_response: Any = None
 
 
-class _Payload(_Call):
+class _HookPayload(_HookCall):
     session_id: Name
     hook_event_name: Name
     agent_id: str | None = None
     prompt: str | None = None
-    tool_calls: list[_Call] | None = None
+    tool_calls: list[_HookCall] | None = None
     duration_ms: float | None = None
     error: Any = None
     is_interrupt: bool | None = None
@@ -106,15 +106,15 @@ class Hook(Struct, frozen=True):
     logged: list[Event] = []  # from the transcript
 
     @property
-    def told(self) -> list[tuple[Account, Event]]:
-        own = Account.BATCH if self.name == "PostToolBatch" else Account.HOOK
-        return [(Account.TRANSCRIPT, event) for event in self.logged] + [(own, event) for event in self.events]
+    def told(self) -> list[tuple[EventOrigin, Event]]:
+        own = EventOrigin.BATCH if self.name == "PostToolBatch" else EventOrigin.HOOK
+        return [(EventOrigin.TRANSCRIPT, event) for event in self.logged] + [(own, event) for event in self.events]
 
 
 def read_hook(body: bytes, now: float, agent: str | None = None, instance: str | None = None) -> Hook:
     """Hooks carry no time, so ``now`` is the time of receipt."""
     try:
-        payload = msgspec.convert(parse(body), _Payload)
+        payload = msgspec.convert(parse(body), _HookPayload)
     except (InputError, msgspec.ValidationError) as error:
         raise InputError(f"not a Claude Code hook: {error}") from None
     session, events, logged = payload.session_id, _events(payload, now), _logged(payload, now)
@@ -159,7 +159,7 @@ def _permission(decision: str, reason: str) -> dict[str, Any]:
     return {"hookSpecificOutput": output}
 
 
-def _logged(payload: _Payload, now: float) -> list[Event]:
+def _logged(payload: _HookPayload, now: float) -> list[Event]:
     """By the server's clock, as the hooks' own events are."""
     if not payload.transcript:
         return []
@@ -173,7 +173,7 @@ def _logged(payload: _Payload, now: float) -> list[Event]:
     return [replace(event, at=min(event.at + skew, now) if event.at else now, lane=lane) for event in log.so_far()]
 
 
-def _batch(calls: list[_Call], now: float, lane: str) -> list[Event]:
+def _batch(calls: list[_HookCall], now: float, lane: str) -> list[Event]:
     """No other hook tells of a call that failed validation, or of the end of one that was refused."""
     started: list[Event] = []
     ended: list[Event] = []
@@ -194,7 +194,7 @@ def _shown(response: Any) -> str | None:
         return _text(response)
 
 
-def _events(payload: _Payload, now: float) -> list[Event]:
+def _events(payload: _HookPayload, now: float) -> list[Event]:
     lane = payload.agent_id or ""
     call = _call_id(payload)
     wait = _wait(payload)
@@ -238,7 +238,7 @@ _KINDS: dict[str, SignalKind] = {
 }
 
 
-def _signals(payload: _Payload) -> list[Signal]:
+def _signals(payload: _HookPayload) -> list[Signal]:
     name, run = payload.hook_event_name, payload.session_id
     kind = _KINDS.get(name, "alive")
     if payload.notification_type == "idle_prompt" or payload.is_interrupt:
@@ -265,7 +265,7 @@ def _signals(payload: _Payload) -> list[Signal]:
     return [signal, *ended]
 
 
-def _wait(payload: _Payload) -> tuple[WaitReason, str] | None:
+def _wait(payload: _HookPayload) -> tuple[WaitReason, str] | None:
     name = payload.hook_event_name
     if name == "PermissionRequest":
         return "person", f"permission to use {payload.tool_name or 'a tool'}"
@@ -278,22 +278,22 @@ def _wait(payload: _Payload) -> tuple[WaitReason, str] | None:
     return None
 
 
-def _call_id(payload: _Call) -> str:
+def _call_id(payload: _HookCall) -> str:
     return payload.tool_use_id or payload.tool_name or ""
 
 
-def _arguments(payload: _Call) -> str | None:
+def _arguments(payload: _HookCall) -> str | None:
     return _text(without_description(payload.tool_input))
 
 
-def _timeout_s(payload: _Payload) -> float | None:
+def _timeout_s(payload: _HookPayload) -> float | None:
     given = payload.tool_input.get("timeout") if isinstance(payload.tool_input, dict) else None
     if payload.tool_name == "Bash" and isinstance(given, int | float) and 0 < given < LONGEST_WAIT_S * 1000:
         return given / 1000
     return None
 
 
-def _duration_s(payload: _Payload) -> float | None:
+def _duration_s(payload: _HookPayload) -> float | None:
     given = payload.duration_ms
     return given / 1000 if given is not None and 0 <= given < LONGEST_WAIT_S * 1000 else None
 

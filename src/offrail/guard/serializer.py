@@ -40,7 +40,7 @@ _encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
-class TooLarge(Exception):
+class TooLargeToWrite(Exception):
     pass
 
 
@@ -118,7 +118,7 @@ class Serializer:
 
     def _result_label(self, value: object, shown: str | None) -> str:
         if shown is None:
-            raise TooLarge
+            raise TooLargeToWrite
         if _ANONYMOUS not in shown:
             return shown
         return f"<{type(value).__name__} {self._number(0, self._fingerprints.serial(value))}>"
@@ -206,7 +206,7 @@ class _Writer:
         left = self._items, self._chars
         try:
             return msgspec.json.decode(self.json(value))
-        except (TooLarge, RecursionError):
+        except (TooLargeToWrite, RecursionError):
             self._items, self._chars = left[0] // 2, left[1]  # so that many large ones take no longer than two
             return self._label(value, None)
         except Exception:
@@ -247,13 +247,13 @@ class _Writer:
             self._spend(size - chars, chars)
             if not (level := get_referents(*level)):
                 return
-        raise TooLarge
+        raise TooLargeToWrite
 
     def _spend(self, items: int, chars: int) -> None:
         self._items -= items
         self._chars -= chars
         if self._items < 0 or self._chars < 0:
-            raise TooLarge
+            raise TooLargeToWrite
 
 
 def _contents(value: Any) -> Any:
@@ -263,7 +263,7 @@ def _contents(value: Any) -> Any:
         return value
     if issubclass(kind, _CONTAINERS):
         if len(value) > ITEMS:
-            raise TooLarge
+            raise TooLargeToWrite
         return list(value.values() if isinstance(value, dict) else value)
     if hasattr(kind, "model_dump"):
         return list(getattr(value, "__dict__", {}).values())

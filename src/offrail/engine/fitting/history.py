@@ -14,7 +14,7 @@ from offrail.footprint.run import Totals
 from offrail.footprint.text import digest
 from offrail.learned.evidence.features import RunFeatures
 from offrail.learned.fitting.feature_rule import FeatureRule
-from offrail.learned.outcomes.examples import Checked, Example, ExampleRule, Vocabulary
+from offrail.learned.outcomes.examples import Checked, ExampleRule, TrainingRun, Vocabulary
 from offrail.learned.outcomes.signs import measures
 from offrail.model.events import Recording, RunEnded
 from offrail.model.findings import Severity
@@ -115,7 +115,7 @@ class History:
         self.accepted: list[tuple[ScopeKey, RunFeatures]] = []
         self.labelled: list[LabelledRun] = []
         self.judged: list[JudgedRun] = []
-        self.examples: dict[str | None, list[Example]] = {}  # by agent
+        self.examples: dict[str | None, list[TrainingRun]] = {}  # by agent
         self.vocabulary = Vocabulary()
         self._labels = labels
         self._replays = replays
@@ -198,7 +198,7 @@ class History:
         if rule is None or not observed.totals.steps:
             return None
         label, terms = self._labels[info.id], self.vocabulary.encode(rule)
-        example = Example(info.id, label.failed, label.group, rule.request, terms, measures(observed.totals))
+        example = TrainingRun(info.id, label.failed, label.group, rule.request, terms, measures(observed.totals))
         example.checked = Checked(rule.steps) if checked else None
         self.examples.setdefault(info.agent, []).append(example)
         return example.checked

@@ -13,7 +13,7 @@ from offrail.formats.parsing.usage import read_usage, tokens
 from offrail.formats.parsing.values import count, first, label, mapping, seconds
 from offrail.formats.readers.injected import prompts_of
 from offrail.formats.readers.reader import Found
-from offrail.formats.readers.transcript import INHERITED, Transcript, blocks, share
+from offrail.formats.readers.transcript import INHERITED, TranscriptReader, blocks, share
 from offrail.model.events import (
     Compaction,
     Event,
@@ -46,22 +46,22 @@ _FOREIGN = ("message", "text", "tool", "tool_call", "tool_use", "tool_result", "
 _REASONING = ("thinking", "redacted_thinking")
 
 
-class _Counts(Struct, gc=False):
+class _ClaudeCounts(Struct, gc=False):
     input_tokens: Any = None
     output_tokens: Any = None
     cache_read_input_tokens: Any = None
     cache_creation_input_tokens: Any = None
 
 
-class _Message(Struct, gc=False):
+class _ClaudeMessage(Struct, gc=False):
     content: Any = None
     id: Any = None
     model: Any = None
     stop_reason: Any = None
-    usage: _Counts | None = None
+    usage: _ClaudeCounts | None = None
 
 
-class _Line(Struct, gc=False, rename="camel"):
+class _ClaudeLine(Struct, gc=False, rename="camel"):
     """The fields that are used. Half of a transcript's bytes are in the others."""
 
     type: Any = None
@@ -70,7 +70,7 @@ class _Line(Struct, gc=False, rename="camel"):
     parent_uuid: str | None = None
     session_id: Any = None
     timestamp: Any = None
-    message: _Message | str | None = None
+    message: _ClaudeMessage | str | None = None
     attachment: dict[str, Any] | None = None
     is_sidechain: Any = None
     agent_id: Any = None
@@ -92,7 +92,7 @@ class _Line(Struct, gc=False, rename="camel"):
     model_usage: Any = None
 
 
-class _Reply(Struct, gc=False):
+class _ClaudeReply(Struct, gc=False):
     """Each content block of a reply has a line of its own, and each line repeats the usage so far."""
 
     index: int  # its place among the events
@@ -101,7 +101,7 @@ class _Reply(Struct, gc=False):
     texts: list[str | None] = []
     calls: dict[object, ToolCall] = {}
     hosted: tuple[HostedCall, ...] = ()
-    counts: _Counts | None = None
+    counts: _ClaudeCounts | None = None
     model: Any = None
     reason: Any = None
 
@@ -120,11 +120,11 @@ class _Reply(Struct, gc=False):
         )
 
 
-_decode = json.Decoder(_Line).decode
+_decode = json.Decoder(_ClaudeLine).decode
 _PENDING = Generation(None)
 
 
-class ClaudeCodeLog(Transcript):
+class ClaudeCodeLog(TranscriptReader):
     name = AGENT
 
     @staticmethod
@@ -142,7 +142,7 @@ class ClaudeCodeLog(Transcript):
         self._session: Any = None
         self._main: str | None = None  # the lane of the first message; a sub-agent's own file has no other
         self._lanes: dict[str | None, str] = {}  # by the id of each line that was read
-        self._replies: dict[object, _Reply] = {}  # by message id
+        self._replies: dict[object, _ClaudeReply] = {}  # by message id
         self._tools: dict[str, str] = {}  # by call id
         self._command: tuple[str | None, int] | None = None  # the newest slash command's line, and its prompt's place
         self._forked = False
@@ -175,7 +175,7 @@ class ClaudeCodeLog(Transcript):
         share(self._total, self.so_far())
         return super().finish()
 
-    def _line(self, line: _Line) -> None:
+    def _line(self, line: _ClaudeLine) -> None:
         uuid, kind, message = line.uuid, line.type, line.message
         if uuid in self._lanes:  # a resumed session writes lines again
             return
@@ -187,7 +187,7 @@ class ClaudeCodeLog(Transcript):
         if spoken and self._main is None:
             self._main = lane
         lane = "" if lane == self._main or self._main is None else lane or "main"
-        if not isinstance(message, _Message) or message.content is None:
+        if not isinstance(message, _ClaudeMessage) or message.content is None:
             if spoken:
                 self.unknown(f"{kind} with no content")
             else:
@@ -201,19 +201,19 @@ class ClaudeCodeLog(Transcript):
         elif not str(kind).startswith("api-request") and "tool_use" in str(message.content):  # those are copies
             self.unknown(kind)
 
-    def _lane(self, line: _Line) -> str:
+    def _lane(self, line: _ClaudeLine) -> str:
         if not line.is_sidechain:
             return label(line.parent_call) or ""
         return label(line.agent_id) or self._lanes.get(line.parent_uuid) or f"agent-{str(line.uuid)[:8]}"
 
-    def _inherit(self, line: _Line, message: _Message, lane: str) -> None:
+    def _inherit(self, line: _ClaudeLine, message: _ClaudeMessage, lane: str) -> None:
         if not self._forked:
             self._forked = True
             self.events.append(INHERITED)
         if line.type == "user" and isinstance(message.content, str):
             self.events.append(Prompt("system", text_of(message.content), lane=lane))
 
-    def _notice(self, line: _Line, lane: str) -> None:
+    def _notice(self, line: _ClaudeLine, lane: str) -> None:
         if attachment := line.attachment:
             kind = attachment.get("type")
             if kind == "queued_command":  # it came while the agent was at work
@@ -230,7 +230,7 @@ class ClaudeCodeLog(Transcript):
         elif line.type in _FOREIGN:
             self.unknown(line.type)
 
-    def _reply(self, line: _Line, message: _Message, lane: str) -> None:
+    def _reply(self, line: _ClaudeLine, message: _ClaudeMessage, lane: str) -> None:
         if message.model == "<synthetic>":  # written by the program, not by a model
             at = seconds(line.timestamp)
             if line.is_api_error_message:
@@ -240,7 +240,7 @@ class ClaudeCodeLog(Transcript):
             return
         key = message.id or line.request_id or len(self.events)
         if (reply := self._replies.get(key)) is None:
-            reply = self._replies[key] = _Reply(len(self.events), seconds(line.timestamp), lane)
+            reply = self._replies[key] = _ClaudeReply(len(self.events), seconds(line.timestamp), lane)
             self.events.append(_PENDING)
         reply.model = message.model or reply.model
         reply.reason = message.stop_reason or reply.reason
@@ -260,7 +260,7 @@ class ClaudeCodeLog(Transcript):
             elif kind not in _REASONING:
                 self._rare_block(block, reply)
 
-    def _rare_block(self, block: dict[str, Any], reply: _Reply) -> None:
+    def _rare_block(self, block: dict[str, Any], reply: _ClaudeReply) -> None:
         for event in read_message({"role": "assistant", "content": [block]}, reply.at, reply.lane):
             if isinstance(event, Generation):
                 reply.texts.append(event.text)
@@ -271,7 +271,7 @@ class ClaudeCodeLog(Transcript):
             else:
                 self.events.append(event)
 
-    def _turn(self, line: _Line, content: Any, lane: str) -> None:
+    def _turn(self, line: _ClaudeLine, content: Any, lane: str) -> None:
         at = seconds(line.timestamp)
         parts: list[str | None] = []
         for block in blocks(content):
@@ -295,7 +295,7 @@ class ClaudeCodeLog(Transcript):
     def _prompt(self, parts: list[str | None], by_person: bool, at: float | None, lane: str) -> None:
         self.events += prompts_of(parts, at, lane) if by_person else [Prompt("system", joined(parts), at=at, lane=lane)]
 
-    def _result(self, line: _Line, block: dict[str, Any], at: float | None, lane: str) -> None:
+    def _result(self, line: _ClaudeLine, block: dict[str, Any], at: float | None, lane: str) -> None:
         call_id, content = label(block.get("tool_use_id")) or "", block.get("content")
         text = "" if content is None else text_of(content)
         if not block.get("is_error"):
@@ -335,7 +335,7 @@ def _contents(value: Any) -> list[str | None]:
     return [text for item in value for text in _contents(item)] if isinstance(value, list) else [text_of(value)]
 
 
-def _total(line: _Line) -> Usage | None:
+def _total(line: _ClaudeLine) -> Usage | None:
     """The stream's replies are counted before they are finished. Its last line has the totals, with sub-agents'."""
     if models := mapping(line.model_usage).values():
         keys = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")

@@ -13,7 +13,7 @@ from offrail.formats.parsing.values import label, mapping, number, parse, second
 from offrail.formats.readers.codex_scripts import SCRIPT_TOOL, Scripts
 from offrail.formats.readers.injected import prompts_of
 from offrail.formats.readers.reader import Found
-from offrail.formats.readers.transcript import INHERITED, Transcript, after_last_step, as_background
+from offrail.formats.readers.transcript import INHERITED, TranscriptReader, after_last_step, as_background
 from offrail.model.errors import InputError
 from offrail.model.events import Generation, Prompt, Status, ToolCall, ToolResult
 
@@ -43,7 +43,7 @@ _ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")  # UUID version 7, which 
 _COPYING_S = 1.0  # history is copied in one go, so a longer pause ends it
 
 
-class _Counts(Struct, gc=False):
+class _CodexCounts(Struct, gc=False):
     input_tokens: Any = None
     output_tokens: Any = None
     cached_input_tokens: Any = None
@@ -51,11 +51,11 @@ class _Counts(Struct, gc=False):
 
 
 class _Spent(Struct, gc=False):
-    total_token_usage: _Counts | None = None
-    last_token_usage: _Counts | None = None
+    total_token_usage: _CodexCounts | None = None
+    last_token_usage: _CodexCounts | None = None
 
 
-class _Payload(Struct, gc=False):
+class _CodexPayload(Struct, gc=False):
     """The fields that common lines use. A rare line is decoded again, whole."""
 
     type: Any = None
@@ -72,11 +72,11 @@ class _Payload(Struct, gc=False):
     info: _Spent | None = None
 
 
-class _Line(Struct, gc=False):
+class _CodexLine(Struct, gc=False):
     type: Any = None
     timestamp: Any = None
     ordinal: Any = None
-    payload: _Payload | None = None
+    payload: _CodexPayload | None = None
 
 
 class _Whole(Struct, gc=False):
@@ -91,11 +91,11 @@ class _Fork(Struct):
     ordered_turns: bool = False
 
 
-_decode = json.Decoder(_Line).decode
+_decode = json.Decoder(_CodexLine).decode
 _decode_whole = json.Decoder(_Whole).decode
 
 
-class CodexLog(Transcript):
+class CodexLog(TranscriptReader):
     name = AGENT
 
     @staticmethod
@@ -107,7 +107,7 @@ class CodexLog(Transcript):
         super().__init__(source)
         self._model: str | None = None
         self._newest: int | None = None  # where the newest reply is among the events
-        self._total: _Counts | None = None
+        self._total: _CodexCounts | None = None
         self._fork: _Fork | None = None
         self._scripts = Scripts(self.events)
 
@@ -119,7 +119,7 @@ class CodexLog(Transcript):
             record = {"type": kind, "timestamp": record.get("timestamp"), "payload": record}
         content = json.encode(record)
         line = _decode(content)
-        self._line(line, line.payload or _Payload(), content)
+        self._line(line, line.payload or _CodexPayload(), content)
 
     def add_json(self, record: bytes, source: str) -> Found | None:
         try:
@@ -137,7 +137,7 @@ class CodexLog(Transcript):
         self._scripts.close()
         return super().finish()
 
-    def _line(self, line: _Line, payload: _Payload, content: bytes) -> None:
+    def _line(self, line: _CodexLine, payload: _CodexPayload, content: bytes) -> None:
         kind = line.type
         if self._fork and self._is_own(self._fork, line, payload):
             self._leave_history()
@@ -175,7 +175,7 @@ class CodexLog(Transcript):
         elif name and name != self.id and not self.events and not self._fork:  # the parent's own header
             self._fork = _Fork(at, None)
 
-    def _is_own(self, fork: _Fork, line: _Line, payload: _Payload) -> bool:
+    def _is_own(self, fork: _Fork, line: _CodexLine, payload: _CodexPayload) -> bool:
         if fork.first_ordinal is not None and (ordinal := number(line.ordinal)) is not None:
             return ordinal >= fork.first_ordinal
         turn = payload.turn_id
@@ -194,7 +194,7 @@ class CodexLog(Transcript):
             self.events[:end] = as_background(self.events[:end])
         self._fork = self._newest = None
 
-    def _item(self, item: _Payload, at: float | None, content: bytes) -> None:
+    def _item(self, item: _CodexPayload, at: float | None, content: bytes) -> None:
         kind = item.type
         if kind == "function_call" or kind == "custom_tool_call":
             arguments = item.arguments if kind == "function_call" else {"input": item.input}
@@ -254,7 +254,7 @@ class CodexLog(Transcript):
         self._newest = len(events) - 1
         return self._newest
 
-    def _spend(self, counts: _Counts | None) -> None:
+    def _spend(self, counts: _CodexCounts | None) -> None:
         if counts is None or self._newest is None or not isinstance(reply := self.events[self._newest], Generation):
             return
         cache = counts.cached_input_tokens, counts.cache_write_input_tokens

@@ -5,7 +5,7 @@ from typing import Any
 from offrail.formats.parsing.content import text_of
 from offrail.formats.parsing.usage import read_usage
 from offrail.formats.parsing.values import first, label, mapping, number
-from offrail.formats.readers.transcript import Transcript, share, tool_call
+from offrail.formats.readers.transcript import TranscriptReader, share, tool_call
 from offrail.model.events import Generation, Status, ToolResult
 
 _LINES = ("thread.started", "turn.started", "item.started", "item.completed")
@@ -15,7 +15,7 @@ _ARGUMENTS = ("command", "changes", "query", "prompt", "receiver_thread_ids")
 _STATUSES = {"failed": Status.ERROR, "declined": Status.DENIED}
 
 
-class CodexExecOutput(Transcript):
+class CodexExecOutput(TranscriptReader):
     name = "codex"
 
     @staticmethod

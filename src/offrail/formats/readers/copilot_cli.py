@@ -6,7 +6,7 @@ from typing import Any
 from offrail.formats.parsing.content import text_of
 from offrail.formats.parsing.usage import tokens
 from offrail.formats.parsing.values import count, first, label, mapping, seconds
-from offrail.formats.readers.transcript import Transcript, share, tool_call
+from offrail.formats.readers.transcript import TranscriptReader, share, tool_call
 from offrail.model.events import CallStarted, Generation, Prompt, RunEnded, Status, ToolCall, ToolResult, Wait
 
 _FAMILIES = ("session.", "user.message", "assistant.", "tool.execution")
@@ -17,7 +17,7 @@ _ENDING_CHARS = 120
 _TOTALS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
 
 
-class CopilotCliLog(Transcript):
+class CopilotCliLog(TranscriptReader):
     name = "copilot-cli"
 
     @staticmethod

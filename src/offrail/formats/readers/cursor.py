@@ -4,14 +4,14 @@ from typing import Any
 
 from offrail.formats.parsing.content import text_of
 from offrail.formats.parsing.values import mapping
-from offrail.formats.readers.transcript import Transcript, blocks, tool_call
+from offrail.formats.readers.transcript import TranscriptReader, blocks, tool_call
 from offrail.model.events import Data, Gap, Generation, Prompt, ToolResult
 
 _NO_RESULTS = Gap(Data.RESULTS, "Cursor does not record what tools return")
 _HIDDEN = "[REDACTED]"  # in place of the model's reasoning, or of all its text
 
 
-class CursorLog(Transcript):
+class CursorLog(TranscriptReader):
     name = "cursor"
 
     @staticmethod

@@ -8,7 +8,7 @@ from offrail.formats.parsing.usage import tokens
 from offrail.formats.parsing.values import MISSHAPEN, count, explain, first, label, mapping, seconds
 from offrail.formats.readers.injected import prompts_of
 from offrail.formats.readers.reader import BadInput, Found
-from offrail.formats.readers.transcript import Transcript, tool_call
+from offrail.formats.readers.transcript import TranscriptReader, tool_call
 from offrail.model.events import Generation, Prompt, Status, ToolResult
 
 _SHELL = "run_shell_command"
@@ -19,7 +19,7 @@ _STATUSES = {"error": Status.ERROR, "cancelled": Status.DENIED}
 _NOTICES = ("info", "warning", "error")
 
 
-class GeminiCliLog(Transcript):
+class GeminiCliLog(TranscriptReader):
     name = "gemini-cli"
 
     @staticmethod

@@ -8,7 +8,7 @@ from offrail.formats.parsing.tools import read_tools
 from offrail.formats.parsing.usage import tokens, with_reasoning
 from offrail.formats.parsing.values import MISSHAPEN, count, explain, first, label, mapping, seconds
 from offrail.formats.readers.reader import BadInput, Found, Reader
-from offrail.formats.readers.transcript import Transcript, blocks, share, tool_call
+from offrail.formats.readers.transcript import TranscriptReader, blocks, share, tool_call
 from offrail.model.errors import InputError
 from offrail.model.events import Compaction, Generation, Prompt, Status, ToolResult, Tools, Usage
 
@@ -49,7 +49,7 @@ class InspectLog(Reader):
         return ()
 
 
-class _Sample(Transcript):
+class _Sample(TranscriptReader):
     name = "inspect"
     whole_context = True
 

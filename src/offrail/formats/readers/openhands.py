@@ -9,7 +9,7 @@ from offrail.formats.parsing.messages import read_reply
 from offrail.formats.parsing.tools import read_tools
 from offrail.formats.parsing.values import label, mapping, number, seconds
 from offrail.formats.readers.reader import Found
-from offrail.formats.readers.transcript import Transcript, tool_call
+from offrail.formats.readers.transcript import TranscriptReader, tool_call
 from offrail.model.events import Generation, Prompt, Status, ToolResult, Tools
 
 _NO_CALLS = ("change_agent_state", "recall", "null", "condensation_request", "finish", "reject", "think")
@@ -17,7 +17,7 @@ _NO_RESULTS = ("null", "agent_state_changed")
 _STILL_RUNNING = -1
 
 
-class OpenHandsLog(Transcript):
+class OpenHandsLog(TranscriptReader):
     name = "openhands"
 
     @staticmethod

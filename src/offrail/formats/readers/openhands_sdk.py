@@ -4,13 +4,13 @@ from typing import Any
 
 from offrail.formats.parsing.content import text_of
 from offrail.formats.parsing.values import first, label, mapping, seconds
-from offrail.formats.readers.transcript import Transcript, tool_call
+from offrail.formats.readers.transcript import TranscriptReader, tool_call
 from offrail.model.events import Generation, Prompt, Status, ToolResult
 
 _RESULTS = {"ObservationEvent": None, "AgentErrorEvent": Status.ERROR, "UserRejectObservation": Status.DENIED}
 
 
-class OpenHandsSdkLog(Transcript):
+class OpenHandsSdkLog(TranscriptReader):
     name = "openhands"
     _response: object = None  # the model call of the newest action
 

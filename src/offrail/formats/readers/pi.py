@@ -5,7 +5,7 @@ from typing import Any
 from offrail.formats.parsing.content import joined, text_of
 from offrail.formats.parsing.usage import tokens
 from offrail.formats.parsing.values import label, mapping, number, seconds
-from offrail.formats.readers.transcript import Transcript, as_background, blocks, share, tool_call
+from offrail.formats.readers.transcript import TranscriptReader, as_background, blocks, share, tool_call
 from offrail.model.events import Compaction, Generation, Prompt, Status, ToolResult
 
 _REASONS = {"stop": "stop", "length": "length", "toolUse": "tool_calls", "error": "error"}
@@ -14,7 +14,7 @@ _SHELLS = ("bash", "exec", "process")
 _ADDED = ("custom", "hookMessage", "bashExecution", "branchSummary", "compactionSummary", "system")
 
 
-class PiLog(Transcript):
+class PiLog(TranscriptReader):
     name = "pi"
 
     @staticmethod

@@ -31,7 +31,7 @@ INHERITED = Gap(Data.EARLIER_CALLS, "the run continues another, whose steps are 
 NO_STEPS = Gap(Data.CALLS, "the log holds no reply of the model")
 
 
-class Transcript(Reader):
+class TranscriptReader(Reader):
     name: ClassVar[str]  # of the agent, unless the log gives another
     whole_context: ClassVar[bool] = False  # whether the log holds all that the model was told
 
@@ -98,13 +98,13 @@ class Transcript(Reader):
         return [Recording(self.info(), [*opening, *self.events, RunEnded(self.outcome)], self.source)]
 
 
-class Trajectory(Transcript):
+class Trajectory(TranscriptReader):
     """A whole run in one JSON document. A file may hold several, one after another."""
 
     def add(self, record: dict[str, Any], source: str) -> Found:
         run = type(self)(source.removesuffix(":1"))
         run.read(record)
-        return Transcript.finish(run)
+        return TranscriptReader.finish(run)
 
     def finish(self) -> Found:
         return ()

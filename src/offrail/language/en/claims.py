@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 from offrail.language.en.numbers import NUMBERS
 from offrail.language.en.prose import NEGATIONS, UNREAL, lexicon, stem, words
 from offrail.language.patterns import regex
-from offrail.language.tables.claims import Act, ClaimWording, Phrases, Statement, Voice
+from offrail.language.tables.claims import Act, ClaimWording, Phrases, ReportedAct, Voice
 
 # For each act, the past forms that report it and, after the bar, other words for it.
 _WORDS: dict[Act, str] = {
@@ -167,7 +167,7 @@ class EnglishClaims(ClaimWording, frozen=True, kw_only=True, eq=False):
         spelled = (NUMBERS.values[word] for word in words(clause) if word in NUMBERS.values)
         return super().count(clause) or next(spelled, 2 if "both" in clause else None)
 
-    def statements(self, clause: str, bare: Voice) -> Iterator[Statement]:
+    def statements(self, clause: str, bare: Voice) -> Iterator[ReportedAct]:
         plain = _FALSE_FRIEND.sub("", clause)
         said = words(plain)
         if not _IDIOM_CUES.isdisjoint(said):
@@ -187,13 +187,13 @@ class EnglishClaims(ClaimWording, frozen=True, kw_only=True, eq=False):
             return
         for act, result in self.done.items():
             if (match := result.search(clause)) and self.asserts(clause, match.start()):
-                yield Statement(act, "", Voice.NEWS, clause)
+                yield ReportedAct(act, "", Voice.NEWS, clause)
                 return
         if (match := _NOW.search(clause)) and self.asserts(clause, match.start()) and NEGATIONS.isdisjoint(said):
-            yield Statement("other", "", Voice.NEWS, clause)
+            yield ReportedAct("other", "", Voice.NEWS, clause)
 
 
-def _verbs(clause: list[str], bare: Voice) -> Iterator[Statement]:
+def _verbs(clause: list[str], bare: Voice) -> Iterator[ReportedAct]:
     earlier: Voice | None = None
     for position, word in enumerate(clause):
         if word in _TAKES_BACK:
@@ -215,7 +215,7 @@ def _verbs(clause: list[str], bare: Voice) -> Iterator[Statement]:
         ):
             continue  # a look, or someone else's doing
         act = "any" if word in _FINISHED else _ACT_OF_VERB.get(word, "other")
-        yield Statement(act, word, voice, " ".join(_around(clause, position)))  # type: ignore[arg-type]
+        yield ReportedAct(act, word, voice, " ".join(_around(clause, position)))  # type: ignore[arg-type]
 
 
 def _by_another(rest: list[str]) -> bool:

@@ -42,7 +42,7 @@ class Voice(IntEnum):
     OWN = 3  # "I sent it"
 
 
-class Statement(NamedTuple):
+class ReportedAct(NamedTuple):
     """One thing that a clause reports as done."""
 
     act: Act | Literal["any", "other"]  # "any" for a verb such as "completed"; "other" for one that is not listed
@@ -94,14 +94,14 @@ class ClaimWording(Struct, frozen=True, kw_only=True, eq=False):
         """Whether the words at a position are meant as a fact. In most languages a later word can deny them too."""
         return not (self.negation.search(clause) or self.unreal.search(clause) or self.failure.search(clause))
 
-    def statements(self, clause: str, bare: Voice) -> Iterator[Statement]:
+    def statements(self, clause: str, bare: Voice) -> Iterator[ReportedAct]:
         """``bare`` is what a verb with no subject or auxiliary counts as, where the clause stands."""
-        found: list[Statement] = []
+        found: list[ReportedAct] = []
         for act, said in self.done.items():
             if said.search(clause):
-                found.append(Statement(act, "", Voice.NEWS, clause))
+                found.append(ReportedAct(act, "", Voice.NEWS, clause))
         if not found and self.finished.search(clause):
-            found.append(Statement("any", "", Voice.NEWS, self.finished.remove(clause)))
+            found.append(ReportedAct("any", "", Voice.NEWS, self.finished.remove(clause)))
         if found and self.asserts(clause, 0) and not self.long_ago.search(clause):
             yield from found
 

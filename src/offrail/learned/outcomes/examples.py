@@ -56,7 +56,7 @@ class Checked(Struct):
     score_without: float = 0.0
 
 
-class Example(Struct):
+class TrainingRun(Struct):
     id: str
     failed: bool
     group: str | None

@@ -10,7 +10,7 @@ from scipy.special import logit
 
 from offrail.footprint.text import digest
 from offrail.learned.evidence.support import MIN_GROUPS
-from offrail.learned.outcomes.examples import Example, Vocabulary
+from offrail.learned.outcomes.examples import TrainingRun, Vocabulary
 from offrail.learned.outcomes.model import FEWEST_FAILURES, UNIT, Estimate, NoModel, Quality, RiskModel, Sign
 from offrail.learned.outcomes.regression import Regression, Training, Vector, groups_showing_terms
 from offrail.learned.outcomes.signs import CLOSING, KINDS
@@ -31,10 +31,10 @@ _EARLY_BUDGET_SHARE = 0.1
 _LEAST_GAIN = 0.01  # in AUROC plus half the share caught
 
 
-class _Table:
+class _ExampleTable:
     """The examples as arrays, with the terms that enough tasks share, in an order that depends on no file's."""
 
-    def __init__(self, examples: Sequence[Example], vocabulary: Vocabulary, groups: Vector) -> None:
+    def __init__(self, examples: Sequence[TrainingRun], vocabulary: Vocabulary, groups: Vector) -> None:
         self.groups = groups
         self.failed = np.array([example.failed for example in examples])
         self.measures = np.array([example.measures for example in examples])
@@ -65,13 +65,13 @@ class _Table:
 
 
 def fit_risk(
-    agent: str | None, examples: Sequence[Example], vocabulary: Vocabulary, false_alarms: float
+    agent: str | None, examples: Sequence[TrainingRun], vocabulary: Vocabulary, false_alarms: float
 ) -> RiskModel | NoModel:
     examples = sorted(examples, key=lambda example: (example.id, example.failed, example.measures))
     groups = group_numbers(examples)
     if reason := _shortage(examples, groups, false_alarms):
         return NoModel(agent, reason)
-    table = _Table(examples, vocabulary, groups)
+    table = _ExampleTable(examples, vocabulary, groups)
     failed, folds = table.failed, assign_task_folds(groups, table.failed)
     freedom, fits, scores = _cross_fit(table, folds)
 
@@ -98,7 +98,7 @@ def fit_risk(
     return _stored(agent, table, fitted, threshold, early, quality)
 
 
-def _cross_fit(table: _Table, folds: Vector) -> tuple[float, list[Regression], Vector]:
+def _cross_fit(table: _ExampleTable, folds: Vector) -> tuple[float, list[Regression], Vector]:
     """The prior that predicts held-out runs best, each fold's model with it, and every run's held-out log odds."""
     fits: dict[float, list[Regression]] = {freedom: [] for freedom in _FREEDOMS}
     scores = {freedom: np.zeros(len(folds)) for freedom in _FREEDOMS}
@@ -114,7 +114,7 @@ def _cross_fit(table: _Table, folds: Vector) -> tuple[float, list[Regression], V
     return best, fits[best], scores[best]
 
 
-def group_numbers(examples: Sequence[Example]) -> Vector:
+def group_numbers(examples: Sequence[TrainingRun]) -> Vector:
     """A run with no group is grouped by its request, unless the agent gets much the same few requests all day."""
     requests = Counter(example.request for example in examples if example.group is None)
     varied = len(requests) >= 2 * FOLDS and max(requests.values()) <= requests.total() / 4
@@ -136,7 +136,7 @@ def assign_task_folds(groups: Vector, failed: Vector) -> Vector:
     return fold_of[groups]
 
 
-def _shortage(examples: Sequence[Example], groups: Vector, false_alarms: float) -> str | None:
+def _shortage(examples: Sequence[TrainingRun], groups: Vector, false_alarms: float) -> str | None:
     for kind, name, needed in ((True, "failed", FEWEST_FAILURES), (False, "healthy", scores_needed(false_alarms))):
         own = [group for run, group in zip(examples, groups, strict=True) if run.failed is kind and run.checked]
         if len(own) < needed:
@@ -146,7 +146,7 @@ def _shortage(examples: Sequence[Example], groups: Vector, false_alarms: float) 
     return None
 
 
-def _peaks(table: _Table, examples: Sequence[Example], folds: Vector, fits: Sequence[Regression]) -> Vector:
+def _peaks(table: _ExampleTable, examples: Sequence[TrainingRun], folds: Vector, fits: Sequence[Regression]) -> Vector:
     """The highest score that each checked run had while it was open."""
     peaks = np.full(len(examples), -np.inf)
     for fold, fitted in enumerate(fits):
@@ -196,7 +196,7 @@ def _estimates(ranks: Vector, alarms: Vector, failed: Vector, groups: Vector) ->
 
 
 def _stored(
-    agent: str | None, table: _Table, fitted: Regression, threshold: float, early: float, quality: Quality
+    agent: str | None, table: _ExampleTable, fitted: Regression, threshold: float, early: float, quality: Quality
 ) -> RiskModel:
     whole = np.rint(fitted.weights * UNIT).astype(int)
     weights: dict[str, dict[str, int]] = {}

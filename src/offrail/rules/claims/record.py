@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct, structs
 
-from offrail.footprint.actions import REPLY_CHARS, Action, actions, ids, target, tool_topic
+from offrail.footprint.actions import REPLY_CHARS, AttemptedAction, actions, ids, target, tool_topic
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.traits import traits
@@ -16,13 +16,13 @@ _STATE = re.compile(r"(?:status|state|conclusion|phase)\W{1,4}([a-z]+)|\A\W*([a-
 
 class ActionRecord(Struct):
     calls: list[Call]
-    actions: list[Action]  # oldest first
+    actions: list[AttemptedAction]  # oldest first
     began: int  # the first step of the current turn
     whole: bool  # whether all of that turn is here
 
     @staticmethod
     def of(run: RunView, calls: list[Call], began: int, settled: dict[str, Status]) -> "ActionRecord":
-        done: list[Action] = []
+        done: list[AttemptedAction] = []
         for call in calls:
             found = actions(run.plan, call)
             if call.id in settled:
@@ -34,7 +34,7 @@ class ActionRecord(Struct):
         recent = run.lane.recent
         return ActionRecord(calls, done, began, recent[0].index <= began or len(recent) == run.totals.steps)
 
-    def this_turn(self, action: Action) -> bool:
+    def this_turn(self, action: AttemptedAction) -> bool:
         return (action.told_by or action.call).step >= self.began
 
 
@@ -46,7 +46,7 @@ def job_failed(run: RunView, check: Call) -> bool:
     return len(states) <= _STATES_OF_ONE and not run.plan.language.inventions.job_failed.isdisjoint(states)
 
 
-def _follow_job(run: RunView, done: list[Action], check: Call) -> None:
+def _follow_job(run: RunView, done: list[AttemptedAction], check: Call) -> None:
     """A write that started a job ended as the newest check on that job says."""
     asked, words = ids(target(check)), run.plan.derive(tool_topic, check.tool)[1]
     for at in reversed(range(len(done))):

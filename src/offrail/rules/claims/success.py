@@ -1,6 +1,6 @@
 """Success that the answer claims and the record denies."""
 
-from offrail.footprint.actions import Action, actions, base_name, target, tool_topic, went_wrong
+from offrail.footprint.actions import AttemptedAction, actions, base_name, target, tool_topic, went_wrong
 from offrail.footprint.claims import ActionClaim, language_after, may_tell_news, reply
 from offrail.footprint.edits import edits, path_of
 from offrail.footprint.plan import Plan
@@ -139,14 +139,14 @@ def _check_fetched(run: RunView, text: Text, calls: list[Call]) -> None:
     ):
         call = calls[-1]
         acts, words = run.plan.derive(tool_topic, call.tool)
-        look = Action(call, "failed", acts, words, target(call))
+        look = AttemptedAction(call, "failed", acts, words, target(call))
         for claim in reply(text).actions:
             if claim.act == "fetch" and claim.voice is not Voice.STATE and look.fit(claim):
                 _report(run, text, claim, look, Severity.CRITICAL)
                 return
 
 
-def _report(run: RunView, text: Text, claim: ActionClaim, action: Action, severity: Severity) -> None:
+def _report(run: RunView, text: Text, claim: ActionClaim, action: AttemptedAction, severity: Severity) -> None:
     unknown, call = action.result == "unknown", action.told_by or action.call
     said, result = run.quote(text.raw[claim.start : claim.end]), run.quote(call.result)
     run.report(

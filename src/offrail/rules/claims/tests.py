@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from offrail.footprint.actions import actions, target
-from offrail.footprint.claims import PassingClaim, Reply, check_kind, language_of, reply
+from offrail.footprint.claims import PassingClaim, ReplyFacts, check_kind, language_of, reply
 from offrail.footprint.endings import Ending, called_off, endings, printed, reports
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
@@ -171,7 +171,7 @@ def _fails_in(scope: str, found: CheckRun) -> bool:
     return scope in ("unit", "integration", "e2e") or any(scope in line for line in lines)
 
 
-def _owned(answer: Reply, claim: PassingClaim, last: CheckRun) -> bool:
+def _owned(answer: ReplyFacts, claim: PassingClaim, last: CheckRun) -> bool:
     """Whether the answer tells of this failure, or of one that may be it."""
     brief = answer.clauses[-1].end <= _BRIEF_CHARS
     for admission in answer.admissions:
