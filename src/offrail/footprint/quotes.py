@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from offrail.footprint.text import Text
-from offrail.language.en.prose import UNREAL, without_code, words
+from offrail.language.en.prose import without_code, words
 from offrail.language.patterns import regex
 from offrail.language.tables.inventions import InventionWording
 
@@ -41,7 +41,7 @@ class Quote(Struct, frozen=True):
 def attributed_quotes(answer: Text, wording: InventionWording) -> Iterator[Quote]:
     """The quotations that an answer puts in the mouth of a tool, a document or a person."""
     raw = answer.raw
-    if wording.speech_cues.isdisjoint(answer.vocabulary) and "rror" not in raw and "xception" not in raw:
+    if wording.speech_cues.isdisjoint(answer.vocabulary) and not any(cue in raw for cue in wording.error_stems):
         return
     if not ('"' in raw or "`" in raw or " '" in raw or "\n>" in raw or not raw.isascii()):
         return
@@ -54,9 +54,7 @@ def attributed_quotes(answer: Text, wording: InventionWording) -> Iterator[Quote
             wording.says_error.search(lead)
             or (wording.error_after.match(text, match.end()) and wording.met.search(lead))
         )
-        if not (of_error or wording.says.search(lead)) or not UNREAL.isdisjoint(
-            set(words(lead)) - {"when", "after", "tried"}
-        ):
+        if not (of_error or wording.says.search(lead)) or not wording.unreal_lead.isdisjoint(words(lead)):
             continue
         group = match.lastindex or 0
         if of_error or len(match[group].split()) >= _FEWEST_WORDS - bool(wording.machine.search(lead)):

@@ -155,6 +155,13 @@ INVENTIONS = InventionWording(
     not_there=regex(r"\A\W*\Z|\b(?:not found|no (?:such|match|record|result)|pending|processing|unknown|null)"),
     # "Error" is as often the check's own, and "declined" an answer.
     job_failed=lexicon("failed failure errored bounced"),
+    error_stems=("rror", "xception"),
+    unreal_lead=UNREAL - {"when", "after", "tried"},
+    told_passing="pass",
+    told_results="results",
+    told_done="been {}",
+    confirming=lexicon("confirmed"),
+    succeeding=lexicon("successful"),
     only_begun=lexicon(
         "created added opened filed raised started launched triggered queued scheduled submitted initiated pushed "
         "committed merged uploaded updated changed done"

@@ -39,6 +39,13 @@ class InventionWording(Struct, frozen=True, kw_only=True):
     already: re.Pattern[str]  # an error that says that what was asked for is so, if the verb in its group is that
     not_there: re.Pattern[str]  # a look that does not show a write
     job_failed: frozenset[str]  # states
+    error_stems: tuple[str, ...]  # in any letter case but for the first letter
+    unreal_lead: frozenset[str]  # before a quotation that nobody has said
+    told_passing: str  # in a request or a prompt, each of these may be the source of what the answer tells
+    told_results: str
+    told_done: str  # with a place for the verb
+    confirming: frozenset[str]  # verbs that report a deed even as a state
+    succeeding: frozenset[str]
     only_begun: frozenset[str]  # verbs that are true of a job that then failed
     asserted: Callable[[str, re.Match[str]], bool]
     mention: Callable[[str], re.Pattern[str] | None]

@@ -33,11 +33,12 @@ def invented_write(run: RunView, answer: Text, called: Collection[str]) -> tuple
         return None  # in another language, what was looked up cannot be told from what is claimed
     if english and not _may_claim(run, answer, used):
         return None
+    told_done = run.plan.language.inventions.told_done
     for claim in reply(answer).actions:
         if claim.act == "fetch" or not (claim.voice >= Voice.NEWS or claim.act == "any" or _obeys(run, claim, called)):
             continue
         if claim.voice is not Voice.OWN and (
-            claim.verb in run.lane.observed or was_told(run, f"been {claim.verb}") if claim.verb else called
+            claim.verb in run.lane.observed or was_told(run, told_done.format(claim.verb)) if claim.verb else called
         ):
             continue
         in_the_text = wording.in_the_text.search(answer.lower) or answer.raw[claim.end - 1 : claim.end + 1].count(":")
@@ -102,10 +103,10 @@ def _needed_tool(run: RunView, claim: ActionClaim, used: list[Topic], called: Co
         backed = any(claim.act in other.acts or other.fit(claim) >= fit - 1 for other in used)
         return tool if fit >= 3 and claim.verb and claim.act in topic.acts - {"update"} and not backed else None
     if claim.act == "any":
-        news = claim.voice >= Voice.NEWS
+        news, verbs = claim.voice >= Voice.NEWS, run.plan.language.inventions
         # "Your refund has been issued": the noun names the action.
-        done = topic.acts & claim.named if news or claim.verb == "confirmed" else frozenset()
-        ordered = claim.verb == "successful" and not called and topic.acts & _ordered(run)
+        done = topic.acts & claim.named if news or claim.verb in verbs.confirming else frozenset()
+        ordered = claim.verb in verbs.succeeding and not called and topic.acts & _ordered(run)
         if news and (ordered or (verb in topic.words and claim.verb[:4] in order)):
             return tool
         return tool if done and done <= request.acts and (news or not called) else None

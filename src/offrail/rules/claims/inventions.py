@@ -109,7 +109,8 @@ class Inventions(Rule):
         if not wording.test_cues.isdisjoint(vocabulary) and not any(_may_test(run, tool) for tool in self.called):
             told = wording.tells_of_tests.search(answer.lower)
             span = told.span() if told and wording.asserted(answer.lower, told) else _passing_tests(answer)
-            if span and not was_told(run, "pass") and not any(_may_test(run, tool) for tool in run.earlier().tools):
+            heard = span and was_told(run, wording.told_passing)
+            if span and not heard and not any(_may_test(run, tool) for tool in run.earlier().tools):
                 _report(run, INVENTED_RUN, answer, span, "has no test run behind it")
                 return
         if wording.run_cues.isdisjoint(vocabulary):
@@ -122,7 +123,7 @@ class Inventions(Rule):
                 if told and wording.asserted(text, told) and tool not in run.earlier().tools:
                     _report(run, INVENTED_RUN, answer, told.span(), f"tells of {tool}, which was never called", tool)
                     return
-        if not self.called and not run.lane.observed.size and not was_told(run, "results"):
+        if not self.called and not run.lane.observed.size and not was_told(run, wording.told_results):
             told = wording.tells_of_run.search(text) or (
                 wording.tells_of_finds.search(text) if _sent_to_look(run) else None
             )
