@@ -155,7 +155,7 @@ def test_tail_names_what_it_cannot_read(receiver, tmp_path):
 
 
 def test_hooks_prints_settings_with_a_short_timeout(receiver):
-    settings = json.loads(offrail("hooks").stdout)["hooks"]
+    settings = json.loads(offrail("hooks", "--http").stdout)["hooks"]
     (hook,) = settings["PreToolUse"][0]["hooks"]
     assert (hook["url"], hook["timeout"]) == (f"{receiver.url}/v1/hooks/claude-code", 3)
     assert "SessionStart" not in settings

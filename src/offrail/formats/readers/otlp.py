@@ -19,7 +19,7 @@ class OtlpExport(Reader):
     def add(self, record: dict[str, Any], source: str) -> Found:
         if log_events.recognise(record):
             return _spans(log_events.read_request(record), source)
-        if record and not self.recognise(record):
+        if record and not OtlpExport.recognise(record):
             raise InputError("not an OTLP trace request: it has no `resourceSpans`")
         return _spans(otlp.read_request(record), source)
 
