@@ -12,9 +12,10 @@ import pytest
 from offrail.engine.config import Config
 from offrail.engine.engine import Engine
 from tests.docs import configuration
-from tests.outside import ROOT
+from tests.outside import ROOT, data
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -58,11 +59,38 @@ def test_commands_run(page, folder):
         assert "Traceback" not in done.stderr, command
 
 
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def links(page):
+    """Each link within the repository, as the file and the heading that it names."""
+    text = re.sub(r"`[^`\n]*`", "", prose(page))
+    found = re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)", text)
+    return [((page.parent / target).resolve() if target else page, anchor) for target, anchor in found]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"^```.*?^```|`[^`\n]*`", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert [target for target, _ in links(page) if not target.exists()] == []
+    assert [(target.name, anchor) for target, anchor in links(page) if anchor and anchor not in anchors(target)] == []
+
+
+def test_the_readme_links_every_page():
+    assert set(PAGES[1:]) <= {target for target, _ in links(README)}
+
+
+def test_the_readme_quotes_what_problems_prints():
+    command = [Path(sys.executable).with_name("offrail"), "problems", data("sessions/real"), "--top", "1"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert " in 233 runs " in printed
+    for line in blocks(README, "text")[0].splitlines():
+        assert line.removesuffix(" ...") in printed
 
 
 def test_the_configuration_reference_is_current():
