@@ -15,6 +15,8 @@ from tests.learned.tickets import tickets_profile
 from tests.outside import ROOT, missing, offrail, program
 from tests.releases import history
 from tests.served import Served, until
+from tests.server.agreement import assert_agrees_with_check
+from tests.servers import Nats
 
 FIRST_RELEASE = "f8573e0"
 SETTINGS = "[server]\ntick_s = 0.1\nstorage = { snapshot_events = 2, keep_days = 36500 }\nprofiles.every_hours = 0"
@@ -126,3 +128,17 @@ def test_its_guard_works_with_this_server(first_release, tmp_path):
     load = "import offrail, sys; offrail.Guard('order-agent', profile=sys.argv[1])"
     assert python("-c", load, tmp_path / "plain.profile", env=first_release).stderr == ""
     assert "(format 2); upgrade" in python("-c", load, tmp_path / "risk.profile", env=first_release).stderr
+
+
+@pytest.mark.cluster
+def test_its_receiver_feeds_this_worker_during_a_clusters_upgrade(first_release, postgres, tmp_path):
+    db, sent = postgres.new_database(), spans.mixed_requests(9)
+    with (
+        Nats(tmp_path, nodes=1) as nats,
+        Served(tmp_path, "--role", "ingest", "--log", nats.urls, db=db, env=first_release) as receiver,
+    ):
+        receiver.traces(sent[0][0], spans.JSON).raise_for_status()
+        with Served(tmp_path, "--log", nats.urls, db=db) as server:
+            for body, _ in sent[1:]:
+                receiver.traces(body, spans.JSON).raise_for_status()
+            assert_agrees_with_check(server, sent)
