@@ -1,3 +1,4 @@
+import gc
 import os
 
 from hypothesis import settings
@@ -21,3 +22,31 @@ os.environ.update(
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+LONGEST = (
+    "server/cluster",
+    "demo",
+    "docs",
+    "releases",
+    "rules/test_",
+    "server",
+    "integrations",
+    "learned",
+    "fleet",
+    "cli",
+)
+
+gc.set_threshold(50_000)  # by default, a tenth of a run goes into searching the frameworks' modules for cycles
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+def pytest_collection_modifyitems(items):
+    """Files are dealt out in this order, so that no worker is left alone with a long one at the end."""
+
+    def rank(item):
+        return next((at for at, start in enumerate(LONGEST) if item.nodeid.startswith(f"tests/{start}")), len(LONGEST))
+
+    items.sort(key=rank)

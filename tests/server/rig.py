@@ -3,9 +3,12 @@
 import asyncio
 import itertools
 import json
+from collections import defaultdict
+from unittest import mock
 
 import httpx
 import msgspec
+from litestar import Litestar
 
 from offrail.engine.config import Config
 from offrail.engine.engine import Engine
@@ -21,6 +24,31 @@ from offrail.store.migrations import open_database
 from tests import spans
 
 TICK_S = 5
+
+
+class BorrowedApp:
+    """Registering the routes is most of a rig's cost, so one that was given back gets the new service instead."""
+
+    _spare = defaultdict(list)
+
+    def __init__(self, service):
+        self._pool = self._spare[service.role]
+        with mock.patch("offrail.server.app.Litestar", self._take):
+            self.asgi = create_app(service)
+
+    def give_back(self):
+        if self._app:
+            self._pool.append(self._app)
+        self._app = None
+
+    def _take(self, routes, *, dependencies, state, **options):
+        self._app = (
+            self._pool.pop() if self._pool else Litestar(routes, dependencies=dependencies, state=state, **options)
+        )
+        self._app.state.update(state)
+        for name, provider in dependencies.items():
+            self._app.dependencies[name].dependency = provider.dependency
+        return self._app
 
 
 class Rig:
@@ -118,13 +146,15 @@ class Rig:
         self.service = Service(self._engine, database, DatabaseLog(database), "127.0.0.1", 4318, clock=lambda: self.now)
         self.run(self.service.log.open())
         self.worker, self._receiver = Worker(self.service), Receiver(self.service)
-        transport = httpx.ASGITransport(create_app(self.service))
+        self._app = BorrowedApp(self.service)
+        transport = httpx.ASGITransport(self._app.asgi)
         self._client = httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1", trust_env=False)
         self.run(self._receiver.store(self._receiver.ticks(self.now, first=True)))
         expect_agents(self.service)
         self.drain()
 
     def _stop(self):
+        self._app.give_back()
         self.run(self.service.log.close())
         self.service.database.close()
 

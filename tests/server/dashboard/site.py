@@ -7,11 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import uvicorn
 
-from offrail.server.app import create_app
 from offrail.server.service.service import Service
 from offrail.store.log.database_log import DatabaseLog
 from tests.served import until
-from tests.server.rig import Rig
+from tests.server.rig import BorrowedApp, Rig
 
 
 class ThreadedRig(Rig):
@@ -56,7 +55,8 @@ class Site:
     def start(self):
         listener = socket.create_server(("127.0.0.1", self.port))
         self.port = listener.getsockname()[1]
-        config = uvicorn.Config(create_app(self.service), interface="asgi3", lifespan="off", ws="none", log_config=None)
+        self._app = BorrowedApp(self.service)
+        config = uvicorn.Config(self._app.asgi, interface="asgi3", lifespan="off", ws="none", log_config=None)
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([listener],))
         self._thread.start()
@@ -65,6 +65,7 @@ class Site:
     def stop(self):
         self._server.should_exit = True
         self._thread.join()
+        self._app.give_back()
 
     def _now(self):
         return self.rig.now
