@@ -1,15 +1,23 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+PYTEST := $(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-agents test-cluster test-lowest test-nli lint bench
+# Modules are compiled when first imported. Without that cache, each process that a test starts would compile them anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-agents test-both test-cluster test-lowest test-nli lint bench
 
 demo: $(VENV)/.server
 	$(BIN)/offrail demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 3 --dist loadfile -q
+	$(PYTEST)
+
+# `test` and `test-cluster` in one run, which keeps the cores busy while a cluster waits.
+test-both: $(VENV)/.dev
+	$(PYTEST) -m "not agents and not nli"
 
 # Real coding agents against a scripted model, and the TypeScript recipe. It needs Node 20.
 test-agents: $(VENV)/.dev
@@ -17,17 +25,18 @@ test-agents: $(VENV)/.dev
 	$(BIN)/pytest -n 2 -q -m agents tests/agents
 
 test-cluster: $(VENV)/.dev
-	$(BIN)/pytest -q -m cluster
+	$(PYTEST) -m cluster
 
-# The oldest versions that pyproject.toml allows, under some tests that use each library.
+# A built wheel, with the oldest versions that pyproject.toml allows, under some tests that use each library.
 test-lowest:
 	$(PYTHON) -m venv --clear $(VENV)-lowest
 	$(VENV)-lowest/bin/python -m pip install --quiet uv
-	$(VENV)-lowest/bin/uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct --editable ".[cluster,embed,judge,otel,parquet]"
+	$(VENV)-lowest/bin/uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct \
+		--refresh-package offrail ".[cluster,embed,judge,otel,parquet]"
 	$(VENV)-lowest/bin/uv pip install --quiet --python $(VENV)-lowest httpx hypothesis pytest pytest-timeout
 	$(VENV)-lowest/bin/pytest -q tests/test_libraries.py tests/footprint/test_shell.py tests/guard/replay \
-		tests/quality/judges tests/quality/summaries tests/releases/test_stored.py tests/rules/calls \
-		tests/rules/declared/test_preconditions.py tests/server/service/test_notify.py
+		tests/quality/judges tests/quality/summaries tests/releases/test_installed.py tests/releases/test_stored.py \
+		tests/rules/calls tests/rules/declared/test_preconditions.py tests/server/service/test_notify.py
 
 # torch is large, and transformers needs an older tokenizers than the one pinned, so this has its own environment.
 test-nli:
