@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
 from litestar import Litestar
@@ -53,8 +53,10 @@ def create_app(service: Service) -> AuthMiddleware:
 
     @asynccontextmanager
     async def lifespan(_: Litestar) -> AsyncIterator[None]:
-        async with on_duty(service):
-            yield
+        # A process that only receives has no checks to hold up.
+        with intake.decoder.second_core() if service.role == "all" else nullcontext():
+            async with on_duty(service):
+                yield
 
     async def the_service() -> Service:
         return service

@@ -12,7 +12,7 @@ from offrail.formats.traces.dialects.attributes import conversation, history
 from offrail.formats.traces.span import Span
 from offrail.formats.traces.trace import Trace
 from offrail.model.events import Generation, Prompt, ToolCall, ToolResult
-from offrail.server.ingest import receiver
+from offrail.server.ingest import exports
 from offrail.server.worker.worker import Worker
 from offrail.store.db.schema import records
 from offrail.store.log.payloads import Spans, pack, unpack
@@ -56,7 +56,7 @@ def test_workers_that_take_turns_or_restart_store_one_copy(rig, order):
 
 def test_a_run_goes_on_from_rows_of_the_old_form(rig, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(receiver, "shared", Spans)
+        patch.setattr(exports, "shared", Spans)
         rig.traces(SPANS[:5])
     rig.restart()
     rig.traces(SPANS[5:9])

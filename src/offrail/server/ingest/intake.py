@@ -5,6 +5,8 @@ import asyncio
 from litestar.di import NamedDependency
 
 from offrail.server.http.bodies import Bodies, Overloaded
+from offrail.server.ingest.decoder import Decoder
+from offrail.server.ingest.exports import ExportSettings
 from offrail.server.ingest.receiver import Receiver
 from offrail.server.service.service import Service
 
@@ -16,6 +18,7 @@ class Intake:
 
     def __init__(self, service: Service) -> None:
         self.receiver = Receiver(service)
+        self.decoder = Decoder(ExportSettings(service.config.file.redact, service.settings.storage.content))
         self.bodies = Bodies(service.settings.limits.body_mb)
         self.decoding = asyncio.Semaphore(_DECODERS)
         self._service = service

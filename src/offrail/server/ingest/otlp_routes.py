@@ -1,38 +1,23 @@
 """OTLP/HTTP. Status 200 means that all of the request that offrail reads is stored."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal
 
 from litestar import Controller, Response, post
 from litestar.exceptions import HTTPException
 
-from offrail.formats.parsing.values import parse
-from offrail.formats.readers import log_events
-from offrail.formats.traces import otlp
-from offrail.model.errors import InputError, OffrailError
+from offrail.model.errors import OffrailError
 from offrail.server.http.bodies import AnyRequest
 from offrail.server.http.errors import retry_headers, status_of
 from offrail.server.http.openapi import takes
 from offrail.server.http.routing import TheService
+from offrail.server.ingest.exports import USE_IMPORT, Decoded, Export
 from offrail.server.ingest.intake import Intake, TheIntake
 from offrail.server.service.service import Service
 from offrail.store.db.columns import storable
-from offrail.store.log.event_log import LogRecord
 
 PROTOBUF = "application/x-protobuf"
-_USE_IMPORT = "To send a run file or a log, use `offrail import`."
-
-
-class _Export(NamedTuple):
-    decode: Callable[..., otlp.SpanBatch]
-    recognise: Callable[[dict[str, Any]], bool]
-    refusal: str
-    counted: str
-
-
-_TRACES = _Export(otlp.decode, otlp.recognise, "trace request: it has no `resourceSpans`", "rejectedSpans")
-_LOGS = _Export(log_events.decode, log_events.recognise, "log request: it has no `resourceLogs`", "rejectedLogRecords")
+_COUNTED = {"traces": "rejectedSpans", "logs": "rejectedLogRecords"}
 
 
 class OtlpRoutes(Controller):
@@ -43,12 +28,12 @@ class OtlpRoutes(Controller):
     @post("/traces", status_code=200, operation_class=takes(dict, PROTOBUF))
     async def traces(self, request: AnyRequest, service: TheService, intake: TheIntake) -> Response[Any]:
         """OTLP/HTTP, as protobuf or JSON."""
-        return await _take(request, service, intake, _TRACES)
+        return await _take(request, service, intake, "traces")
 
     @post("/logs", status_code=200, operation_class=takes(dict, PROTOBUF))
     async def logs(self, request: AnyRequest, service: TheService, intake: TheIntake) -> Response[Any]:
         """GenAI events, and those of Claude Code and Codex. Other log records are dropped."""
-        return await _take(request, service, intake, _LOGS)
+        return await _take(request, service, intake, "logs")
 
     @post("/metrics", status_code=200, operation_class=takes(dict, PROTOBUF))
     async def metrics(self, request: AnyRequest, intake: TheIntake) -> Response[Any]:
@@ -56,44 +41,37 @@ class OtlpRoutes(Controller):
         json = "json" in request.headers.get("content-type", "").lower()
         try:
             async with intake.bodies.read(request):
-                return _success(otlp.SpanBatch(), json)
+                return _success(Decoded(), json)
         except OffrailError as error:
             return _failure(status_of(error), str(error), json)
 
 
-async def _take(request: AnyRequest, service: Service, intake: Intake, export: _Export) -> Response[Any]:
+async def _take(
+    request: AnyRequest, service: Service, intake: Intake, signal: Literal["traces", "logs"]
+) -> Response[Any]:
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     json = kind == "application/json"
 
-    def read(body: bytes) -> tuple[otlp.SpanBatch, list[LogRecord]]:
-        content = intake.bodies.unzip(request, body)
-        try:
-            batch = export.decode(content, json=json)
-            # OTLP ignores unknown fields, so a run file would read as an empty request, and vanish.
-            other = json and not (batch.spans or batch.rejected) and content.strip() and parse(content)
-            if other and not (isinstance(other, dict) and export.recognise(other)):
-                raise InputError(f"not an OTLP {export.refusal}")
-        except InputError as error:
-            raise InputError(f"{error}. {_USE_IMPORT}") from None
-        return batch, intake.receiver.spans(batch, service.clock())
+    def read(body: bytes) -> Decoded:
+        return intake.decoder.read(Export(signal, json, intake.bodies.unzip(request, body), service.log.largest_bytes))
 
     try:
         async with intake.bodies.read(request) as body:
             if not json and kind not in (PROTOBUF, "application/protobuf"):
-                detail = f"the content type must be {PROTOBUF} or application/json. {_USE_IMPORT}"
+                detail = f"the content type must be {PROTOBUF} or application/json. {USE_IMPORT}"
                 raise HTTPException(status_code=415, detail=detail)
             intake.refuse_if_behind()
             async with intake.decoding:
-                batch, records = await asyncio.to_thread(read, body)
-            await intake.receiver.store(records)
+                batch = await asyncio.to_thread(read, body)
+            await intake.receiver.store(intake.receiver.spans(batch.traces, service.clock()))
     except OffrailError as error:
         return _failure(status_of(error), str(error), json)
     except HTTPException as error:
         return _failure(error.status_code, error.detail, json)
-    return _success(batch, json, export.counted)
+    return _success(batch, json, _COUNTED[signal])
 
 
-def _success(batch: otlp.SpanBatch, json: bool, counted: str = "rejectedSpans") -> Response[Any]:
+def _success(batch: Decoded, json: bool, counted: str = "rejectedSpans") -> Response[Any]:
     cause = storable(batch.cause)
     if json:
         partial = {counted: str(batch.rejected), "errorMessage": cause}

@@ -1,7 +1,7 @@
 """Turning what arrives into log records. A receiver keeps no state, so there can be any number of them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import cast
 
 from msgspec import structs
@@ -10,18 +10,16 @@ from offrail.footprint.text import digest
 from offrail.formats.hooks import Hook
 from offrail.formats.parsing.limits import TooLarge
 from offrail.formats.parsing.values import LARGEST_COUNT
-from offrail.formats.traces import otlp
-from offrail.formats.traces.span import Span
 from offrail.model.errors import InputError
 from offrail.model.events import Event, Generation, RunInfo, Usage
 from offrail.model.imports import RecordedRun
 from offrail.model.wire import NAME_CHARS, Confirmed, Heartbeat, Note, Shipment, Signal
+from offrail.server.ingest.exports import PackedSpans
 from offrail.server.ingest.privacy import Privacy
 from offrail.server.service.service import Service
 from offrail.store.db.columns import as_name
 from offrail.store.log.event_log import LogRecord, Receipt, slot_of
-from offrail.store.log.payloads import Imported, LogPayload, Shipped, SignOfLife, Tick, pack
-from offrail.store.log.shared_messages import shared
+from offrail.store.log.payloads import Imported, LogPayload, Shipped, SignOfLife, Tick, pack, pack_within
 
 
 class Receiver:
@@ -37,24 +35,9 @@ class Receiver:
         self._service.watermark.appended |= receipt
         return receipt
 
-    def spans(self, batch: otlp.SpanBatch, now: float) -> list[LogRecord]:
-        """A span that cannot be stored is rejected in ``batch``, and does not take the others with it."""
-        traces: dict[str, list[Span]] = defaultdict(list)
-        for span in self._privacy.spans(batch.spans):
-            traces[span.trace_id].append(span)
-        records = []
-        waiting = list(traces.values())
-        while waiting:
-            spans = waiting.pop()
-            try:
-                real = sum(not span.from_log for span in spans)
-                records.append(self._record(spans[0].trace_id, None, shared(spans), now, len(spans), real))
-            except InputError as error:
-                if len(spans) == 1:
-                    batch.reject(f"a span is {error}")
-                else:
-                    waiting += spans[: len(spans) // 2], spans[len(spans) // 2 :]
-        return records[::-1]
+    def spans(self, traces: Iterable[PackedSpans], now: float) -> list[LogRecord]:
+        named = ((as_name(trace.trace_id), trace) for trace in traces)
+        return [LogRecord(slot_of(run), run, now, trace.spans, trace.items, trace.content) for run, trace in named]
 
     def heartbeat(self, beat: Heartbeat, now: float) -> list[LogRecord]:
         return [self._record(None, f"{beat.agent} {beat.instance}", SignOfLife(sign=beat), now, 1)]
@@ -91,7 +74,7 @@ class Receiver:
         if not all(_is_plausible(event.usage) for event in run.events if isinstance(event, Generation)):
             raise InputError(f"it has a token count beyond {LARGEST_COUNT}")
         events = cast(list[Event], [self._privacy.entry(event) for event in run.events])
-        whole = digest(_packed(events))
+        whole = digest(pack_within(events))
         # Only its time tells a log that has grown from another try of the same task.
         first_at = next((event.at for event in events if event.at is not None), None)
         return Imported(run.info, events, len(events), whole if first_at is None else digest(repr(first_at)), whole)
@@ -124,21 +107,10 @@ class Receiver:
         halves = entries[: len(entries) // 2], entries[len(entries) // 2 :]
         return [record for half in halves for record in self._shipped(structs.replace(payload, entries=half), now)]
 
-    def _record(
-        self, run: str | None, sender: str | None, payload: LogPayload, now: float, items: int, spans: int = 0
-    ) -> LogRecord:
-        content = _packed(payload)
-        if len(content) > self._service.log.largest_bytes:
-            raise TooLarge(self._service.log.largest_bytes)
+    def _record(self, run: str | None, sender: str | None, payload: LogPayload, now: float, items: int) -> LogRecord:
+        content = pack_within(payload, self._service.log.largest_bytes)
         run = run and as_name(run)
-        return LogRecord(slot_of(run or as_name(sender or "")), run, now, spans, items, content)
-
-
-def _packed(value: object) -> bytes:
-    try:
-        return pack(value)
-    except (OverflowError, UnicodeEncodeError, RecursionError) as error:
-        raise InputError(f"not storable: {error}") from None
+        return LogRecord(slot_of(run or as_name(sender or "")), run, now, 0, items, content)
 
 
 def _is_plausible(usage: Usage | None) -> bool:

@@ -3,8 +3,10 @@
 import msgspec
 from msgspec import Struct
 
+from offrail.formats.parsing.limits import TooLarge
 from offrail.formats.parsing.messages import Message
 from offrail.formats.traces.span import Span
+from offrail.model.errors import InputError
 from offrail.model.events import Event, RunInfo
 from offrail.model.wire import Heartbeat, Note, Shipment
 
@@ -78,3 +80,14 @@ LogPayload = Spans | SharedSpans | Shipped | Imported | SignOfLife | Tick
 pack = msgspec.msgpack.Encoder().encode
 _decoder: msgspec.msgpack.Decoder[LogPayload] = msgspec.msgpack.Decoder(LogPayload)
 unpack = _decoder.decode
+
+
+def pack_within(value: object, largest_bytes: int | None = None) -> bytes:
+    """For what comes from outside. Raises InputError if it cannot be stored."""
+    try:
+        content = pack(value)
+    except (OverflowError, UnicodeEncodeError, RecursionError) as error:
+        raise InputError(f"not storable: {error}") from None
+    if largest_bytes is not None and len(content) > largest_bytes:
+        raise TooLarge(largest_bytes)
+    return content
