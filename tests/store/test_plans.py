@@ -7,7 +7,7 @@ from sqlalchemy import event
 
 from offrail.store.fleet import incidents, instances
 from offrail.store.migrations import open_database
-from offrail.store.runs import directives, holds, run_rows, runs
+from offrail.store.runs import directives, holds, run_rows, runs, sessions
 from offrail.store.runs.runs import RunFilter
 
 CURSOR = "WzEuMCwiYSJd"  # [1.0, "a"]
@@ -58,3 +58,9 @@ def test_a_filter_has_an_index_of_its_own(database, wanted):
 def test_a_search_scans_nothing(database):
     steps = plan(database, lambda connection: runs.list_runs(connection, RunFilter(search="abc")), queries=4)
     assert not any(step.startswith("SCAN run") for step in steps), steps
+
+
+def test_the_runs_of_a_session_are_found_by_its_index(database):
+    steps = plan(database, lambda connection: sessions.ended_runs(connection, ["a", "b"], 10))
+    steps += plan(database, lambda connection: sessions.doubted_runs(connection, ["a", "b"], 10))
+    assert {step.split()[-1] for step in steps if " runs " in f"{step} "} == {"(session=?)", "(id=?)"}, steps

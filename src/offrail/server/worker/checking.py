@@ -39,6 +39,7 @@ class RunChange(Struct):
 
     row: RunRow
     before: RunRow
+    new: bool = False  # it is not stored yet
     tracker: Tracker | None = None
     fresh: list[Finding] = []
     faults: list[str] = []  # rules that failed in this batch
@@ -73,9 +74,10 @@ class Checking:
         self._service = service
         self._trackers = trackers
         self._profiles = active_versions(connection)
-        self._sessions = BatchSessions(connection, trackers.evidence)
         self._position = batch.after
         payloads = [(record, unpack(record.content)) for record in batch.records]
+        named = (span.session for _, each in payloads if isinstance(each, Spans) for span in each.spans)
+        self._sessions = BatchSessions(connection, trackers.evidence, filter(None, named))
         ticks = [(record.at, payload) for record, payload in payloads if isinstance(payload, Tick)]
         self.ticked = bool(ticks)
         self.partition = next_partition(partition, ticks, service.settings.tick_s)
@@ -124,7 +126,7 @@ class Checking:
         if run_id not in self.changes:
             row = _new_row(run_id, record)
             row.progress.position = self._position + len(self.arrivals)
-            self.changes[run_id] = RunChange(row, structs.replace(row))
+            self.changes[run_id] = RunChange(row, structs.replace(row), new=True)
         change = self.changes[run_id]
         row, progress = change.row, change.row.progress
         traced = isinstance(payload, Spans) and row.source == "otlp"
@@ -222,7 +224,7 @@ class Checking:
                     row.progress.closed = True
             elif row.progress.unsettled:
                 self._check(change, self._track(change).assembler.settle(), now)
-            elif row.progress.asked and row.outcome != "open":
+            elif row.progress.asked and row.outcome != "open" and self._sessions.before(row, row.progress.began):
                 self._check_again(change)
 
     def _sum_up(self, change: RunChange) -> None:

@@ -1,7 +1,5 @@
 """The second half of a batch. Position, runs, findings, live state, incidents and alerts commit as one."""
 
-from typing import Any
-
 from sqlalchemy import Connection
 
 from offrail.fleet.incidents import Symptom
@@ -14,8 +12,7 @@ from offrail.server.worker import acting, arrivals, overdue
 from offrail.server.worker.checking import Arrival, Checking, RunChange
 from offrail.server.worker.indexing import save_index
 from offrail.server.worker.timers import next_look
-from offrail.store.db import counters, schema
-from offrail.store.db.database import upsert
+from offrail.store.db import counters
 from offrail.store.fleet import instances
 from offrail.store.fleet.deadlines import Timer
 from offrail.store.fleet.incidents import MONITOR_AGENT
@@ -37,6 +34,7 @@ def commit(connection: Connection, service: Service, batch: Batch, checking: Che
     run_rows.save_snapshots(connection, checking.snapshots)
     now = max(record.at for record in batch.records)
     run_time = checking.partition.checked_to or now
+    partitions = len(service.log.partitions)
     listed = [change for change in checking.changes.values() if change.row.listed]
     _save_findings(connection, listed)
     # An imported run is history: it has no instance, pages nobody and trips no breaker.
@@ -44,7 +42,7 @@ def commit(connection: Connection, service: Service, batch: Batch, checking: Che
     heard = [each for each in checking.arrivals if each.change is None or each.change.row.source != "import"]
     for change in listed:
         if change.row.source == "import":
-            change.row.due_at = next_look(change.row, run_time, service.settings)
+            change.row.due_at = next_look(change.row, run_time, service.settings, partitions)
     if service.config.file.quality.drift.enabled:
         history = (change.row for change in listed if change.row.source == "import")
         summaries.enter(connection, [(row.id, row.agent, row.received_at) for row in history], anew=True)
@@ -57,7 +55,7 @@ def commit(connection: Connection, service: Service, batch: Batch, checking: Che
         for change in changes:
             overdue.set_limit(transaction, change.row)
             rungs.append(overdue.climb(transaction, change.row, run_time))
-            change.row.due_at = next_look(change.row, max(run_time, change.row.seen_at), transaction.settings)
+            change.row.due_at = next_look(change.row, max(run_time, change.row.seen_at), service.settings, partitions)
             _count(transaction, change)
             _report_findings(transaction, change)
         for change in listed:
@@ -134,14 +132,12 @@ def _went_well(transaction: FleetTransaction, row: RunRow) -> bool | None:
 
 
 def _save_findings(connection: Connection, changes: list[RunChange]) -> None:
-    first_rows: list[dict[str, Any]] = []
+    findings.add_first_findings(connection, [change.row for change in changes if change.new])
     for change in changes:
-        row, before, current = change.row, change.before, change.row.verdict.findings
-        if not before.listed:
-            first_rows += findings.finding_rows(row, ((f, "engine") for f in current), set())
-        elif current != before.verdict.findings or (row.agent, row.started_at) != (before.agent, before.started_at):
-            findings.restate_findings(connection, row, current)
-    upsert(connection, schema.findings, first_rows, keep=True)
+        row, before = change.row, change.before
+        moved = (row.agent, row.started_at) != (before.agent, before.started_at)
+        if not change.new and (row.verdict.findings != before.verdict.findings or (moved and before.listed)):
+            findings.restate_findings(connection, row, row.verdict.findings)
 
 
 def _report_findings(transaction: FleetTransaction, change: RunChange) -> None:

@@ -8,6 +8,7 @@ from offrail.engine.problems import failures
 from offrail.server.worker.checking import RunChange
 from offrail.store.runs import findings, search
 from offrail.store.runs.problems import RunOccurrences, save_occurrences
+from offrail.store.runs.words import words_in_findings
 
 
 def save_index(connection: Connection, changes: Sequence[RunChange]) -> None:
@@ -22,7 +23,9 @@ def save_index(connection: Connection, changes: Sequence[RunChange]) -> None:
         found = failures(tracker.monitor).found
         if found or row.progress.failures:
             failed[row.id] = RunOccurrences(found.values(), row.seen_at, row.source == "import")
-        if change.losses_changed or change.before.unindexed or row.verdict.findings != change.before.verdict.findings:
+        if change.new:
+            words[row.id] |= words_in_findings(row.verdict.findings)
+        elif change.losses_changed or change.before.unindexed or row.verdict.findings != change.before.verdict.findings:
             alarmed.append(row.id)
     save_occurrences(connection, failed, alarms=False)
     findings.restate_alarms(connection, alarmed, words)

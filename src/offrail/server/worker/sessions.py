@@ -4,11 +4,10 @@ Nothing is stored for it but each run's times. What a run saw is read again from
 on it, so a restart changes nothing.
 """
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct
-from sqlalchemy import Connection, select, true
+from sqlalchemy import Connection
 
 from offrail.engine.monitor import Monitor
 from offrail.engine.ruleset import RuleSet
@@ -16,14 +15,14 @@ from offrail.engine.sessions import KEPT_CHARS, RUNS_LISTED, precedes, seen_by
 from offrail.footprint.session import Recall, Seen
 from offrail.server.service.engines import Engines
 from offrail.store.db.columns import as_name
-from offrail.store.db.schema import runs
 from offrail.store.db.state import RunProgress
 from offrail.store.runs.assembler import read_recording
 from offrail.store.runs.run_rows import RunRow
+from offrail.store.runs.sessions import SessionRow, doubted_runs, ended_runs
 
 # In a cluster an earlier run may be in another worker's hands, so a run that lacked evidence is checked again.
 LOOKS_AGAIN_S = (2.0, 30.0)
-_LATER_RUNS = 200  # the newest, which are checked again when an earlier run of their session comes late
+_LATER_RUNS = 200  # the newest of a session, which are checked again when an earlier run of it comes late
 _RUN_CHARS = 1000
 
 
@@ -63,11 +62,12 @@ class StoredEvidence:
 
 
 class BatchSessions:
-    """The sessions that one batch touches."""
+    """The sessions that one batch touches. Those ``expected`` are read together, once a run asks for any."""
 
-    def __init__(self, connection: Connection, stored: StoredEvidence) -> None:
+    def __init__(self, connection: Connection, stored: StoredEvidence, expected: Iterable[str]) -> None:
         self._connection = connection
         self._stored = stored
+        self._expected = expected
         self._over: dict[str, dict[str, SessionRun]] = {}  # in this batch, by session
         self._listed: dict[str, dict[str, SessionRun]] = {}  # before it
 
@@ -78,21 +78,22 @@ class BatchSessions:
 
     def recall(self, row: RunRow, session: str) -> Recall:
         def recall(began: float | None) -> Iterator[Seen]:
-            name, own = as_name(session), SessionRun(row.id, row.started_at, row.progress)
-            every = (self._ended_before_batch(name) | self._over.get(name, {})).values()
-            for run in sorted((run for run in every if run.is_before(own, began)), key=_age, reverse=True):
+            for run in sorted(self.before(row, began, session), key=_age, reverse=True):
                 yield seen_by(run.monitor) if run.monitor else self._stored.read(self._connection, run)
 
         return recall
+
+    def before(self, row: RunRow, began: float | None, session: str | None = None) -> list[SessionRun]:
+        name, own = as_name(session or row.session or ""), SessionRun(row.id, row.started_at, row.progress)
+        every = (self._ended_before_batch(name) | self._over.get(name, {})).values()
+        return [run for run in every if run.is_before(own, began)]
 
     def outdated(self, touched: Mapping[str, RunRow]) -> Iterator[tuple[str, int]]:
         """The id and slot of each run that asked for evidence before an earlier run of its session was over."""
         if not self._over:
             return
-        columns = (runs.c.id, runs.c.slot, runs.c.session, runs.c.started_at, runs.c.progress)
-        doubted = select(*columns).where(runs.c.session.in_(self._over), runs.c.score > 0)
-        stored = self._connection.execute(doubted.order_by(runs.c.started_at.desc()).limit(_LATER_RUNS))
-        rows: list[Any] = [*(row for row in stored if row.id not in touched), *touched.values()]
+        stored = doubted_runs(self._connection, self._over, _LATER_RUNS)
+        rows: list[SessionRow | RunRow] = [*(row for row in stored if row.id not in touched), *touched.values()]
         for row in rows:
             if row.progress.asked:
                 own = SessionRun(row.id, row.started_at, row.progress)
@@ -103,10 +104,10 @@ class BatchSessions:
 
     def _ended_before_batch(self, session: str) -> dict[str, SessionRun]:
         if session not in self._listed:
-            over = (runs.c.session == session, runs.c.outcome != "open", runs.c.listed == true())
-            query = select(runs.c.id, runs.c.started_at, runs.c.progress).where(*over)
-            rows = self._connection.execute(query.order_by(runs.c.started_at.desc()).limit(RUNS_LISTED))
-            self._listed[session] = {row.id: SessionRun(*row) for row in rows}
+            wanted, self._expected = {session, *map(as_name, self._expected)}, ()
+            self._listed |= {name: {} for name in wanted}
+            for row in ended_runs(self._connection, wanted, RUNS_LISTED):
+                self._listed[row.session][row.id] = SessionRun(row.id, row.started_at, row.progress)
         return self._listed[session]
 
 

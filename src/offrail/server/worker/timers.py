@@ -71,11 +71,11 @@ def is_abandoned(connection: Connection, row: RunRow, now: float, limits: LimitS
     return silent_s >= limits.abandon_after_s
 
 
-def next_look(row: RunRow, now: float, settings: ServerSettings) -> float | None:
+def next_look(row: RunRow, now: float, settings: ServerSettings, partitions: int) -> float | None:
     """When a timer must next look at a run."""
     progress = row.progress
     moments = [now + row.spans * _SETTLE_S_PER_SPAN] if progress.unsettled else []
-    if progress.asked and row.verdict.alarm:
+    if partitions > 1 and progress.asked and row.verdict.alarm:
         moments += [row.seen_at + wait for wait in LOOKS_AGAIN_S if row.seen_at + wait > now]
     if row.outcome == "open":
         # Looks grow rarer as the silence grows, so that many quiet runs cost little.

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable
 from typing import Any, Literal
 
-from msgspec import Struct, structs
-from sqlalchemy import Connection, bindparam, delete, select, update
+from msgspec import Struct
+from sqlalchemy import Connection, Row, bindparam, delete, select, update
 
 from offrail.fleet.problems.occurrences import alarm_occurrences
 from offrail.model.findings import Finding, Severity
@@ -13,10 +13,10 @@ from offrail.store.db.database import NotFound, upsert
 from offrail.store.db.pages import as_records
 from offrail.store.db.schema import findings, runs
 from offrail.store.runs.problems import RunOccurrences, save_occurrences
-from offrail.store.runs.run_rows import RunRow
+from offrail.store.runs.run_rows import RunRow, alarm_columns, alarms_among
 from offrail.store.runs.runs import RunSummary, get_run
 from offrail.store.runs.search import add_words
-from offrail.store.runs.words import words_in
+from offrail.store.runs.words import words_in_findings
 
 # Only the engine's findings belong to the verdict, which therefore equals that of `offrail check`.
 Origin = Literal["engine", "guard", "server", "quality"]
@@ -81,6 +81,14 @@ def add_findings(connection: Connection, run_id: str, found: Iterable[Finding], 
     return new
 
 
+def add_first_findings(connection: Connection, new: Iterable[RunRow]) -> None:
+    """Of runs that are not stored yet, so that nothing need be read back. Their rows and words are the caller's."""
+    found = [run for run in new if run.verdict.findings]
+    rows = [row for run in found for row in finding_rows(run, [(f, "engine") for f in run.verdict.findings], set())]
+    upsert(connection, findings, rows, keep=True)
+    save_occurrences(connection, {run.id: _occurrences(run, run.verdict.findings) for run in found}, alarms=True)
+
+
 def restate_findings(connection: Connection, run: RunRow | RunSummary, current: Iterable[Finding]) -> None:
     """Make the engine's findings those of the present verdict. A late span can withdraw one as well as add one."""
     stored = run_findings(connection, run.id)
@@ -100,31 +108,20 @@ def restate_alarms(connection: Connection, run_ids: Collection[str], words: dict
     rows = connection.execute(held.order_by(runs.c.id).with_for_update()).all()
     alarms: dict[str, list[Finding]] = {row.id: [] for row in rows}
     stored = select(findings.c.run_id, findings.c.finding, findings.c.false_alarm).where(findings.c.run_id.in_(alarms))
-    for run_id, finding, false_alarm in sorted(connection.execute(stored), key=lambda row: _order(row.finding)):
-        words.setdefault(run_id, set()).update(words_in(f"{finding.rule} {finding.message}"))
-        if finding.severity > Severity.INFO and not false_alarm:
+    for run_id, finding, false_alarm in connection.execute(stored):
+        words.setdefault(run_id, set()).update(words_in_findings([finding]))
+        if not false_alarm:
             alarms[run_id].append(finding)
     if rows:
-        listed = [{"run": run_id, **_listed(found)} for run_id, found in alarms.items()]
+        listed = [{"run": run_id, **alarm_columns(found)} for run_id, found in alarms.items()]
         connection.execute(update(runs).where(runs.c.id == bindparam("run")), listed)
-    problems = {
-        run_id: RunOccurrences(alarm_occurrences(alarms[run_id], progress.losses), seen_at, source == "import")
-        for run_id, seen_at, source, progress in rows
-    }
-    save_occurrences(connection, problems, alarms=True)
+    save_occurrences(connection, {row.id: _occurrences(row, alarms[row.id]) for row in rows}, alarms=True)
 
 
-def _order(finding: Finding) -> tuple[int, int, str]:
-    return finding.step, finding.severity.rank, finding.rule
-
-
-def _listed(alarms: list[Finding]) -> dict[str, Any]:
-    worst = max(alarms, key=lambda finding: (finding.severity.rank, finding.basis == "exact"), default=None)
-    return {
-        "alarm": bool(alarms),
-        "rules": tuple(dict.fromkeys(finding.rule for finding in alarms)),
-        "finding": worst and structs.replace(worst, evidence={}),
-    }
+def _occurrences(run: RunRow | Row[*tuple[Any, ...]], found: Iterable[Finding]) -> RunOccurrences:
+    return RunOccurrences(
+        alarm_occurrences(alarms_among(found), run.progress.losses), run.seen_at, run.source == "import"
+    )
 
 
 def mark_false_alarm(connection: Connection, run_id: str, finding_id: str, false_alarm: bool = True) -> StoredFinding:

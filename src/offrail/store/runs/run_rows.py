@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from msgspec import Struct, structs
 from sqlalchemy import Connection, func, select, true
 
-from offrail.model.findings import Verdict
+from offrail.model.findings import Finding, Severity, Verdict
 from offrail.store.db.database import upsert
 from offrail.store.db.pages import as_records
 from offrail.store.db.schema import runs, snapshots
@@ -39,7 +39,7 @@ class RunRow(Struct, kw_only=True):
 
 _ROW = [runs.c[name] for name in RunRow.__struct_fields__]
 _FROM_VERDICT = ("score", "steps", "tool_calls", "input_tokens", "output_tokens", "cost_usd", "duration_s")
-_OF_FINDINGS = {"alarm": False, "rules": ()}  # `findings.restate_alarms` writes these
+_OF_FINDINGS = ("alarm", "rules", "finding")  # once a row is stored, `findings.restate_alarms` writes these
 _OPEN = (runs.c.listed == true(), runs.c.outcome == "open")
 
 
@@ -84,5 +84,22 @@ def save_snapshots(connection: Connection, contents: Mapping[str, bytes]) -> Non
     upsert(connection, snapshots, [{"run_id": run_id, "content": content} for run_id, content in contents.items()])
 
 
+def alarms_among(findings: Iterable[Finding]) -> list[Finding]:
+    """In an order that does not depend on where they were read from."""
+    alarms = [finding for finding in findings if finding.severity is not Severity.INFO]
+    return sorted(alarms, key=lambda finding: (finding.step, finding.severity.rank, finding.rule, finding.id))
+
+
+def alarm_columns(standing: Iterable[Finding]) -> dict[str, object]:
+    alarms = alarms_among(standing)
+    worst = max(alarms, key=lambda finding: (finding.severity.rank, finding.basis == "exact"), default=None)
+    return {
+        "alarm": bool(alarms),
+        "rules": tuple(dict.fromkeys([finding.rule for finding in alarms])),
+        "finding": worst and structs.replace(worst, evidence={}),
+    }
+
+
 def _columns(row: RunRow) -> dict[str, object]:
-    return structs.asdict(row) | {name: getattr(row.verdict, name) for name in _FROM_VERDICT} | _OF_FINDINGS
+    summed_up = {name: getattr(row.verdict, name) for name in _FROM_VERDICT}
+    return structs.asdict(row) | summed_up | alarm_columns(row.verdict.findings)

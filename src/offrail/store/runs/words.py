@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 
 import msgspec
 
 from offrail.footprint.text import words_of
 from offrail.model.events import CallStarted, Event, Generation, Prompt, ToolResult
+from offrail.model.findings import Finding
 
 WORD_CHARS = 64  # a longer one is known by its start
 
@@ -32,15 +33,24 @@ def words_in_events(events: Iterable[Event]) -> set[str]:
     return words_in("\n".join(map(_unescaped, filter(None, _texts(events)))))
 
 
-def _texts(events: Iterable[Event]) -> Iterator[str | None]:
+def words_in_findings(findings: Iterable[Finding]) -> set[str]:
+    return words_in("\n".join([f"{finding.rule} {finding.message}" for finding in findings]))
+
+
+def _texts(events: Iterable[Event]) -> list[str | None]:
+    texts: list[str | None] = []
     for event in events:
-        if isinstance(event, Generation | ToolResult) or (isinstance(event, Prompt) and event.role == "user"):
-            yield event.text
-        calls = event.calls if isinstance(event, Generation) else [event.call] if isinstance(event, CallStarted) else ()
-        for call in calls:
-            yield from (call.tool, call.arguments)
-        for hosted in event.hosted if isinstance(event, Generation) else ():
-            yield from (hosted.tool, hosted.arguments, hosted.result)
+        if isinstance(event, Generation):
+            texts.append(event.text)
+            for call in event.calls:
+                texts += call.tool, call.arguments
+            for hosted in event.hosted:
+                texts += hosted.tool, hosted.arguments, hosted.result
+        elif isinstance(event, ToolResult) or (isinstance(event, Prompt) and event.role == "user"):
+            texts.append(event.text)
+        elif isinstance(event, CallStarted):
+            texts += event.call.tool, event.call.arguments
+    return texts
 
 
 def _unescaped(text: str) -> str:
