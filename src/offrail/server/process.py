@@ -34,7 +34,7 @@ _SHUTDOWN_S = 3
 # Python lets a busy thread keep the interpreter for 5 ms, and one reply changes threads several times.
 _SWITCH_S = 0.001
 _M_ARENA_MAX = -8  # from malloc.h
-_YOUNG_OBJECTS = 50_000  # a batch makes about this many, and nearly all are gone when it ends
+_YOUNG_OBJECTS = 200_000  # a batch makes fewer, and nearly all are gone when it ends
 
 
 def serve(

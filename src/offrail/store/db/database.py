@@ -2,13 +2,14 @@
 
 import sqlite3
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Executable, Table, create_engine, event, exc, false, make_url
+from sqlalchemy import URL, Connection, Engine, Executable, Insert, Table, create_engine, event, exc, false, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
 from offrail.model.errors import InputError, MissingExtra, OffrailError
@@ -17,6 +18,7 @@ LOCK_WAIT_S = 10
 # PostgreSQL ends a transaction that idles this long, so a paused process cannot keep its locks.
 IDLE_TRANSACTION_S = 5
 _CONNECT_S = 5
+_WRITER_CACHE_KB = 16_000
 
 
 class StoreUnavailable(OffrailError):
@@ -37,6 +39,8 @@ class Database:
         if self.path and not create and not self.path.is_file():
             raise InputError(f"{self.path}: no such database")
         self._engine = _sqlite(url) if self.path else _postgresql(url)
+        # A connection drops its cached pages whenever another has written, so one does all the writing.
+        self._writer = _sqlite(url, _WRITER_CACHE_KB) if self.path else self._engine
         # SQLite has one writer. Threads that queue here take turns at once; its own busy handler sleeps and polls.
         self._turn: AbstractContextManager[object] = threading.Lock() if self.path else nullcontext()
 
@@ -49,7 +53,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction, on disk when the block ends. Do not nest them."""
-        with self._failures(), self._turn, self._engine.begin() as connection:
+        with self._failures(), self._turn, self._writer.begin() as connection:
             if self.path:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
@@ -60,6 +64,7 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+        self._writer.dispose()
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
@@ -83,9 +88,20 @@ def upsert(
     keep: bool | Collection[str] = (),
 ) -> None:
     """Insert rows. Where one exists, replace the given columns or ``add`` to them, but ``keep`` some or all."""
-    if rows:
-        columns = () if keep is True else tuple(name for name in rows[0] if name not in (keep or ()))
-        connection.execute(_upsert(connection.dialect.name, table, columns, add), rows)
+    if not rows:
+        return
+    columns = () if keep is True else tuple(name for name in rows[0] if name not in (keep or ()))
+    statement = _upsert(connection.dialect.name, table, columns, add)
+    if connection.dialect.name != "sqlite":
+        connection.execute(statement, rows)
+        return
+    # SQLAlchemy takes longer over each row than SQLite does, so the values are converted a column at a time.
+    sql, names, conversions = _compiled(statement, tuple(rows[0]))
+    values = (map(itemgetter(name), rows) for name in names)
+    converted = (
+        map(convert, column) if convert else column for convert, column in zip(conversions, values, strict=True)
+    )
+    connection.exec_driver_sql(sql, list(zip(*converted, strict=True)))
 
 
 def insert_or_lock(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -107,7 +123,7 @@ def _insert_or_lock(dialect: str, table: Table) -> Executable:
 
 
 @cache
-def _upsert(dialect: str, table: Table, columns: tuple[str, ...], add: bool) -> Executable:
+def _upsert(dialect: str, table: Table, columns: tuple[str, ...], add: bool) -> Insert:
     statement = _insert(dialect, table)
     key = [column.name for column in table.primary_key]
     changes = {
@@ -118,6 +134,16 @@ def _upsert(dialect: str, table: Table, columns: tuple[str, ...], add: bool) -> 
     if not changes:
         return statement.on_conflict_do_nothing()
     return statement.on_conflict_do_update(index_elements=key, set_=changes)
+
+
+@cache
+def _compiled(statement: Insert, given: tuple[str, ...]) -> tuple[str, list[str], list[Callable[[Any], Any] | None]]:
+    """For SQLite: the text, and the column and conversion of each of its parameters."""
+    dialect = sqlite.dialect(dbapi=sqlite3)
+    compiled = statement.compile(dialect=dialect, column_keys=list(given))
+    names = list(compiled.positiontup or ())
+    kinds = (statement.table.c[name].type.dialect_impl(dialect) for name in names)
+    return compiled.string, names, [kind.bind_processor(dialect) for kind in kinds]
 
 
 def _parse(where: str) -> URL:
@@ -134,7 +160,7 @@ def _parse(where: str) -> URL:
     raise InputError(f"cannot store in {url.drivername}://; give the path of a SQLite file or a postgresql:// URL")
 
 
-def _sqlite(url: URL) -> Engine:
+def _sqlite(url: URL, cache_kb: int = 2000) -> Engine:
     if url.database == ":memory:":
         raise InputError("the database must be a file, as the server acknowledges only what is on disk")
     # With isolation_level None the driver begins no transaction of its own, and `write` says BEGIN IMMEDIATE.
@@ -148,6 +174,7 @@ def _sqlite(url: URL) -> Engine:
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA journal_size_limit = 67108864")
+        connection.execute(f"PRAGMA cache_size = -{cache_kb}")
 
     return engine
 

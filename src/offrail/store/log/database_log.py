@@ -1,7 +1,9 @@
 """The log as a table with one partition. It needs no other server."""
 
 import asyncio
+import threading
 import time
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -17,12 +19,35 @@ from offrail.store.log.records import RECORD, add_records
 NAME = "database"
 
 BATCH_RECORDS = 1000
-BATCH_BYTES = 4 * 2**20
+BATCH_BYTES = 2**20
 _POLL_S = 0.25  # for what another process appended
 _GATHER_S = 0.025  # between batches, as each costs some milliseconds however little it holds
 _RUNLESS_KEPT_S = 600  # heartbeats and ticks, whose whole effect is in the stored state
 _TRIMMED_AT_ONCE = 5000
 _APPEND_LOCK = 0x6F66666C6F67
+
+
+class _Waiting:
+    """The rows that are not checked yet. Each is read once, as a long backlog is also the one most asked about."""
+
+    def __init__(self) -> None:
+        self._rows: deque[tuple[int, int, int]] = deque()  # id, spans and items
+        self._spans = self._items = 0
+        self._lock = threading.Lock()
+
+    def count(self, database: Database) -> Backlog:
+        with self._lock, database.read() as connection:
+            checked, positions = spans_kept(connection)
+            position = positions.get(NAME, 0)
+            unseen = records.c.id > max(position, self._rows[-1][0] if self._rows else 0)
+            sizes = select(records.c.id, records.c.spans, records.c["items"]).where(unseen, records.c.queued)
+            for row, spans, items in connection.execute(sizes.order_by(records.c.id)).all():
+                self._rows.append((row, spans, items))
+                self._spans, self._items = self._spans + spans, self._items + items
+            while self._rows and self._rows[0][0] <= position:
+                _, spans, items = self._rows.popleft()
+                self._spans, self._items = self._spans - spans, self._items - items
+            return Backlog(checked + self._spans, self._items)
 
 
 class DatabaseLog:
@@ -34,6 +59,7 @@ class DatabaseLog:
         self._group = GroupCommit(self._write)
         self._appended = asyncio.Event()
         self._taken_at = 0.0
+        self._waiting = _Waiting()
 
     async def open(self) -> None:
         with self._database.write() as connection:
@@ -60,11 +86,7 @@ class DatabaseLog:
         """The position alone says what is done."""
 
     async def backlog(self) -> Backlog:
-        def count() -> Backlog:
-            with self._database.read() as connection:
-                return _backlog(connection)
-
-        return await asyncio.to_thread(count)
+        return await asyncio.to_thread(self._waiting.count, self._database)
 
     async def trim(self, now: float) -> None:
         while await asyncio.to_thread(self._trim_some, now - _RUNLESS_KEPT_S):
@@ -93,10 +115,11 @@ class DatabaseLog:
             sizes = select(records.c.id, func.length(records.c.content)).where(waiting).order_by(records.c.id)
             rows: list[int] = []
             room = BATCH_BYTES
-            for row, size in connection.execute(sizes.limit(BATCH_RECORDS)).all():
-                if room > 0:
+            with connection.execute(sizes.limit(BATCH_RECORDS)) as sized:
+                for row, size in sized:
                     rows.append(row)
-                    room -= size
+                    if (room := room - size) <= 0:
+                        break
             if not rows:
                 return None
             found = connection.execute(select(*RECORD).where(waiting, records.c.id <= rows[-1]).order_by(records.c.id))
@@ -110,13 +133,6 @@ class DatabaseLog:
             )
             trimmed = connection.execute(delete(records).where(records.c.id.in_(spent.limit(_TRIMMED_AT_ONCE))))
             return trimmed.rowcount == _TRIMMED_AT_ONCE
-
-
-def _backlog(connection: Connection) -> Backlog:
-    checked, positions = spans_kept(connection)
-    sums = select(func.coalesce(func.sum(records.c.spans), 0), func.coalesce(func.sum(records.c["items"]), 0))
-    spans, items = connection.execute(sums.where(records.c.id > positions.get(NAME, 0), records.c.queued)).one()
-    return Backlog(checked + int(spans), int(items))
 
 
 def runs_are_queued(connection: Connection) -> bool:
