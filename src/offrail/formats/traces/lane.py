@@ -1,5 +1,7 @@
 """The events of one agent within a trace, made from its model and tool spans in order."""
 
+from functools import lru_cache
+
 from msgspec.structs import replace
 
 from offrail.formats.parsing.messages import Message
@@ -19,6 +21,7 @@ from offrail.model.events import (
     ToolCall,
     ToolResult,
     Tools,
+    ToolSpec,
     Wait,
 )
 
@@ -26,6 +29,9 @@ INCOMPLETE = "the trace is incomplete"
 _EARLIER = "some tool calls were made before this trace began"
 _UNCAPTURED = "the model asked for tools, but the calls were not recorded"
 _NO_REPLY = Generation(None)
+_TOOL_SETS_KEPT = 32
+_TOOL_SET_CHARS = 131_072  # the largest that is kept
+_kept_specs = lru_cache(_TOOL_SETS_KEPT)(read_tools)
 
 
 class LaneBuilder:
@@ -53,7 +59,7 @@ class LaneBuilder:
         self._flushed = (None, [])
         if span.tools and span.tools != self._tools:
             self._tools = span.tools
-            if specs := read_tools(span.tools):
+            if specs := _specs(span.tools):
                 self._events.append(Tools(specs, at=span.start, lane=self.name))
         if span.inputs is not None:
             self._history(span, span.inputs)
@@ -243,6 +249,11 @@ class LaneBuilder:
             if call_id not in self._known and not self._unasked:
                 self._gap(_EARLIER, Data.EARLIER_CALLS)
             self._context(result.text, at)
+
+
+def _specs(definitions: tuple[str, ...]) -> tuple[ToolSpec, ...]:
+    """Every trace of an agent repeats its tools."""
+    return (_kept_specs if sum(map(len, definitions)) <= _TOOL_SET_CHARS else read_tools)(definitions)
 
 
 def _values(arguments: str | None) -> list[str]:

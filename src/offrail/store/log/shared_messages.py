@@ -6,7 +6,6 @@ only ever read in order and deleted together.
 """
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
 
 from msgspec.structs import replace
 
@@ -32,6 +31,7 @@ class MessageTable:
     def __init__(self) -> None:
         self._messages: list[Message] = []
         self._numbers: dict[Message, int] = {}
+        self._numbered = 0  # many traces come in one record, and never need their messages looked up
 
     def read(self, payload: Spans) -> list[Span]:
         """The spans of the run's next record, as it is stored."""
@@ -39,25 +39,29 @@ class MessageTable:
             return payload.spans
         start = len(self._messages) if payload.after is None else payload.after
         self._messages += [_LOST] * (start - len(self._messages))  # its run expired just as it was being checked
-        for message in payload.messages:
-            self._append(message)
+        self._messages += payload.messages
         return _spans(payload, self._messages if payload.after is not None else self._messages[start:])
 
     def link(self, payload: Spans) -> tuple[list[Span], SharedSpans | None]:
         """Like `read`, for a new record. Also gives the payload that must be stored in its place, if any."""
-        if not isinstance(payload, SharedSpans) or payload.after is not None:
+        if not isinstance(payload, SharedSpans) or payload.after is not None or not self._messages:
             return self.read(payload), None
-        known = [self._number(message) for message in payload.messages]
-        if _size(self._messages[number] for number in known if number is not None) < _WORTH_BYTES:
+        fresh = enumerate(self._messages[self._numbered :], self._numbered)
+        self._numbers.update((message, number) for number, message in fresh if _is_hashable(message))
+        self._numbered = len(self._messages)
+        if _size(each for each in payload.messages if _is_hashable(each) and each in self._numbers) < _WORTH_BYTES:
             return self.read(payload), None
         linked = self.write(_spans(payload, payload.messages), linked=True)
         return _spans(linked, self._messages), linked
 
     def write(self, spans: list[Span], *, linked: bool) -> SharedSpans:
         before, bare, places = len(self._messages), [], []
+        tools: dict[tuple[str, ...], list[tuple[int, int]]] = {(): []}
         for span in spans:
             # In the order in which the next history will repeat them, which keeps its ranges few.
-            place = Places(self._ranges(Prompt("system", text) for text in span.tools), self._ranges(span.inputs or ()))
+            if span.tools not in tools:
+                tools[span.tools] = self._ranges(Prompt("system", text) for text in span.tools)
+            place = Places(tools[span.tools], self._ranges(span.inputs or ()))
             span = replace(span, tools=(), inputs=span.inputs and ())
             if span.reply is not None:
                 place.reply = self._add(Generation(span.reply.text, span.reply.calls))
@@ -77,34 +81,35 @@ class MessageTable:
         return ranges
 
     def _add(self, message: Message) -> int:
-        number = self._number(message)
-        return self._append(message) if number is None else number
-
-    def _number(self, message: Message) -> int | None:
-        return self._numbers.get(message) if _is_hashable(message) else None
-
-    def _append(self, message: Message) -> int:
-        number = len(self._messages)
-        self._messages.append(message)
-        if _is_hashable(message):
-            self._numbers[message] = number
+        new = len(self._messages)
+        number = self._numbers.setdefault(message, new) if _is_hashable(message) else new
+        if number == new:
+            self._messages.append(message)
         return number
 
 
 def repeats(payload: LogPayload) -> int:
     """How many messages its spans refer to."""
     places = payload.places if isinstance(payload, SharedSpans) else ()
-    return sum(stop - start for place in places for start, stop in place.inputs)
+    return sum([stop - start for place in places for start, stop in place.inputs])
 
 
 def _spans(payload: SharedSpans, messages: Sequence[Message]) -> list[Span]:
     def within(ranges: list[tuple[int, int]]) -> tuple[Message, ...]:
-        return tuple(chain.from_iterable(messages[start:stop] for start, stop in ranges))
+        found: list[Message] = []
+        for start, stop in ranges:
+            found += messages[start:stop]
+        return tuple(found)
 
-    spans = []
+    spans, tools = [], {}
     for bare, place in zip(payload.spans, payload.places, strict=True):
-        tools = tuple(each.text for each in within(place.tools) if each.text is not None) if place.tools else ()
-        span = replace(bare, tools=tools, inputs=within(place.inputs) if place.inputs else bare.inputs)
+        span = replace(bare)
+        if place.inputs:
+            span.inputs = within(place.inputs)
+        if ranges := tuple(place.tools):
+            if ranges not in tools:
+                tools[ranges] = tuple(each.text for each in within(place.tools) if each.text is not None)
+            span.tools = tools[ranges]
         if span.reply is not None and place.reply is not None and isinstance(said := messages[place.reply], Generation):
             span.reply = replace(span.reply, text=said.text, calls=said.calls)
         if place.result is not None:
