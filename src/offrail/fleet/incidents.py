@@ -310,23 +310,23 @@ class Incidents(Struct, omit_defaults=True):
         return changed, notices
 
     def _of_run(self, run: str) -> list[Incident]:
-        return [each for each in self.open.values() if each.lapses_at is not None and run in each.members]
+        return [each for each in self.open.values() if each.lapses_at is not None and _holds(each, run)]
 
     def _home(self, symptom: Symptom, now: float, settings: AlertSettings) -> Incident | None:
         """A dead instance keeps its incident open for a day, and must not swallow the page for the next death."""
-        same_kind = [incident for incident in self.open.values() if incident.kind == symptom.kind]
         alike = [
             incident for incident in self.open.values() if _alike(symptom, incident) or incident.rule == symptom.kind
         ]
-        for incident in alike:
-            if symptom.member in incident.members:
+        for incident in alike if len(alike) > 1 or symptom.lasts else ():
+            if _holds(incident, symptom.member):
                 return incident
         if alike and (now - alike[-1].joined_at <= settings.group_s or not symptom.lasts):
             return alike[-1]
+        same_kind = [incident for incident in self.open.values() if incident.kind == symptom.kind]
         return same_kind[-1] if same_kind and len(self.open) >= OPEN_KEPT else None
 
     def _join(self, incident: Incident, symptom: Symptom, now: float, settings: AlertSettings) -> None:
-        if symptom.member not in incident.members:
+        if not _holds(incident, symptom.member):
             incident.members.append(symptom.member)
             if not symptom.lasts:
                 del incident.members[:-MEMBERS_KEPT]
@@ -335,9 +335,10 @@ class Incidents(Struct, omit_defaults=True):
             self.changed[incident.id] = incident
         causes = self.causes.get(incident.id, [])
         known = [cause for cause in causes if cause.member == symptom.member and _alike(symptom, cause)]
-        if not known or _gravity(symptom) > _gravity(known[0]):
+        gravity, rivals = _gravity(symptom), known or causes[CAUSES_KEPT - 1 :]
+        if not rivals or gravity > _gravity(rivals[0]):
             self.causes[incident.id] = _gravest([*(cause for cause in causes if cause not in known), symptom])
-        if _gravity(symptom) > _gravity(incident):
+        if gravity > _gravity(incident):
             self._entitle(incident, symptom)
         if not symptom.lasts:
             incident.lapses_at = now + settings.quiet_s
@@ -418,9 +419,14 @@ class Incidents(Struct, omit_defaults=True):
         self.notices.append(Notice(key, incident.stage is Stage.RESOLVED, as_it_stands))
 
 
-def _gravity(trouble: Symptom | Incident) -> tuple[Severity, float, bool]:
+def _holds(incident: Incident, member: str) -> bool:
+    """A run's findings come one after the other, so it is often the newest of a long list."""
+    return member in incident.members[-1:] or member in incident.members
+
+
+def _gravity(trouble: Symptom | Incident) -> tuple[int, float, bool]:
     """At the same severity, a rule's finding says more than a departure from the profile."""
-    return trouble.severity, trouble.confidence, not _is_learned(trouble.rule or "")
+    return trouble.severity.rank, trouble.confidence, not _is_learned(trouble.rule or "")
 
 
 def _gravest(symptoms: list[Symptom]) -> list[Symptom]:
