@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
+from itertools import chain
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ LOCK_WAIT_S = 10
 # PostgreSQL ends a transaction that idles this long, so a paused process cannot keep its locks.
 IDLE_TRANSACTION_S = 5
 _CONNECT_S = 5
+_ROWS_A_STATEMENT = 100
 _WRITER_CACHE_KB = 16_000
 
 
@@ -92,16 +94,22 @@ def upsert(
         return
     columns = () if keep is True else tuple(name for name in rows[0] if name not in (keep or ()))
     statement = _upsert(connection.dialect.name, table, columns, add)
-    if connection.dialect.name != "sqlite":
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql(*_for_sqlite(statement, rows))
+    else:
         connection.execute(statement, rows)
-        return
-    # SQLAlchemy takes longer over each row than SQLite does, so the values are converted a column at a time.
-    sql, names, conversions = _compiled(statement, tuple(rows[0]))
-    values = (map(itemgetter(name), rows) for name in names)
-    converted = (
-        map(convert, column) if convert else column for convert, column in zip(conversions, values, strict=True)
-    )
-    connection.exec_driver_sql(sql, list(zip(*converted, strict=True)))
+
+
+def insert_together(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """In few statements, since after each a thread must wait to get the interpreter back from a busy one."""
+    if rows and connection.dialect.name == "sqlite":
+        sql, values = _for_sqlite(_insert("sqlite", table), rows)
+        for first in range(0, len(values), _ROWS_A_STATEMENT):
+            some = values[first : first + _ROWS_A_STATEMENT]
+            further = f",{sql.partition(' VALUES')[2]}" * (len(some) - 1)
+            connection.exec_driver_sql(sql + further, tuple(chain.from_iterable(some)))
+    elif rows:
+        connection.execute(table.insert(), rows)
 
 
 def insert_or_lock(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -109,6 +117,7 @@ def insert_or_lock(connection: Connection, table: Table, rows: Sequence[Mapping[
     connection.execute(_insert_or_lock(connection.dialect.name, table), rows)
 
 
+@cache
 def _insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
     return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
 
@@ -136,14 +145,23 @@ def _upsert(dialect: str, table: Table, columns: tuple[str, ...], add: bool) -> 
     return statement.on_conflict_do_update(index_elements=key, set_=changes)
 
 
+def _for_sqlite(statement: Insert, rows: Sequence[Mapping[str, Any]]) -> tuple[str, list[tuple[Any, ...]]]:
+    """SQLAlchemy takes longer over each row than SQLite does, so the values are converted a column at a time."""
+    sql, conversions = _compiled(statement, tuple(rows[0]))
+    columns = []
+    for name, convert in conversions:
+        values = map(itemgetter(name), rows)
+        columns.append(map(convert, values) if convert else values)
+    return sql, list(zip(*columns, strict=True))
+
+
 @cache
-def _compiled(statement: Insert, given: tuple[str, ...]) -> tuple[str, list[str], list[Callable[[Any], Any] | None]]:
-    """For SQLite: the text, and the column and conversion of each of its parameters."""
-    dialect = sqlite.dialect(dbapi=sqlite3)
+def _compiled(statement: Insert, given: tuple[str, ...]) -> tuple[str, list[tuple[str, Callable[[Any], Any] | None]]]:
+    """The text, and the column and conversion of each of its parameters."""
+    dialect, columns = sqlite.dialect(dbapi=sqlite3), statement.table.c
     compiled = statement.compile(dialect=dialect, column_keys=list(given))
-    names = list(compiled.positiontup or ())
-    kinds = (statement.table.c[name].type.dialect_impl(dialect) for name in names)
-    return compiled.string, names, [kind.bind_processor(dialect) for kind in kinds]
+    names = compiled.positiontup or ()
+    return compiled.string, [(name, columns[name].type.dialect_impl(dialect).bind_processor(dialect)) for name in names]
 
 
 def _parse(where: str) -> URL:

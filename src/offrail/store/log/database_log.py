@@ -3,11 +3,10 @@
 import asyncio
 import threading
 import time
-from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 
-from sqlalchemy import Connection, delete, func, select
+from sqlalchemy import ColumnElement, Connection, delete, exists, func, select
 
 from offrail.store.db.database import Database
 from offrail.store.db.schema import records
@@ -28,26 +27,27 @@ _APPEND_LOCK = 0x6F66666C6F67
 
 
 class _Waiting:
-    """The rows that are not checked yet. Each is read once, as a long backlog is also the one most asked about."""
+    """The rows that are not checked yet. Their sums are kept in parts, as a long backlog is slow to read."""
 
     def __init__(self) -> None:
-        self._rows: deque[tuple[int, int, int]] = deque()  # id, spans and items
-        self._spans = self._items = 0
+        self._parts: list[tuple[int, int, int]] = []  # the last row, spans and items
         self._lock = threading.Lock()
 
     def count(self, database: Database) -> Backlog:
         with self._lock, database.read() as connection:
             checked, positions = spans_kept(connection)
             position = positions.get(NAME, 0)
-            unseen = records.c.id > max(position, self._rows[-1][0] if self._rows else 0)
-            sizes = select(records.c.id, records.c.spans, records.c["items"]).where(unseen, records.c.queued)
-            for row, spans, items in connection.execute(sizes.order_by(records.c.id)).all():
-                self._rows.append((row, spans, items))
-                self._spans, self._items = self._spans + spans, self._items + items
-            while self._rows and self._rows[0][0] <= position:
-                _, spans, items = self._rows.popleft()
-                self._spans, self._items = self._spans - spans, self._items - items
-            return Backlog(checked + self._spans, self._items)
+            parts = [part for part in self._parts if part[0] > position]
+            if parts:
+                parts[:1] = _summed(connection, records.c.id > position, records.c.id <= parts[0][0])
+            self._parts = parts + _summed(connection, records.c.id > (parts[-1][0] if parts else position))
+            return Backlog(checked + sum(part[1] for part in self._parts), sum(part[2] for part in self._parts))
+
+
+def _summed(connection: Connection, *rows: ColumnElement[bool]) -> list[tuple[int, int, int]]:
+    sums = select(func.max(records.c.id), func.sum(records.c.spans), func.sum(records.c["items"]))
+    last, spans, items = connection.execute(sums.where(*rows, records.c.queued)).one()
+    return [] if last is None else [(last, int(spans), int(items))]
 
 
 class DatabaseLog:
@@ -111,19 +111,12 @@ class DatabaseLog:
     def _next(self) -> Batch | None:
         with self._database.read() as connection:
             after = read_partitions(connection, self.partitions)[0].position
-            waiting = (records.c.id > after) & records.c.queued
-            sizes = select(records.c.id, func.length(records.c.content)).where(waiting).order_by(records.c.id)
-            rows: list[int] = []
-            room = BATCH_BYTES
-            with connection.execute(sizes.limit(BATCH_RECORDS)) as sized:
-                for row, size in sized:
-                    rows.append(row)
-                    if (room := room - size) <= 0:
-                        break
+            rows, full = _following(connection, after)
             if not rows:
                 return None
-            found = connection.execute(select(*RECORD).where(waiting, records.c.id <= rows[-1]).order_by(records.c.id))
-            return Batch(0, rows[-1], [LogRecord(*row) for row in found], after, rows)
+            found = select(*RECORD).where(records.c.id.between(rows[0], rows[-1]), records.c.queued)
+            taken = [LogRecord(*row) for row in connection.execute(found.order_by(records.c.id))]
+            return Batch(0, rows[-1], taken, after, rows, full)
 
     def _trim_some(self, before: float) -> bool:
         with self._database.write() as connection:
@@ -133,6 +126,26 @@ class DatabaseLog:
             )
             trimmed = connection.execute(delete(records).where(records.c.id.in_(spent.limit(_TRIMMED_AT_ONCE))))
             return trimmed.rowcount == _TRIMMED_AT_ONCE
+
+
+def _following(connection: Connection, after: int) -> tuple[list[int], bool]:
+    """The rows of the batch after this position, and whether it is full."""
+    sizes = select(records.c.id, func.length(records.c.content)).where(records.c.id > after, records.c.queued)
+    rows, room = [], BATCH_BYTES
+    with connection.execute(sizes.order_by(records.c.id).limit(BATCH_RECORDS)) as sized:
+        for row, size in sized:
+            rows.append(row)
+            if (room := room - size) <= 0:
+                break
+    return rows, room <= 0 or len(rows) == BATCH_RECORDS
+
+
+def first_records(connection: Connection, after: int, spans: int) -> list[LogRecord]:
+    """Those of the batch after this position that begin a run with at least so many ``spans``."""
+    last, other = max(_following(connection, after)[0], default=after), records.alias()
+    earlier = exists().where(other.c.run_id == records.c.run_id, other.c.id < records.c.id)
+    found = select(*RECORD).where(records.c.id > after, records.c.id <= last, records.c.spans >= spans, ~earlier)
+    return [LogRecord(*row) for row in connection.execute(found.order_by(records.c.id))]
 
 
 def runs_are_queued(connection: Connection) -> bool:

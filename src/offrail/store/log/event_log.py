@@ -34,6 +34,7 @@ class Batch(Struct, frozen=True):
     records: list[LogRecord]
     after: int  # the partition's position when it was read
     rows: list[int] | None = None  # the row of each record, for a log that lives in the database
+    full: bool = False  # so more is likely to be waiting
 
 
 class Backlog(Struct, frozen=True):

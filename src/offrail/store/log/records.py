@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import structs
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, select, update
 
+from offrail.store.db.database import insert_together
 from offrail.store.db.schema import records
 from offrail.store.log.event_log import Batch, LogRecord
 
@@ -27,8 +28,7 @@ def add_records(connection: Connection, added: Sequence[LogRecord], *, queued: b
         }
         for record in added
     ]
-    if rows:
-        connection.execute(insert(records), rows)
+    insert_together(connection, records, rows)
 
 
 def keep_checked(connection: Connection, batch: Batch, contents: Mapping[int, bytes]) -> None:
