@@ -54,7 +54,7 @@ def create_app(service: Service) -> AuthMiddleware:
     @asynccontextmanager
     async def lifespan(_: Litestar) -> AsyncIterator[None]:
         # A process that only receives has no checks to hold up.
-        with intake.decoder.second_core() if service.role == "all" else nullcontext():
+        with intake.decoder.child.allowed() if service.role == "all" else nullcontext():
             async with on_duty(service):
                 yield
 

@@ -17,6 +17,7 @@ from offrail.model.errors import InputError, MissingExtra
 from offrail.server.app import create_app
 from offrail.server.ingest import grpc_bridge
 from offrail.server.quality.evaluations import preflight
+from offrail.server.service.child import YOUNG_OBJECTS
 from offrail.server.service.panel import Panel
 from offrail.server.service.security import Access
 from offrail.server.service.service import Role, Service
@@ -34,7 +35,6 @@ _SHUTDOWN_S = 3
 # Python lets a busy thread keep the interpreter for 5 ms, and one reply changes threads several times.
 _SWITCH_S = 0.001
 _M_ARENA_MAX = -8  # from malloc.h
-_YOUNG_OBJECTS = 200_000  # a batch makes fewer, and nearly all are gone when it ends
 
 
 def serve(
@@ -64,7 +64,7 @@ def serve(
 
 def _tune_runtime() -> None:
     sys.setswitchinterval(_SWITCH_S)
-    gc.set_threshold(_YOUNG_OBJECTS)
+    gc.set_threshold(YOUNG_OBJECTS)
     # glibc gives each thread a heap of its own, and every one of them would in time grow to the size of a batch.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_ARENA_MAX, 1)

@@ -10,6 +10,7 @@ from offrail.model.config.settings import Redaction
 from offrail.model.errors import InputError
 from offrail.server.ingest import decoder
 from offrail.server.ingest.exports import Export, ExportReader, ExportSettings
+from offrail.server.service import child
 from tests import spans
 from tests.served import Served, until
 
@@ -21,8 +22,8 @@ LARGE = Export("traces", True, spans.request([*SPANS, {"name": "has no id"}]), 2
 
 
 def children(process=None):
-    living = [child for child in (process or psutil.Process()).children() if not is_over(child)]
-    return [child for child in living if decoder.__name__ in child.cmdline()]
+    living = [each for each in (process or psutil.Process()).children() if not is_over(each)]
+    return [each for each in living if decoder.__name__ in each.cmdline()]
 
 
 def is_over(process):
@@ -43,7 +44,7 @@ def busy(monkeypatch):
         local.clear()
         return made.read(LARGE) and not local
 
-    with made.second_core():
+    with made.child.allowed():
         until(answers)
         yield made, local
     until(lambda: not children())
@@ -70,16 +71,15 @@ def test_a_bad_request_is_refused_and_the_child_goes_on(busy):
 def test_the_server_decodes_when_the_child_is_killed(busy):
     made, local = busy
     expected = made.read(LARGE)
-    (child,) = children()
-    child.kill()
+    children()[0].kill()
     assert [made.read(LARGE), made.read(LARGE)] == [expected] * 2
     assert len(local) == 2
 
 
 def test_the_child_comes_with_load_and_goes_with_it(monkeypatch):
-    monkeypatch.setattr(decoder, "QUIET_S", 0.5)
+    monkeypatch.setattr(child, "QUIET_S", 0.5)
     made, threads = decoder.Decoder(SETTINGS), set(threading.enumerate())
-    with made.second_core():
+    with made.child.allowed():
         made.read(Export("traces", True, spans.request(SPANS[:100]), 2**20))
         assert set(threading.enumerate()) <= threads
         for _ in range(2):
@@ -90,7 +90,7 @@ def test_the_child_comes_with_load_and_goes_with_it(monkeypatch):
 def test_the_child_ends_with_a_killed_server_and_nothing_is_lost(tmp_path):
     with Served(tmp_path) as server:
         server.traces(LARGE.body, spans.JSON).raise_for_status()
-        (child,) = until(lambda: children(psutil.Process(server.process.pid)))
+        (process,) = until(lambda: children(psutil.Process(server.process.pid)))
         server.kill()
-        until(lambda: is_over(child))
+        until(lambda: is_over(process))
         assert server.start().drained()["spans_stored"] == len(SPANS)

@@ -77,14 +77,16 @@ async def on_duty(service: Service) -> AsyncIterator[None]:
             await ticker.tick()
         duties += [(ticker.tick, service.settings.tick_s), (ticker.count_backlog, service.settings.tick_s)]
         duties.append((partial(asyncio.to_thread, ticker.alert_if_broken), _JOBS_S))
+    worker = Worker(service)
     if service.role in ("all", "worker"):
         expect_agents(service)
-        duties += [(Worker(service).step, 0.0), (lambda: service.log.trim(service.clock()), _TRIM_S)]
+        duties += [(worker.step, 0.0), (lambda: service.log.trim(service.clock()), _TRIM_S)]
         duties += [(partial(asyncio.to_thread, periodic.run_if_due, service, job), _JOBS_S) for job in periodic.JOBS]
         duties += [(partial(_empty_outbox, service, name), _OUTBOX_S) for name in service.settings.alerts.channels]
     tasks = [asyncio.create_task(_repeat(duty, pause_s)) for duty, pause_s in duties]
     try:
-        yield
+        with worker.lookahead.child.allowed():
+            yield
     finally:
         service.stopping.set()
         for task in tasks:

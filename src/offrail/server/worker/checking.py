@@ -14,6 +14,8 @@ from offrail.model.events import Event
 from offrail.model.findings import Finding, NotChecked, Verdict
 from offrail.model.wire import Escalated, Repair
 from offrail.server.service.service import Service
+from offrail.server.worker.lookahead import Lookahead
+from offrail.server.worker.precheck import Precheck
 from offrail.server.worker.sessions import BatchSessions
 from offrail.server.worker.timers import Timers, excuse_run, is_abandoned, next_partition
 from offrail.server.worker.tracker import Tracker, Trackers
@@ -65,6 +67,7 @@ class Checking:
         connection: Connection,
         service: Service,
         trackers: Trackers,
+        lookahead: Lookahead,
         batch: Batch,
         partition: Partition,
         timers: Timers,
@@ -73,6 +76,7 @@ class Checking:
         self._connection = connection
         self._service = service
         self._trackers = trackers
+        self._lookahead = lookahead
         self._profiles = active_versions(connection)
         self._position = batch.after
         payloads = [(record, unpack(record.content)) for record in batch.records]
@@ -159,7 +163,7 @@ class Checking:
         if progress.closed and (update.spans or update.events):
             progress.closed = False
             progress.events = min(progress.events, max(tracker.assembler.assembly.events - 1, 0))
-        self._check(change, update, record.at, payload)
+        self._check(change, update, record.at, payload, self._lookahead.take(record) if progress.records == 1 else None)
 
     def _is_hooked(self, run_id: str, payload: LogPayload) -> bool:
         """Whether it repeats a session that hooks report, which must not be billed or paged twice."""
@@ -178,9 +182,16 @@ class Checking:
         change.row.spans += record.spans
         change.unchecked += record.items
 
-    def _check(self, change: RunChange, update: AssemblyUpdate, at: float, payload: LogPayload | None = None) -> None:
+    def _check(
+        self,
+        change: RunChange,
+        update: AssemblyUpdate,
+        at: float,
+        payload: LogPayload | None = None,
+        ahead: Precheck | None = None,
+    ) -> None:
         tracker, progress = self._track(change), change.row.progress
-        findings = tracker.check(update, self._profiles)
+        findings = tracker.check(update, self._profiles, ahead)
         change.fresh += findings
         if tracker.monitor is not None and tracker.assembler.assembly.ended:
             self._sessions.note_end(change.row, tracker.monitor)

@@ -20,6 +20,7 @@ from offrail.model.config.server import LimitSettings
 from offrail.model.events import Event
 from offrail.model.findings import Finding
 from offrail.server.service.engines import Engines
+from offrail.server.worker.precheck import Precheck
 from offrail.server.worker.sessions import StoredEvidence
 from offrail.store.db.columns import as_name
 from offrail.store.runs.assembler import AssemblyState, AssemblyUpdate, RunAssembler, stored_payloads
@@ -67,8 +68,13 @@ class Tracker:
             self.records = row.progress.records
             self.bytes = row.progress.bytes
 
-    def check(self, update: AssemblyUpdate, profiles: Mapping[str, int]) -> list[Finding]:
-        """Give the monitor what is new. Returns the findings that had not been made before."""
+    def check(
+        self, update: AssemblyUpdate, profiles: Mapping[str, int], ahead: Precheck | None = None
+    ) -> list[Finding]:
+        """Give the monitor what is new. Returns the findings that had not been made before.
+
+        ``ahead`` is of the run's first record, where that is the update.
+        """
         assembler = self.assembler
         if not assembler.listed:
             return []
@@ -85,7 +91,10 @@ class Tracker:
             self.words |= words_in_events(events)
             self.request = self.request or request_of(events)
         monitor, session = self.monitor, assembler.assembly.info.session
-        monitor.session.recall = self.recall(session) if session and self.recall else None
+        recall = self.recall(session) if session and self.recall else None
+        if ahead is not None and self._adopt(ahead, recall):
+            return ahead.fresh
+        monitor.session.recall = recall
         fresh = [finding for event in events for finding in monitor.observe(event) if finding.id not in known]
         monitor.session.recall = None
         return fresh
@@ -101,6 +110,16 @@ class Tracker:
     @property
     def weight(self) -> int:
         return _EMPTY_BYTES + (self.bytes if self.assembler.trace is not None else min(self.bytes, _MONITOR_BYTES))
+
+    def _adopt(self, ahead: Precheck, recall: Recall | None) -> bool:
+        if self.profile is None:
+            with suppress(StaleSnapshot):
+                monitor = self._engines.base.restore(ahead.monitor)
+                monitor.session.asked = ahead.asked
+                if not (ahead.asked and recall and next(iter(recall(monitor.totals.started)), None)):
+                    self.monitor = monitor
+                    return True
+        return False
 
     def _restore(self, connection: Connection, row: RunRow) -> None:
         if content := read_snapshot(connection, row.id):

@@ -13,6 +13,7 @@ from offrail.server.service.service import Service
 from offrail.server.worker.arrivals import report_dropped
 from offrail.server.worker.checking import Checking
 from offrail.server.worker.commit import commit
+from offrail.server.worker.lookahead import Lookahead
 from offrail.server.worker.timers import Timers
 from offrail.server.worker.tracker import Trackers
 from offrail.store.db.database import StoreUnavailable
@@ -36,6 +37,7 @@ class Worker:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._trackers = Trackers(service.engines, service.settings.limits)
+        self.lookahead = Lookahead(service)
 
     async def step(self) -> None:
         """One batch. Raises StoreUnavailable if it must be tried again."""
@@ -60,6 +62,7 @@ class Worker:
             return
         if batch.after != partition.position:
             raise Overtaken
+        self.lookahead.follow(batch)
         try:
             self._apply(batch, partition, Timers())
         except (StoreUnavailable, Overtaken):
@@ -73,7 +76,7 @@ class Worker:
     ) -> None:
         service = self._service
         with service.database.read() as connection:
-            checking = Checking(connection, service, self._trackers, batch, partition, timers)
+            checking = Checking(connection, service, self._trackers, self.lookahead, batch, partition, timers)
         with service.database.write() as connection:
             advance(connection, partition, checking.partition)
             if batch.records:
