@@ -43,4 +43,6 @@ def cpu_s(*processes):
 
 
 def memory_mb(process):
-    return psutil.Process(process.pid).memory_info().rss / 2**20
+    """With its children."""
+    parent = psutil.Process(process.pid)
+    return sum(member.memory_info().rss for member in (parent, *parent.children())) / 2**20

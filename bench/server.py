@@ -1,8 +1,15 @@
-"""One server on SQLite: time to ready, idle memory, and spans stored and checked against the bare rate."""
+"""One server on SQLite: time to ready, idle memory, and spans stored and checked against the bare rate.
 
+``python -m bench.server --against COMMIT`` gives the rate side by side with that commit's instead. It runs from source
+in this environment, so it must work with today's libraries.
+"""
+
+import argparse
+import compileall
 import json
 import sqlite3
-import sys
+import statistics
+import subprocess
 import tempfile
 import time
 from contextlib import closing
@@ -13,6 +20,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from bench._load import SPANS, cpu_s, memory_mb, otlp_load, renumbered, send, wait_until_checked
 from tests.served import Served
 
+ROOT = Path(__file__).parent.parent
 ROUNDS = 10
 IDLE_S = 3
 
@@ -43,8 +51,34 @@ def serve(server, bodies, stored):
     return time.perf_counter() - wall, cpu_s(server.process) - cpu
 
 
-def main():
-    rounds = int(sys.argv[1]) if sys.argv[1:] else ROUNDS
+def against(commit, spans, rounds):
+    """Each round starts both servers anew on empty databases, one after the other."""
+    archive = subprocess.run(["git", "archive", commit, "src"], cwd=ROOT, stdout=subprocess.PIPE, check=True)
+    bodies, speeds = otlp_load.build(spans), []
+    with tempfile.TemporaryDirectory() as name:
+        subprocess.run(["tar", "-x", "-C", name], input=archive.stdout, check=True)
+        trees = {commit: Path(name, "src"), "now": ROOT / "src"}
+        for source in trees.values():  # as an installed package is
+            compileall.compile_dir(source, quiet=1)
+        for _ in range(rounds):
+            walls = []
+            for tree, source in trees.items():
+                with (
+                    tempfile.TemporaryDirectory() as folder,
+                    Served(Path(folder), env={"PYTHONPATH": str(source)}) as server,
+                ):
+                    wall_s, used_s = serve(server, bodies, spans)
+                    print(
+                        f"{tree:>10}: {spans / wall_s:,.0f} spans/s, {used_s / spans * 1e6:.0f} µs of CPU a span, "
+                        f"{memory_mb(server.process):.0f} MB",
+                        flush=True,
+                    )
+                walls.append(wall_s)
+            speeds.append(walls[0] / walls[1])
+    print(f"{spans:,} spans: {statistics.median(speeds):.2f} x the rate ({min(speeds):.2f} to {max(speeds):.2f})")
+
+
+def growing(rounds):
     bodies = otlp_load.build(SPANS)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -76,4 +110,12 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rounds", nargs="?", type=int, help=f"{ROUNDS}, or 3 against a commit")
+    parser.add_argument("--against", metavar="COMMIT")
+    parser.add_argument("--spans", type=int, default=SPANS, help="in a round against a commit")
+    options = parser.parse_args()
+    if options.against:
+        against(options.against, options.spans, options.rounds or 3)
+    else:
+        growing(options.rounds or ROUNDS)
