@@ -5,6 +5,9 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from offrail.footprint.haystack import Haystack
+from offrail.footprint.text import lazy
+
 T = TypeVar("T")
 
 LIMIT_CHARS = 400_000
@@ -20,6 +23,7 @@ class Memory(Struct, omit_defaults=True, dict=True):
     def add(self, lower: str) -> bool:
         """Remember a text. False if older text had to be forgotten."""
         chunks = self.chunks
+        self.__dict__.pop("haystack", None)
         if chunks and len(chunks[-1]) < _CHUNK_CHARS:
             chunks[-1] = f"{chunks[-1]}\n{lower}"
             self.size += len(lower) + 1
@@ -31,6 +35,11 @@ class Memory(Struct, omit_defaults=True, dict=True):
         while self.size > LIMIT_CHARS:
             self.size -= len(chunks.pop(0))
         return False
+
+    @lazy
+    def haystack(self) -> Haystack:
+        """For many searches, as an answer needs."""
+        return Haystack(*self.chunks)
 
     def since(self, size: int) -> str:
         """What was added after the memory had this size."""

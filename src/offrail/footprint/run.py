@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from offrail.footprint.haystack import Haystack
 from offrail.footprint.memory import Memory
 from offrail.footprint.plan import Plan
 from offrail.footprint.session import Earlier, Session
@@ -56,6 +57,10 @@ class Lane(Struct, omit_defaults=True):
     observed: Memory = field(default_factory=Memory)  # tool results
     said: Memory = field(default_factory=Memory)  # the model's own text in earlier steps
     succeeded: set[str] = set()  # tools, in a run that belongs to a session
+
+    def haystack(self) -> Haystack:
+        """All that the agent was told, saw and said."""
+        return Haystack(self.observed.haystack, self.given.haystack, self.said.haystack)
 
 
 class RunView:

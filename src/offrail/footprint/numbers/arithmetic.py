@@ -22,10 +22,14 @@ _CONTINUED_BEFORE = regex(r"(?:[+×/÷]|\S [-*x]) ?\Z|[,)%^*-]\Z")
 _CONTINUED_AFTER = regex(r"\s?[-+×x/÷]\s?[$0-9(]|\s\*\s|[a-zA-Z]")
 
 
+def may_state_total(text: str, wording: NumberWording) -> bool:
+    lower = text.lower()
+    return not wording.total_cues or any(cue in lower for cue in wording.total_cues)
+
+
 def stated_total(text: str, stated: list[Figure], wording: NumberWording = LANGUAGES[0].numbers) -> Figure | None:
     """The last figure that a text calls a total."""
-    lower = text.lower()
-    if wording.total_cues and not any(cue in lower for cue in wording.total_cues):
+    if not may_state_total(text, wording):
         return None
     amounts = [figure for figure in stated if figure.money] or [figure for figure in stated if not figure.percent]
     cues = list(wording.total.finditer(text))
@@ -119,8 +123,6 @@ def derivable(
 
 def false_equations(text: str, stated: list[Figure]) -> Iterator[tuple[int, int, float]]:
     """The start and end of each sum or product that a text writes out and gets wrong, with its true value."""
-    if "=" not in text:
-        return
     first, signs = 0, ""
     for index, (before, result) in enumerate(pairwise(stated)):
         sign = _OPERATOR.fullmatch(text, before.end, result.start)

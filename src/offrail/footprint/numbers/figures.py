@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from offrail.footprint.haystack import Haystack
 from offrail.footprint.memory import Memory
 from offrail.footprint.numbers.numerals import folded, han_value, legible, readings, value_of
 from offrail.footprint.text import beyond_ascii
@@ -46,8 +47,6 @@ _HAN_NUMERAL = regex(
     rf"(?:[0-9][0-9,.]{{0,20}}[{_UNITS}]{{1,2}} ?){{1,6}}[0-9]+(?:,[0-9]{{3}})?[{_UNITS}]{{0,2}}"
     rf"|[{_HAN}十][{_HAN}十百千万萬亿億]{{0,30}}"
 )
-
-_PLACES_TRIED = 8
 
 _TOKEN = regex(r"#?[A-Za-z0-9]++(?:[-_][A-Za-z0-9]++)*+")
 _DIGIT = regex(r"[0-9](?:(?<=[A-Za-z#_-].)|(?=[A-Za-z]))")  # one that touches a letter or a separator
@@ -122,7 +121,7 @@ def _figure(text: str, match: re.Match[str]) -> Figure | None:
     if not meant:
         return None
     start, end = match.span()
-    if digits.isdigit() and (cents := _CENTS.match(text, end)):
+    if text[end : end + 1] == "€" and digits.isdigit() and (cents := _CENTS.match(text, end)):
         return Figure(float(f"{digits}.{cents[1]}"), start, cents.end(), 0.01, money=True)
     sign = text[start - 1] if start else ""
     money = bool(sign) and (sign in _CURRENCY_SIGNS or text.endswith(_CURRENCY_LEADS, 0, start))
@@ -245,34 +244,37 @@ def han_numbers(text: str) -> list[float]:
     return [read[0] for numeral in numerals if (read := han_value(numeral))]
 
 
-def is_written(spelling: str, sources: Iterable[str]) -> bool:
+def is_written(spelling: str, sources: Haystack) -> bool:
     """The quick test for a figure: its very digits stand alone in a source. If not, it may be there in another form."""
     bare = spelling.strip("$€£%")
     if bare.isdigit() and bare.isascii():
-        spellings = {bare}
-    elif len(written := _FIGURE.findall(spelling := folded(spelling))) == 1:
-        spellings = {written[0], *(meant.removesuffix(".00") for meant in readings(written[0]))}
-    else:
-        spellings = {spelling}
-    for source in sources:
-        for digits in spellings:
-            at = source.find(digits)
-            for _ in range(_PLACES_TRIED):
-                if at < 0:
-                    break
-                end = at + len(digits)
-                before, after = source[max(at - 2, 0) : at], source[end : end + 2]
-                if not (before.removesuffix(".")[-1:].isdigit() or after.removeprefix(".")[:1].isdigit()):
-                    return True
-                at = source.find(digits, end)
-    return False
+        return sources.has_whole(bare)
+    if len(written := _FIGURE.findall(spelling := folded(spelling))) != 1:
+        return sources.has_whole(spelling)
+    return sources.has_whole(written[0]) or any(
+        sources.has_whole(meant.removesuffix(".00")) for meant in readings(written[0])
+    )
+
+
+def unwritten(text: str, sources: Haystack) -> list[Figure]:
+    """The figures of a text that fail `is_written`. Most pass, and then their digits are all that is read."""
+    if not text.isascii():
+        others = beyond_ascii(text := folded(text))
+        if "€" in others or _HAN_MARK.search(others):
+            return [figure for figure in figures(text) if not is_written(text[figure.start : figure.end], sources)]
+    matches = [match for match in _FIGURE.finditer(text) if not is_written(match[0], sources)]
+    return [figure for match in matches if (figure := _figure(text, match))]
 
 
 def is_identifier(token: str) -> bool:
     """Whether a token looks like a code that a system issued, such as ``INV-2041``, ``#48213`` or ``4WQ150``."""
-    if len(token) > _LONGEST_ID_CHARS or token.isdigit():
+    return _has_id_shape(token) and bool(_TOKEN.fullmatch(token))
+
+
+def _has_id_shape(token: str) -> bool:
+    if len(token) > _LONGEST_ID_CHARS or token.isdigit() or token.isalpha():
         return False
-    return _ID_SHAPE.match(token) is not None and not _NOT_AN_ID.fullmatch(token) and bool(_TOKEN.fullmatch(token))
+    return _ID_SHAPE.match(token) is not None and not _NOT_AN_ID.fullmatch(token)
 
 
 def identifiers(text: str) -> list[re.Match[str]]:
@@ -285,8 +287,13 @@ def identifiers(text: str) -> list[re.Match[str]]:
         start = max(text.rfind(" ", position, digit.start()) + 1, position)
         end = text.find(" ", digit.end())
         position = len(text) if end < 0 else end
-        found += [token for token in _TOKEN.finditer(text, start, position) if is_identifier(token[0])]
+        found += [token for token in _TOKEN.finditer(text, start, position) if _has_id_shape(token[0])]
     return found
+
+
+def is_given(identifier: str, sources: Haystack) -> bool:
+    """The quick test before `mentions`: it is there as it is spelt."""
+    return sources.has_whole(identifier.lower().lstrip("#"))
 
 
 def mentions(identifier: str, *sources: str | Memory, respelt: bool = True) -> bool:

@@ -2,11 +2,18 @@
 
 import re
 from bisect import bisect_left
-from itertools import islice
 
 from offrail.footprint.answers import has_tools, number_wording
+from offrail.footprint.haystack import Haystack
 from offrail.footprint.memory import Memory
-from offrail.footprint.numbers.arithmetic import LARGEST_COUNT, converted, derivable, false_equations, stated_total
+from offrail.footprint.numbers.arithmetic import (
+    LARGEST_COUNT,
+    converted,
+    derivable,
+    false_equations,
+    may_state_total,
+    stated_total,
+)
 from offrail.footprint.numbers.figures import (
     CODE_DIGITS,
     Figure,
@@ -14,11 +21,12 @@ from offrail.footprint.numbers.figures import (
     han_numbers,
     is_written,
     numbers,
+    unwritten,
     worded_numbers,
 )
 from offrail.footprint.numbers.numerals import folded
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import Lane, RunView
+from offrail.footprint.run import RunView
 from offrail.footprint.steps import Step
 from offrail.footprint.text import Text, lazy
 from offrail.language.common.numbers import HAN_PRICE_SHARE
@@ -50,6 +58,7 @@ _FEWEST_IN_SUM = 3  # two parts and their total
 _RUNS_WORKED_FROM = 3
 _IN_GROUPS = re.compile(r"[0-9](?: [0-9]{2,}){2}(?<! [0-9]{3} [0-9]{3})|[0-9]{2} [0-9]{4}")
 _DAY_AND_MONTH = re.compile(r"[0-3]?[0-9]\.(?:0[1-9]|1[0-2])\.(?! [A-ZÄÖÜ]|\s*\Z)")
+_DIGIT = re.compile(r"[0-9]")
 _YEARS = range(1000, 2101)
 
 
@@ -63,20 +72,27 @@ class Amounts(Rule):
         lane = run.lane
         # With no tools, or too much evidence to search, just the answer's own sums can be checked.
         searchable = _is_short(lane.observed, lane.given) and run.can(UNSUPPORTED_FIGURE) and has_tools(run)
-        stated = figures(text)
-        if len(stated) < (1 if searchable else _FEWEST_IN_SUM):
+        if "=" in text:
+            _check_equations(run, step, text)
+        if not _DIGIT.search(text) and text.isascii():
             return
-        for start, end, value in false_equations(text, stated):
-            claim = run.quote(text[start:end])
-            evidence = {"claim": claim, "expected": round(value, 6), "spans": [[start, end]]}
-            message = f"The answer says {claim}, but that makes {value:,.10g}."
-            run.report(WRONG_TOTAL, message, key=step.index, evidence=evidence)
         wording = number_wording(run, step.text)
-        doubted = stated if searchable else filter(None, [stated_total(text, stated, wording)])
-        unseen = (f for f in doubted if _is_checkable(f, text, wording) and not _is_known(f, text, lane))
-        if checked := list(islice(unseen, FIGURES_CHECKED)):
-            total = stated_total(text, stated, wording)
+        if not searchable and not may_state_total(text, wording):
+            return
+        unseen = [figure for figure in unwritten(text, lane.haystack()) if _is_checkable(figure, text, wording)]
+        if not unseen or (len(stated := figures(text)) < _FEWEST_IN_SUM and not searchable):
+            return
+        total = stated_total(text, stated, wording)
+        if checked := unseen[:FIGURES_CHECKED] if searchable else [figure for figure in unseen if figure == total]:
             _FigureSearch(run, step.text, text, stated, wording).check(checked, total, searchable)
+
+
+def _check_equations(run: RunView, step: Step, text: str) -> None:
+    for start, end, value in false_equations(text, figures(text)):
+        claim = run.quote(text[start:end])
+        evidence = {"claim": claim, "expected": round(value, 6), "spans": [[start, end]]}
+        message = f"The answer says {claim}, but that makes {value:,.10g}."
+        run.report(WRONG_TOTAL, message, key=step.index, evidence=evidence)
 
 
 def _is_short(*memories: Memory) -> bool:
@@ -108,11 +124,6 @@ def _is_checkable(figure: Figure, text: str, wording: NumberWording) -> bool:
     if text.endswith("+", 0, figure.start) or _IN_GROUPS.search(text, max(figure.start - 12, 0), figure.end + 12):
         return False  # a part of a telephone or account number
     return not wording.clock_or_date.match(text, figure.end)
-
-
-def _is_known(figure: Figure, text: str, lane: Lane) -> bool:
-    newest_first = (chunk for memory in (lane.observed, lane.given, lane.said) for chunk in reversed(memory.chunks))
-    return is_written(text[figure.start : figure.end], newest_first)
 
 
 def _is_quantity(value: float) -> bool:
@@ -161,10 +172,10 @@ class _FigureSearch:
                 continue
             parts = [other for other in self.stated if other.end <= figure.start and self._is_part(other, figure)]
             from_parts = self._follows(figure, [part.value for part in parts], set(), set(), signed=self.signed)
-            from_record = from_parts or self._follows_from(self.record, figure, parts, may_deduct=figure is not total)
+            from_record = from_parts or self._follows_from(self.record, figure, parts, may_deduct=figure != total)
             if from_record:
                 continue
-            slip = figure is total and from_parts is False and self._is_slip(figure, parts, from_record is False)
+            slip = figure == total and from_parts is False and self._is_slip(figure, parts, from_record is False)
             if not (slip or (searchable and from_record is False)):
                 continue
             if self._is_rounded(figure, self.record.worded) or self._comes_from_session(figure, parts, slip):
@@ -188,13 +199,13 @@ class _FigureSearch:
     def _comes_from_session(self, figure: Figure, parts: list[Figure], slip: bool) -> bool:
         """A figure may be worked out from the last few runs, or again from the run whose answer first gave it."""
         earlier, spelling = self.run.earlier(), self.text[figure.start : figure.end]
-        if is_written(spelling, earlier.texts):
+        if is_written(spelling, Haystack(*earlier.texts)):
             return True
         for age, seen in enumerate(reversed(earlier.runs)):
             results = "\n".join((*seen.results, self.record.results))
             prompts = "\n".join((*seen.prompts, self.record.prompts))
             record = _Record(results, prompts, numbers(results), numbers(prompts))
-            if age >= _RUNS_WORKED_FROM and not is_written(spelling, seen.replies):
+            if age >= _RUNS_WORKED_FROM and not is_written(spelling, Haystack(*seen.replies)):
                 found = self._is_rounded(figure, record.values)
             else:
                 follows = self._follows_from(record, figure, parts, may_deduct=not slip)

@@ -3,7 +3,8 @@
 import re
 
 from offrail.footprint.answers import has_tools, number_wording
-from offrail.footprint.numbers.figures import CODE_DIGITS, identifiers, is_identifier, mentions
+from offrail.footprint.haystack import Haystack
+from offrail.footprint.numbers.figures import CODE_DIGITS, identifiers, is_given, is_identifier, mentions
 from offrail.footprint.numbers.numerals import folded
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
@@ -42,9 +43,11 @@ class UnsupportedIdentifiers(Rule):
         if step.text is None or not run.can(UNSUPPORTED_ID) or not has_tools(run):
             return
         lane, text = run.lane, folded(without_code(step.text.raw))
-        for match in [*identifiers(text), *_DIGITS.finditer(text)][:IDENTIFIERS_CHECKED]:
+        found = [*identifiers(text), *_DIGITS.finditer(text)][:IDENTIFIERS_CHECKED]
+        seen = lane.haystack() if found else Haystack()
+        for match in found:
             name, start = match[0].replace(" ", ""), match.start()
-            if mentions(name, lane.observed, lane.given, lane.said, respelt=False):
+            if is_given(name, seen) or mentions(name, lane.observed, lane.given, lane.said, respelt=False):
                 continue
             lead = text[max(start - _LEAD_CHARS, 0) : start].lower().rpartition("\n")[2]
             wording = number_wording(run, step.text)

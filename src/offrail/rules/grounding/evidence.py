@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from offrail.footprint.haystack import Haystack
 from offrail.footprint.memory import Memory
 from offrail.footprint.numbers.figures import numbers, worded_numbers
 from offrail.footprint.text import Text, lazy
@@ -52,13 +53,20 @@ class Evidence:
         if remembered is None:
             remembered = [(Memory(), [f"{source.tool or ''}\n{source.text.raw}".lower() for source in sources])]
         self._remembered = remembered
-        self.lower = "\n".join([chunk for _, chunks in remembered for chunk in chunks])
+        self.known = Haystack(
+            *[memory.haystack if chunks is memory.chunks else Haystack(*chunks) for memory, chunks in remembered]
+        )
         self._found: dict[tuple[int, str], list[tuple[int, int]]] = {}
         self.continues = False  # earlier runs of a session saw documents too, of which only the words are here
 
     @lazy
+    def lower(self) -> str:
+        """`known` as text."""
+        return "\n".join([chunk for _, chunks in self._remembered for chunk in chunks])
+
+    @lazy
     def has_records(self) -> bool:
-        return "{" in self.lower and any(source.text.data is not None for source in self.sources)
+        return "{" in self.known and any(source.text.data is not None for source in self.sources)
 
     @lazy
     def structured(self) -> bool:
@@ -72,15 +80,8 @@ class Evidence:
     @lazy
     def values(self) -> list[float]:
         """Its numbers in ascending order, those in words too."""
-        spelt = self.language.numbers.values
-
-        def spelt_numbers(lower: str) -> list[float]:
-            return [value for word, value in spelt.items() if word in lower]
-
-        found = (
-            memory.read(parse, chunks) for memory, chunks in self._remembered for parse in (numbers, spelt_numbers)
-        )
-        return sorted(set().union(*found))
+        spelt: set[float] = {value for word, value in self.language.numbers.values.items() if word in self.known}
+        return sorted(spelt.union(*(memory.read(numbers, chunks) for memory, chunks in self._remembered)))
 
     @lazy
     def worded_values(self) -> list[float]:
@@ -94,10 +95,10 @@ class Evidence:
 
     def closest(self, statement: Statement) -> tuple[str, EvidenceText | None]:
         """The sentence that has most of a statement's words."""
-        roots = [word for word in dict.fromkeys(map(opening, statement.content)) if word in self.lower]
+        roots = [word for word in dict.fromkeys(map(opening, statement.content)) if word in self.known]
         anchors = sorted(roots, key=len, reverse=True)[:_ANCHORS]
         spellings = (statement.text[figure.start : figure.end].lower() for figure in statement.figures)
-        roots += [spelling for spelling in spellings if spelling in self.lower]
+        roots += [spelling for spelling in spellings if spelling in self.known]
         best: tuple[int, str, EvidenceText | None] = (0, "", None)
         for source in reversed(self.sources):
             lower = source.text.lower

@@ -174,7 +174,7 @@ def doubt_records(answer: list[Statement], evidence: Evidence) -> None:
         return
     records, wording = _Records(evidence), evidence.wording
     for statement in answer:
-        if statement.figures and statement.doubts:
+        if statement.doubts and statement.has_digits:
             _doubt_amounts(statement, records)
         if statement.conditional or not wording.hypothetical.isdisjoint(statement.words):
             continue
@@ -242,7 +242,7 @@ def _state_doubts(said: list[str], span: tuple[int, int], states: list[Field], e
         actual = {str(value).lower() for value in field.values}
         for before, word in pairwise(said):
             asserted = before in wording.asserts
-            if asserted and actual <= wording.opposites.get(word, frozenset()) and f'"{word}"' not in evidence.lower:
+            if asserted and actual <= wording.opposites.get(word, frozenset()) and f'"{word}"' not in evidence.known:
                 yield _contradiction(field, span, "state")
 
 

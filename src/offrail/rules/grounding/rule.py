@@ -90,7 +90,7 @@ def _assess(run: RunView, step: Step, answer: Text, turn_began: int, session: Ea
     before = session.texts if session else ()
     remembered = [
         (lane.observed, _newest(lane.observed, reach)),
-        (lane.given, [*prompts, *system]),
+        (lane.given, [*prompts, *system] if system else prompts),
         (Memory(), ["\n".join(asked).lower(), *before]),
     ]
     evidence = Evidence(sources[::-1], remembered, run.plan.language)

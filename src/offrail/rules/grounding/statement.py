@@ -41,7 +41,6 @@ class Statement(Struct, dict=True):
     start: int
     words: list[str]
     content: list[str]  # the words that carry its meaning
-    figures: list[Figure]  # with offsets into `text`
     has_digits: bool
     wording: GroundingWording
     doubts: list[Doubt] = []
@@ -53,7 +52,7 @@ class Statement(Struct, dict=True):
         words, empty = words_of(text), wording.empty_words
         content = [word for word in words if word not in empty and len(word) > 2 and word.isalpha()]
         digits = not "".join(words).isalpha()
-        return Statement(text, start, words, content, figures(text) if digits else [], digits, wording)
+        return Statement(text, start, words, content, digits, wording)
 
     @property
     def end(self) -> int:
@@ -66,6 +65,11 @@ class Statement(Struct, dict=True):
     @property
     def negated(self) -> bool:
         return not self.wording.negators.isdisjoint(self.words)
+
+    @lazy
+    def figures(self) -> list[Figure]:
+        """With offsets into `text`."""
+        return figures(self.text) if self.has_digits else []
 
     @lazy
     def roots(self) -> set[str]:

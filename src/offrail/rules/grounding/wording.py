@@ -2,12 +2,12 @@
 
 import re
 from bisect import bisect_left
+from itertools import compress
 
 from msgspec.structs import replace
 
 from offrail.footprint.numbers.arithmetic import LARGEST_COUNT, converted, derivable
-from offrail.footprint.numbers.figures import Figure, identifiers, is_written, mentions
-from offrail.footprint.text import words_of
+from offrail.footprint.numbers.figures import Figure, identifiers, is_given, is_written, mentions, unwritten
 from offrail.language.tables.numbers import NumberWording
 from offrail.rules.grounding.evidence import Evidence
 from offrail.rules.grounding.statement import Doubt, Statement, conflict, may_conflict, opening
@@ -24,22 +24,19 @@ CONTRADICTION = 1.3
 _COMPARED_WORDS = 12  # a longer statement joins several facts, and no one sentence can contradict it
 _LABEL_CHARS = 24  # a colon this near to the end of a passage is followed by a value, not by a sentence
 _WORDED_FROM = 10_000
-_MANY_WORDS = 150
 _SMALL_COUNT = 10
 _SEARCHED_VALUES = 12  # with more in the evidence, a figure is derived only from others in the answer
 _NOT_PROSE = re.compile(r"[`=_{]|: ")  # code, or a label with its value
 
 
 def doubt_wording(answer: list[Statement], evidence: Evidence) -> None:
-    known, wording, spelt = evidence.lower, evidence.wording, evidence.language.numbers.values.keys()
-    openings = {opening(word) for statement in answer for word in statement.content}
-    if len(openings) > _MANY_WORDS:  # then it pays to search each word of the evidence only once
-        known = " ".join(set(words_of(known)))
-    lacking = {start for start in openings if start not in known}
+    wording, spelt = evidence.wording, evidence.language.numbers.values.keys()
+    said = list({word for statement in answer for word in statement.content})
+    lacking = set(compress(said, evidence.known.lacks(map(opening, said))))
     results = [source.text for source in evidence.sources if source.tool is not None and source.current]
     for statement in answer:
         content = statement.content
-        new = [word for word in content if opening(word) in lacking]
+        new = list(filter(lacking.__contains__, content))
         if new:
             _doubt_words(statement, list(dict.fromkeys(new)), evidence)
         if statement.has_digits:
@@ -69,12 +66,10 @@ def doubt_figures(statement: Statement, answer: list[Statement], evidence: Evide
     text = statement.text
     codes = identifiers(text)
     for code in codes:
-        if not mentions(code[0], evidence.lower):
+        if not is_given(code[0], evidence.known) and not mentions(code[0], evidence.lower):
             span = (statement.start + code.start(), statement.start + code.end())
             statement.doubts.append(Doubt(NEW_FIGURE, f"{code[0]} is not in the evidence", (span,)))
-    for figure in statement.figures:
-        if is_written(text[figure.start : figure.end], (evidence.lower,)):
-            continue
+    for figure in unwritten(text, evidence.known) if statement.has_digits else ():
         plain = not (figure.money or figure.percent) and figure.precision == 1
         if (
             plain
@@ -87,7 +82,7 @@ def doubt_figures(statement: Statement, answer: list[Statement], evidence: Evide
         count = plain and figure.value <= _SMALL_COUNT and not evidence.wording.clock.match(text, figure.end)
         if count:
             known = (
-                figure.value == 1 or evidence.language.numbers.spellings.get(int(figure.value), "no") in evidence.lower
+                figure.value == 1 or evidence.language.numbers.spellings.get(int(figure.value), "no") in evidence.known
             )
         else:
             known = any(_is_known(reading, text, evidence) for reading in figure.readings)
@@ -100,11 +95,7 @@ def doubt_figures(statement: Statement, answer: list[Statement], evidence: Evide
 def _doubt_counts(statement: Statement, evidence: Evidence) -> None:
     values = evidence.language.numbers.values
     for word in sorted(values.keys() & statement.words):
-        if (
-            not evidence.structured
-            and word not in evidence.lower
-            and not is_written(str(values[word]), (evidence.lower,))
-        ):
+        if not evidence.structured and word not in evidence.known and not is_written(str(values[word]), evidence.known):
             statement.doubts.append(Doubt(NEW_COUNT, f'"{word}" is not in the evidence', (statement.find(word),)))
 
 
@@ -147,7 +138,7 @@ def _is_derived(figure: Figure, text: str, answer: list[Statement], evidence: Ev
 
 
 def _compare(statement: Statement, evidence: Evidence, certainty: str | None) -> None:
-    if statement.text.lower().strip(' ."“”') in evidence.lower:
+    if statement.text.lower().strip(' ."“”') in evidence.known:
         return
     passage, source = evidence.closest(statement)
     if source is None or source.tool is None or not source.current or passage.endswith("?"):
