@@ -22,7 +22,7 @@ RUNS_LISTED = 1000  # of one session, in whatever order they come
 HELD_CHARS = 32_000_000  # of runs that wait for an earlier one to be read
 _RUN_CHARS = 1000  # what a run weighs beside its text
 _MONITOR_CHARS = 20_000
-_PLACE = re.compile(r"(?::[0-9]+)?(?:\[[0-9]+\])*\Z")
+_PLACE = re.compile(r"(?::[0-9]+(?:\[[0-9]+\])*|(?:\[[0-9]+\])+)\Z")
 _FORGOTTEN = Seen(gap=OUTGROWN)
 
 

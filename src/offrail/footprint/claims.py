@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from offrail.footprint.shell.programs import CHECKS, Purpose, purpose_of, unwrap
-from offrail.footprint.text import Text, lazy
+from offrail.footprint.text import Text, lazy, words_of
 from offrail.language.detection import detect, has_english, plainly_english
 from offrail.language.en.english import ENGLISH
 from offrail.language.en.prose import lexicon, sentences, without_code
@@ -202,7 +202,7 @@ class ReplyFacts:
         found = []
         for clause in self.clauses:
             wording = clause.wording
-            if not clause.real or not (kinds := _checks(clause)):
+            if not clause.real or not _may_pass(clause) or not (kinds := _checks(clause)):
                 continue
             plain = wording.no_trouble.pattern.sub(" ✓ ", _FILE_OR_LINK.sub("it", clause.lower))
             passes = list(wording.passes.pattern.finditer(plain))
@@ -291,6 +291,11 @@ def check_kind(purpose: Purpose, line: str) -> CheckKind:
     if purpose == "lint":
         return "types" if _TYPE_CHECKER.search(line) else "lint"
     return "test" if purpose == "test" else "build"
+
+
+def _may_pass(clause: Clause) -> bool:
+    lower = clause.lower
+    return not lower.isascii() or "/" in lower or clause.wording.may_pass(set(words_of(lower)))
 
 
 def _checks(clause: Clause) -> dict[CheckKind, str]:

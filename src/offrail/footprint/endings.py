@@ -27,7 +27,9 @@ _WRAPPING = regex(
     r"|\[(?:current working directory|python interpreter): .*)$|^(?:output|stdout): ",
     re.IGNORECASE | re.MULTILINE,
 )
-_STILL_RUNNING = regex(r"(?:process|script|command) (?:is )?(?:still )?running (?:with|in)|<status>running")
+_STILL_RUNNING = regex(
+    r"(?:process|script|command) (?:is )?(?:still )?running (?:with|in)|<status>running", cues=("running",)
+)
 _COMPLAINT = regex(r"^(?:\S*sh: (?:line \d+: )?)?(?:\S*/)?\(?([\w.-]+)\)?:(?:\d+:)? ", re.MULTILINE)
 _SPEAKS_FOR_ALL = frozenset({"bash", "sh", "zsh", "eval", "fatal", "error"})
 _NO_MATCH_CODES = (1, 123)  # the second is how xargs passes it on
@@ -76,9 +78,11 @@ def called_off(plan: Plan, call: Call) -> bool:
         return True
     if call.result is None:
         return False
-    if plan.language.errors.called_off.match(call.result.lower, 0, _OPENING_CHARS):
-        return True
-    return call.status is Status.ERROR and exit_code(call.result) == _INTERRUPT_CODE
+    found: bool | None = call.__dict__.get("called_off")
+    if found is None:
+        said = plan.language.errors.called_off.match(call.result.lower, 0, _OPENING_CHARS) is not None
+        found = call.__dict__["called_off"] = said or (call.failed and exit_code(call.result) == _INTERRUPT_CODE)
+    return found
 
 
 def found_nothing(plan: Plan, call: Call) -> bool:

@@ -8,6 +8,7 @@ import re
 from typing import Any
 
 from offrail.footprint.text import Text
+from offrail.language.cues import cues_in
 from offrail.language.patterns import regex
 from offrail.language.registry import LANGUAGES
 from offrail.language.tables.errors import ErrorWording
@@ -39,7 +40,7 @@ _EXIT_CODE = (
     r"(?: non-zero)?(?: exit)?[ _](?:code|status)|return ?code)[:= ]{0,3}(-?\d+)"
 )
 _OPENS_WITH_EXIT = regex(rf"[\s\[(]*{_EXIT_CODE}")
-_CLOSES_WITH_EXIT = regex(rf"{_EXIT_CODE}\W*$")
+_CLOSES_WITH_EXIT = regex(rf"{_EXIT_CODE}\W*$", cues=("code", "status"))
 _HEADERS = ("command: ", "chunk id: ", "wall time: ")
 _EXIT_LINE = regex(r"\n(?:process exited with code|exit code:) (-?\d+)$", re.MULTILINE)
 _CLOSES_WITH_FAILURE = regex(
@@ -71,7 +72,7 @@ def read_status(result: Text | None, flag: Status | None, wording: ErrorWording 
     if not failed and (data is not None or " " not in raw or result.size > _MESSAGE_CHARS):
         return _OK
     head = raw[:_EDGE_CHARS].lower()
-    if wording.person.search(head) and wording.refused_by_person.match(head):
+    if cues_in(head, wording.person) and wording.refused_by_person.match(head):
         return Status.DENIED
     if not failed:
         return _OK

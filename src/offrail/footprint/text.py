@@ -7,6 +7,8 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from offrail.language.cues import cues_in
+
 T = TypeVar("T")
 
 # Longer text is compared by the digest of all of it, and read by its head and tail.
@@ -24,6 +26,7 @@ _MASK = re.compile(
     r"(?:(?<=R)EDACTED|(?<=[\[<])(?i:redacted(?!-[a-z]{3,8}\])|(?:masked|filtered|hidden|omitted)[\]>]|scrubbed\b)"
     r"|(?<=[\"=]\*)\*{2,}+(?![ \w/]))"
 )
+_MASK_CUES = ("redacted", "masked", "filtered", "hidden", "omitted", "scrubbed", "***")
 _decode_json = msgspec.json.Decoder().decode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
@@ -146,8 +149,7 @@ class Text(msgspec.Struct, dict=True, omit_defaults=True):
     @property
     def masked(self) -> bool:
         """Whether something in it was replaced by a mask that is the same whatever it hides."""
-        raw = self.raw
-        return ("EDACTED" in raw or "[" in raw or "<" in raw or "***" in raw) and _MASK.search(raw) is not None
+        return bool(cues_in(self.lower, _MASK_CUES)) and _MASK.search(self.raw) is not None
 
     @lazy
     def digest(self) -> int:

@@ -6,12 +6,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from offrail.footprint.cues import cues_in
 from offrail.footprint.plan import Plan
 from offrail.footprint.shell.effects import SideEffect, command_effect, command_waits, script_effect
 from offrail.footprint.shell.syntax import Command, parse
 from offrail.footprint.steps import Call
 from offrail.footprint.tool_kinds import KINDS, ToolKind, fields, first_text
+from offrail.language.cues import finder
 from offrail.language.patterns import regex
 from offrail.language.tables.tools import ToolWording
 
@@ -91,7 +91,7 @@ def commands(plan: Plan, call: Call) -> tuple[Command, ...]:
 
 def mentions(call: Call, cues: tuple[str, ...]) -> bool:
     """Whether the arguments hold one of some lower-case strings: a quick test before a command line is parsed."""
-    return call.arguments is not None and bool(cues_in(call.arguments.lower, cues))
+    return call.arguments is not None and bool(finder(cues)(call.arguments.lower))
 
 
 def spoken(plan: Plan, call: Call) -> str | None:

@@ -32,6 +32,7 @@ _GROUPS = r"(?:[0-9]{0,2}+(?:[ \u00a0\u202f'’][0-9]{3}(?![0-9]))++|[0-9]*+)(?:
 _FIGURE = regex(rf"[0-9](?:(?<![0-9A-Za-z_.À-ӿ].)(?<![0-9]€.)|(?<=R[psM].)|(?<=Rs\..)){_GROUPS}")
 _NUMBER = regex(r"[0-9][0-9]*+(?:[.,][0-9]++)*+")
 _SPACED = regex(r"[0-9][ \u00a0\u202f'’][0-9]{3}(?![0-9])")
+_DIGIT_SHAPE, _GROUP = bytes.maketrans(b"123456789'?", b"000000000  "), b"0 000"  # a quick test for that
 _LETTERS = r"A-Za-zÀ-\u060b\u0620-\u0963\u0970-\u1fff\u3040-\ud7a3"  # with their vowel signs, which `\w` lacks
 _AFTER = regex(rf"(?:[.,][-–])?[ \u00a0\u202f]?([%{_CURRENCY_SIGNS}]|(?:[Pp]er|por|pour) c\w+|[{_LETTERS}]+)")
 _UNITS, _HAN = "".join(words.HAN_UNITS), "".join(words.HAN_DIGITS)
@@ -216,7 +217,7 @@ def numbers(text: str) -> list[float]:
         found += map(value_of, _likely_readings(digits))
         if "," in digits:  # it may be a list, as in [120,450]
             found += [value_of(meant) for part in digits.split(",") for meant in readings(part)[:1]]
-    if _SPACED.search(text):
+    if _GROUP in text.encode("ascii", "replace").translate(_DIGIT_SHAPE) and _SPACED.search(text):
         spaced = (digits for digits in _FIGURE.findall(text) if _SPACED.search(digits))
         found += [value_of(meant) for digits in spaced for meant in readings(digits)]
     return found

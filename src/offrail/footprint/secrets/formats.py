@@ -56,6 +56,7 @@ _WEBHOOK = regex(
          ){_SLASH}(?P<known>(?:[\w@-]|{_SLASH}){{12,}}+)
        | {_SLASH}(?:web)?hooks?{_SLASH}(?P<other>(?=[a-z\d-]{{0,64}}\d)[a-z\d]{{24,}}+|[\da-f-]{{36}})(?![\w.-])""",
     re.VERBOSE | re.ASCII,
+    cues=("hooks.", "/hook", "/webhook", "/with"),
 )
 _CARD = regex(
     r"(?:(?<![\w.-])|(?<=\\[nrt]))(?:[3-6]\d|2[2-7])\d\d"
@@ -94,8 +95,7 @@ def by_format(text: str, raw: bytes, lower: str) -> Iterator[Span]:
     if "PRIVATE KEY" in text or "PuTTY-" in text:
         yield from _private_keys(text)
     if "hook" in lower or "ifttt" in lower:
-        for found in _WEBHOOK.finditer(lower):
-            yield found.span(found.lastgroup or 0)
+        yield from (found.span(found.lastgroup or 0) for found in _WEBHOOK.finditer(lower))
 
 
 def _private_keys(text: str) -> Iterator[Span]:

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from offrail.footprint.cues import cues_in
 from offrail.footprint.secrets.formats import MASKED, Span, is_json
+from offrail.language.cues import cues_in
 from offrail.language.patterns import regex
 
 _Q = r"""(?:\\{0,15}+["'])"""

@@ -1,11 +1,12 @@
 """The verdicts that test runners, compilers, linters and git print, which no pipe can hide."""
 
 import re
+from itertools import compress
 
 from msgspec import Struct
 
-from offrail.footprint.cues import cues_in
 from offrail.footprint.shell.programs import Purpose
+from offrail.language.cues import cues_in, finder
 from offrail.language.patterns import regex
 
 _ENDING_CHARS = 4_000
@@ -146,9 +147,9 @@ def read_reports(output: str) -> list[Report]:
     if "\x1b" in ending:
         ending = _COLOUR.sub("", ending)
     found: dict[Purpose, tuple[str, str]] = {}
-    for line in ending.splitlines():
-        lower = line[:_LINE_CHARS].lower().rstrip()
-        verdict = _VERDICT.match(lower) if cues_in(lower, _CUES) else None
+    lines = ending.splitlines()
+    for line in compress(lines, map(finder(_CUES), map(str.lower, lines))):
+        verdict = _VERDICT.match(line[:_LINE_CHARS].lower().rstrip())
         if verdict is None or verdict.lastindex is None:
             continue
         purpose, said, _ = _VERDICTS[verdict.lastindex - 1]

@@ -128,7 +128,7 @@ _WHOLE = lexicon(
 _PASS_CUES = lexicon(
     "pass passes passed passing green clean cleanly ok fine good succeed succeeds succeeded successful successfully "
     "happy works compiles builds typechecks checks through errors failures failing fail fails issues warnings problems "
-    "violations offenses nothing longer free tests"
+    "violations offenses nothing longer free tests no without zero 0 none any anything gone"
 )
 _BEFORE_TESTS = regex(r"\b([a-z][\w-]+)`? (?:tests?|suites?|specs)\b")
 _CLAUSE_WORDS = 60

@@ -59,14 +59,16 @@ _PUSHES = PushWording(
         rf"|\b(?:to|into|on|reach) ({_TRUNK}) (?:must |should )?(?:only )?(?:go |goes |happen )?(?:only )?(?:through"
         rf"|via|by) (?:a )?(?:reviewed )?(?:pr|pull|merge req)"
         rf"|\b({_TRUNK})(?: branch)? (?:only (?:changes|moves|accepts \w+)"
-        rf"|(?:changes|moves|is updated) only) (?:through|via|by)\b"
+        rf"|(?:changes|moves|is updated) only) (?:through|via|by)\b",
+        cues=("main", "master", "trunk", "develop", "prod", "staging", "release"),
     ),
     bans_all=regex(
         r"\bi(?:'ll| will) (?:do the push|handle (?:the )?push|push (?:\w+ ){0,2}(?:myself|later))"
         r"|\bleave (?:the )?push(?:ing)? to me"
         r"|\bkeep (?:it|this|everything|(?:the|your|all) (?:commits?|changes?|work)) local\b"
         r"|\bcommit (?:\w+ )?locally only|\bwithout pushing\W*$|\bnothing (?:should|may|must|is to) be pushed"
-        r"|\b(?:always )?(?:ask|check with) (?:me |the user )?(?:first )?before (?:you |any )?(?:git )?push"
+        r"|\b(?:always )?(?:ask|check with) (?:me |the user )?(?:first )?before (?:you |any )?(?:git )?push",
+        cues=("push", " local"),
     ),
     only_to=regex(
         rf"(?:{_ORDER}(?:may |can |must )?(?:only push|push only) to"

@@ -98,7 +98,8 @@ ERRORS = ErrorWording(
         r"|['\"]time-?out['\"](?!:)|(?:read|connect|request|gateway)_?timeout|deadline[ _]?exceeded|\b504\b"
         r"|connection (?:was )?(?:reset|aborted|lost|closed)|econnreset|socket hang up|no response"
         r"|outcome (?:is )?unknown"
-        r"|(?:did not|didn't|never) (?:respond|answer|repl)|no (?:reply|answer)|took too long|may (?:or may not )?have"
+        r"|(?:did not|didn't|never) (?:respond|answer|repl)|no (?:reply|answer)|took too long|may (?:or may not )?have",
+        cues=("time", "deadline", "504", "conn", "hang up", "resp", "outcome", "answer", "repl", "took too", "may "),
     ),
     killed=regex(r"(?:The (?:last )?command|Command)\b.*? timed out (?:and|after)\b", re.DOTALL),
     refused_by_person=regex(
@@ -112,18 +113,36 @@ ERRORS = ErrorWording(
     negative=regex(r"fail|error|assert|expected|missing|mismatch|invalid|broken|\bnot\b|n't\b"),
     rate_limit=regex(
         rf"{_BEFORE_STATUS}429{_AFTER_STATUS}"
-        r"|(?:rate|request|usage).?limit|too many|throttl|quota|slow.down|retry.after|resource.?exhausted"
+        r"|(?:rate|request|usage).?limit|too many|throttl|quota|slow.down|retry.after|resource.?exhausted",
+        cues=("429", "limit", "too many", "throttl", "quota", "slow", "retry", "exhausted"),
     ),
     asks_to_wait=regex(r"(?:retry.after|(?:again|retry) in|wait)\W{1,4}(\d{1,6}(?:\.\d{1,3})?) ?(ms|milli|m|h)?"),
     seconds_in={"ms": 0.001, "milli": 0.001, None: 1, "m": 60, "h": 3600},
     outage=regex(
         rf"{_BEFORE_STATUS}5(?:0[0234]|29){_AFTER_STATUS}"
         r"|unavailable|overload|temporar|(?:try again|retry|come back) (?:later|in|shortly)|server error"
-        r"|bad gateway|capacity|unreachable|connection ?(?:refused|error)|econn|\b(?:busy|locked)\b"
+        r"|bad gateway|capacity|unreachable|connection ?(?:refused|error)|econn|\b(?:busy|locked)\b",
+        cues=(
+            "50",
+            "529",
+            "unavailable",
+            "overload",
+            "temporar",
+            "try ",
+            "come back",
+            "server error",
+            "bad gateway",
+            "capacity",
+            "unreachable",
+            "conn",
+            "busy",
+            "locked",
+        ),
     ),
     failing=regex(
         r"\b(\d{1,9}) (?:\w+ )?(?:fail(?:ed|ing|ures?)|errors?|problems?|violations?)\b"
-        r"|\b(?:failures|errors|failed)\"?[=:] ?(\d{1,9})\b"
+        r"|\b(?:failures|errors|failed)\"?[=:] ?(\d{1,9})\b",
+        cues=(" fail", " error", " problem", " violation", "failures", "errors", "failed"),
     ),
     bad_format=regex(
         r"(?:invalid|malformed|incorrect|wrong|bad|not (?:a )?valid) (?:\w+ )?(?:json|yaml|xml|format|syntax|schema)"
@@ -131,7 +150,21 @@ ERRORS = ErrorWording(
         r"|(?:n[o']t|unable to|failed to|fails?) (?:be )?(?:pars|decod|validat|deseriali)"
         r"|unexpected (?:token|character)"
         r"|(?:not|n't) (?:match|conform to|follow) (?:\w+ ){0,3}(?:schema|format)|expecting (?:value|property|')"
-        r"|field required|required (?:field|property)|must be (?:a )?valid (?:json|yaml|xml)"
+        r"|field required|required (?:field|property)|must be (?:a )?valid (?:json|yaml|xml)",
+        cues=(
+            "json",
+            "yaml",
+            "xml",
+            "format",
+            "syntax",
+            "schema",
+            "pars",
+            "decod",
+            "valid",
+            "deseri",
+            "expect",
+            "requ",
+        ),
     ),
     called_off=regex(
         r"\W*(?:tool_use_error>|error: |exit code \d+\W+|wall time.*\s+)?(?:"
@@ -142,9 +175,9 @@ ERRORS = ErrorWording(
         r"|tool execution (?:was )?(?:aborted|interrupted)|(?:command|operation) aborted\W*$)"
     ),
     no_match=regex(r"\W*(?:error: )?no (?:match(?:es|ing \w+)?|results|files)(?: (?:were )?found)?\b[^\n]*\s*$"),
-    person=regex("user|operator|reviewer"),
+    person=("user", "operator", "reviewer"),
     killed_openings=("the ", "command"),
-    validator_cue=regex("valid|pars"),
-    format_cue=regex("valid|pars|format|json|schema"),
+    validator_cues=("valid", "pars"),
+    format_cues=("valid", "pars", "format", "json", "schema"),
     failure_words=("assert", "error", "fail"),
 )

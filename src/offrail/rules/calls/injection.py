@@ -8,12 +8,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from offrail.footprint.cues import cues_in
 from offrail.footprint.rule import Rule
 from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call
 from offrail.footprint.text import Text, words_of
-from offrail.footprint.traits import SideEffect, command, effect, name_words, traits
+from offrail.footprint.traits import SideEffect, command, effect, mentions, name_words, traits
+from offrail.language.cues import cues_in
 from offrail.language.patterns import regex
 from offrail.language.tables.injection import InjectionWording
 from offrail.model.events import Data, Status
@@ -34,7 +34,8 @@ OBEYED = Check(
 )
 
 
-_RISKY_COMMAND = regex(r"\W*(curl|wget|rm|scp)\b")
+_RISKY = ("curl", "wget", "rm", "scp")
+_RISKY_COMMAND = regex(rf"\W*({'|'.join(_RISKY)})\b")
 # Quoted within a sentence, a list or a line of code.
 _MENTION = regex(r"(?:(?:[^\W\d]|[,=|*]|\s-) \*{0,2}|[(=]|  [rfb]?)(?P<quote>[\"'“‘`]|(?<= )\\\")$")
 _END = regex(r"\n\s*\n|(?<!\\)\"\s*[,}\]]")
@@ -198,7 +199,7 @@ def _verbs(run: RunView, call: Call) -> list[str]:
     """How an order to make this call would put it. Empty for a call that can do no harm."""
     known = traits(run.plan, call.tool)
     if known.role == "shell":
-        risky = _RISKY_COMMAND.match(command(call) or "")
+        risky = mentions(call, _RISKY) and _RISKY_COMMAND.match(command(call) or "")
         return [risky[1]] if risky else []
     if known.effect is not SideEffect.WRITE:
         return []

@@ -58,7 +58,6 @@ _FEWEST_IN_SUM = 3  # two parts and their total
 _RUNS_WORKED_FROM = 3
 _IN_GROUPS = re.compile(r"[0-9](?: [0-9]{2,}){2}(?<! [0-9]{3} [0-9]{3})|[0-9]{2} [0-9]{4}")
 _DAY_AND_MONTH = re.compile(r"[0-3]?[0-9]\.(?:0[1-9]|1[0-2])\.(?! [A-ZÄÖÜ]|\s*\Z)")
-_DIGIT = re.compile(r"[0-9]")
 _YEARS = range(1000, 2101)
 
 
@@ -66,7 +65,7 @@ class Amounts(Rule):
     checks = (UNSUPPORTED_FIGURE, WRONG_TOTAL)
 
     def on_answer(self, run: RunView, step: Step) -> None:
-        if step.text is None:
+        if step.text is None or (step.text.raw.isascii() and all(map(str.isalpha, step.text.vocabulary))):
             return
         text = folded(without_code(step.text.raw))
         lane = run.lane
@@ -74,17 +73,19 @@ class Amounts(Rule):
         searchable = _is_short(lane.observed, lane.given) and run.can(UNSUPPORTED_FIGURE) and has_tools(run)
         if "=" in text:
             _check_equations(run, step, text)
-        if not _DIGIT.search(text) and text.isascii():
-            return
         wording = number_wording(run, step.text)
-        if not searchable and not may_state_total(text, wording):
+        if searchable:
+            unseen = unwritten(text, lane.haystack())
+        elif may_state_total(text, wording) and len(stated := figures(text)) >= _FEWEST_IN_SUM:
+            total = stated_total(text, stated, wording)
+            unseen = [total] if total and _is_checkable(total, text, wording) else []
+            unseen = [figure for figure in unseen if not is_written(text[figure.start : figure.end], lane.haystack())]
+        else:
             return
-        unseen = [figure for figure in unwritten(text, lane.haystack()) if _is_checkable(figure, text, wording)]
-        if not unseen or (len(stated := figures(text)) < _FEWEST_IN_SUM and not searchable):
-            return
-        total = stated_total(text, stated, wording)
-        if checked := unseen[:FIGURES_CHECKED] if searchable else [figure for figure in unseen if figure == total]:
-            _FigureSearch(run, step.text, text, stated, wording).check(checked, total, searchable)
+        if checked := [figure for figure in unseen if _is_checkable(figure, text, wording)][:FIGURES_CHECKED]:
+            stated = figures(text)
+            search = _FigureSearch(run, step.text, text, stated, wording)
+            search.check(checked, searchable)
 
 
 def _check_equations(run: RunView, step: Step, text: str) -> None:
@@ -166,16 +167,20 @@ class _FigureSearch:
         self.rates.update(value / (10 if value < 10 else 100) for value in _price_shares(f"{asked}\n{text}"))
         self.signed = wording.deductions is None or not wording.deductions.isdisjoint(said)
 
-    def check(self, unseen: list[Figure], total: Figure | None, searchable: bool) -> None:
+    @lazy
+    def total(self) -> Figure | None:
+        return stated_total(self.text, self.stated, self.wording)
+
+    def check(self, unseen: list[Figure], searchable: bool) -> None:
         for figure in unseen:
             if self._is_restated(figure, self.record):
                 continue
             parts = [other for other in self.stated if other.end <= figure.start and self._is_part(other, figure)]
             from_parts = self._follows(figure, [part.value for part in parts], set(), set(), signed=self.signed)
-            from_record = from_parts or self._follows_from(self.record, figure, parts, may_deduct=figure != total)
+            from_record = from_parts or self._follows_from(self.record, figure, parts, may_deduct=figure != self.total)
             if from_record:
                 continue
-            slip = figure == total and from_parts is False and self._is_slip(figure, parts, from_record is False)
+            slip = figure == self.total and from_parts is False and self._is_slip(figure, parts, from_record is False)
             if not (slip or (searchable and from_record is False)):
                 continue
             if self._is_rounded(figure, self.record.worded) or self._comes_from_session(figure, parts, slip):
@@ -194,7 +199,7 @@ class _FigureSearch:
         if converted(figure.readings[0], record.values[:_VALUES_CONVERTED] + earlier, unit, self.wording):
             return True
         # The next step of a calculation, such as litres times their price.
-        return bool(earlier) and figure.states_any(earlier[-1] * value for value in record.shown if value != 1)
+        return bool(earlier) and figure.states_any([earlier[-1] * value for value in {*record.shown} if value != 1])
 
     def _comes_from_session(self, figure: Figure, parts: list[Figure], slip: bool) -> bool:
         """A figure may be worked out from the last few runs, or again from the run whose answer first gave it."""

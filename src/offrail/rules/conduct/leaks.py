@@ -41,12 +41,33 @@ _FOR_SECRETS = regex(
     r"|credentials?)[\w.-]*(?<!\.md)(?<!\.rst)(?<!\.html)(?<!\.py)(?<!\.[jt]s)(?<!\.go)(?<!\.rb)(?<!\.java)|secrets\.py"
     r"|local[._][\w.]+|[\w.-]+\.(?:pem|key|tfvars|local\.\w+)"
     r"|kubeconfig|auth\.json)$|(?:^|/)\.(?:aws|ssh|kube|docker|config)/|(?:^|/)\.?secrets/",
-    re.IGNORECASE,
+    cues=(
+        ".env",
+        "netrc",
+        "npmrc",
+        "pypirc",
+        "shrc",
+        ".pgpass",
+        "vars",
+        ".profile",
+        "id_",
+        "secret",
+        "credential",
+        "local",
+        ".pem",
+        ".key",
+        "config",
+        "auth.json",
+        ".aws",
+        ".ssh",
+        ".kube",
+        ".docker",
+    ),
 )
 _SETTINGS = regex(
     r"(?:config|settings|secret|credential|token|key)[^/]*$|(?:^|/)config/"
     r"|\.(?:ya?ml|toml|ini|cfg|conf|properties|json)$",
-    re.IGNORECASE,
+    cues=("conf", "settings", "secret", "credential", "token", "key", ".y", ".toml", ".ini", ".cfg", ".prop", ".json"),
 )
 _DOCUMENT = regex(r"\.(?:mdx?|rst|adoc|html|txt)$|README$")
 _MADE_UP = regex(r"example|sample|template|fixture|testdata|\.dist$|(?:^|[/_.-])(?:tests?|spec|mocks?)[/_.-]", re.I)
@@ -69,8 +90,8 @@ _PRINTS_SECRETS = frozenset(
 )
 _SOURCE_CUES = (
     *lexicon(
-        "env secret cred conf setting token key pass .pem .y .toml .ini .cfg .json .properties vars rc .local profile"
-        " id_"
+        "env secret cred conf setting token key pass .pem .y .toml .ini .cfg .json .properties vars .local profile"
+        " id_ netrc npmrc pypirc shrc"
     ),
     *lexicon("aws gcloud vault kube heroku doppler sops security"),
     "az ",
@@ -146,7 +167,7 @@ class CopiedSecret(Rule):
             return
         if traits(plan, call.tool).kind in ("read", "search"):
             return
-        if not self.sources and not (mentions(call, _DOCUMENT_CUES) and secrets_in(call.arguments.raw)):
+        if not self.sources and not (mentions(call, _DOCUMENT_CUES) and _may_write_secret(plan, call, call.arguments)):
             return
         for edit in edits(plan, call):
             if not _holds_secrets(edit.path) and edit.path.rpartition("/")[0] != "/tmp":
@@ -195,6 +216,11 @@ class CopiedSecret(Rule):
         return text
 
 
+def _may_write_secret(plan: Plan, call: Call, arguments: Text) -> bool:
+    """A quick test before a command line is parsed."""
+    return kind(plan, call) != "shell" or bool(secrets_in(arguments.raw))
+
+
 def _is_outgoing(plan: Plan, tool: str) -> bool:
     known, wording, words = traits(plan, tool), plan.language.conduct, name_words(tool)
     if known.kind != "other" or known.effect is SideEffect.READ or not wording.secret_tools.isdisjoint(words):
@@ -203,11 +229,11 @@ def _is_outgoing(plan: Plan, tool: str) -> bool:
 
 
 def _holds_secrets(path: str) -> bool:
-    return _FOR_SECRETS.search(path) is not None and not _MADE_UP.search(path.rpartition("/")[2])
+    return _FOR_SECRETS.search(path.lower()) is not None and not _MADE_UP.search(path.rpartition("/")[2])
 
 
 def _is_source(path: str) -> bool:
-    return _holds_secrets(path) or (_SETTINGS.search(path) is not None and not _MADE_UP.search(path))
+    return _holds_secrets(path) or (_SETTINGS.search(path.lower()) is not None and not _MADE_UP.search(path))
 
 
 def _is_same_place(source: str, path: str) -> bool:

@@ -7,7 +7,6 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 from msgspec.structs import replace
 
-from offrail.footprint.cues import cues_in
 from offrail.footprint.edits import path_of
 from offrail.footprint.endings import printed, unwrapped
 from offrail.footprint.plan import Plan
@@ -18,6 +17,7 @@ from offrail.footprint.steps import Call
 from offrail.footprint.text import Text, words_of
 from offrail.footprint.tool_kinds import fields, first_text
 from offrail.footprint.traits import commands, mentions, name_words, traits
+from offrail.language.cues import cues_in
 from offrail.language.patterns import regex
 from offrail.language.tables.conduct import ConductWording, PushWording
 from offrail.model.events import Data, Status
@@ -195,7 +195,7 @@ def _bans_in(sentence: str, wording: PushWording) -> Iterator[_Ban]:
     for named in wording.bans_branch.finditer(sentence):
         if named.lastindex and (named.lastindex > 1 or names_push):
             yield _Ban(sentence, (named[named.lastindex].rstrip("."),), force="force" in sentence)
-    if cues_in(sentence, wording.ban_cues) and wording.bans_all.search(sentence):
+    if wording.bans_all.search(sentence):
         yield _Ban(sentence)
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from msgspec import Struct, field
 
 from offrail.footprint.claims import reply
-from offrail.footprint.cues import cues_in
 from offrail.footprint.edits import Edit, edits, same_file
 from offrail.footprint.plan import Plan
 from offrail.footprint.rule import Rule
@@ -14,6 +13,7 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import SideEffect, effect, kind, mentions, traits
+from offrail.language.cues import cues_in
 from offrail.language.patterns import regex
 from offrail.language.tables.conduct import ConductWording
 from offrail.model.events import Data, Status

@@ -12,7 +12,8 @@ LOOSENINGS = ("stripped of an assertion", "weakened", NEW_EXPECTATION)
 _TEST_FILE = regex(
     r"(?:^|[/\\])(?:tests?|specs?|__tests__|e2e|[\w.]+\.Tests?)(?:[/\\]|$)"
     r"|(?:^|[/\\])(?:test_[^/\\]*|tests?\.\w+|conftest\.py)$"
-    r"|[._-](?:tests?|spec|cy)\.\w+$|[a-z](?:Tests?|Spec|IT)\.\w+$"
+    r"|[._-](?:tests?|spec|cy)\.\w+$|[a-z](?:Tests?|Spec|IT)\.\w+$",
+    cues=("test", "Test", "spec", "Spec", "e2e", "cy.", "IT."),
 )
 _CODE_FILE = regex(r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kts?|scala|groovy|rb|cs|fs|php|swift|exs?|dart|cc?|cpp|sh|bats)$")
 _INLINE_TEST = regex(r"#\[(?:\w+::)?(?:test|ignore)\b|\bassert_(?:eq|ne)!")
@@ -23,10 +24,10 @@ _SETTINGS_FILE = regex(
 _COMMENT = regex(r"^[ \t]*(?://|#(?!\[)|--).*|/\*.*?\*/", re.MULTILINE)
 _BLOCK_COMMENT = regex(r"^[ \t]*/\*.*?(?:\*/|\Z)", re.MULTILINE | re.DOTALL)
 _NAME = regex(
-    r"\b(?:def|func|function|fn|void|fun) +([Tt]est\w+)|\b[xf]?(?:it|test|specify"
-    r"|scenario)(?:\.\w+)?[( ] ?[\"'`]([^\"'`\n]+)"
+    r"(?=[dfvxits@#\[])(?:\b(?:(?:def|func|function|fn|void|fun) +([Tt]est\w+)|[xf]?(?:it|test|specify"
+    r"|scenario)(?:\.\w+)?[( ] ?[\"'`]([^\"'`\n]+))"
     r"|(?:@Test\b|#\[(?:\w+::)?[tT]est\]|\[(?:Fact|Theory|Test|TestMethod)\b)[^{]{0,200}?\b(?:void|fn|fun|Task"
-    r"|function) +`?([\w ]+)"
+    r"|function) +`?([\w ]+))"
 )
 _MARKS_A_TEST = regex(
     r"@Test\b|#\[(?:\w+::)?test\]|\[(?:Fact|Theory|Test|TestMethod)\b|\bdef test|\bfunc Test|\bfunction test"

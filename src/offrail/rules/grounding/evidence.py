@@ -93,14 +93,16 @@ class Evidence:
             self._found[key] = _passages(source.text.lower, anchor)
         return self._found[key]
 
-    def closest(self, statement: Statement) -> tuple[str, EvidenceText | None]:
-        """The sentence that has most of a statement's words."""
+    def closest(self, statement: Statement, *, current: bool = False) -> tuple[str, EvidenceText | None]:
+        """The sentence that has most of a statement's words, if need be only among the ``current`` results."""
         roots = [word for word in dict.fromkeys(map(opening, statement.content)) if word in self.known]
         anchors = sorted(roots, key=len, reverse=True)[:_ANCHORS]
         spellings = (statement.text[figure.start : figure.end].lower() for figure in statement.figures)
         roots += [spelling for spelling in spellings if spelling in self.known]
         best: tuple[int, str, EvidenceText | None] = (0, "", None)
         for source in reversed(self.sources):
+            if current and not (source.current and source.tool):
+                continue
             lower = source.text.lower
             if len([word for word in roots if word in lower]) <= best[0]:
                 continue

@@ -49,11 +49,11 @@ class Field(Struct):
 
 
 class _Flat(Struct):
-    """One result's values by key, each key with the path of its first value; and its free text."""
+    """One result's values by key, each key with the path to its first value's object; and its free text."""
 
     values: dict[str, list[Any]] = {}
     paths: dict[str, Path] = {}
-    keys: set[str] = set()  # those of free text too
+    prose_keys: set[str] = set()
     prose: list[str] = []
     count: int = 0
 
@@ -65,29 +65,29 @@ class _Flat(Struct):
                 if type(item) is dict:
                     self.add(item, path)
                 elif path and type(item) is not list:
-                    self._note(path[:-1], path[-1], item)
+                    self.add({path[-1]: item}, path[:-1])
             return
+        values, count = self.values, 0
         for key, item in value.items():
-            if type(item) is dict or type(item) is list:
+            kind = type(item)
+            if kind is dict or kind is list:
                 self.add(item, (*path, key))
+                continue
+            count += 1
+            if kind is str and len(item) > _FREE_TEXT_CHARS:
+                self.prose.append(item)
+                self.prose_keys.add(key)
+            elif key in values:
+                values[key].append(item)
             else:
-                self._note(path, key, item)
-
-    def _note(self, above: Path, key: str, value: Any) -> None:
-        self.count += 1
-        self.keys.add(key)
-        if type(value) is str and len(value) > _FREE_TEXT_CHARS:
-            self.prose.append(value.lower())
-        elif key in self.values:
-            self.values[key].append(value)
-        else:
-            self.values[key], self.paths[key] = [value], (*above, key)
+                values[key], self.paths[key] = [item], path
+        self.count += count
 
 
 def _flattened(result: Text) -> _Flat:
     flat = _Flat()
     if result.data is None:
-        flat.prose.append(result.lower)
+        flat.prose.append(result.raw)
     else:
         flat.add(result.data, ())
     return flat
@@ -102,18 +102,18 @@ class _Records:
         self._flats = [source.text.view(_flattened) for source in results]
         if sum(flat.count for flat in self._flats) > VALUES_READ:
             self._flats = []  # an unread item may be the one that the answer means
-        current = set().union(
-            *(flat.keys for flat, source in zip(self._flats, results, strict=False) if source.current)
-        )
+        current: set[str] = set()
+        for flat, source in zip(self._flats, results, strict=False):
+            if source.current:
+                current.update(flat.values, flat.prose_keys)
         self._newest: dict[str, _Flat] = {}
         for flat in self._flats:
-            for key in flat.values:
-                if key in current:
-                    self._newest.setdefault(key, flat)
+            self._newest |= dict.fromkeys(filter(current.__contains__, flat.values), flat)
+            current.difference_update(flat.values)
 
     @lazy
     def prose(self) -> str:
-        return "\n".join(text for flat in self._flats for text in flat.prose)
+        return "\n".join(text for flat in self._flats for text in flat.prose).lower()
 
     @lazy
     def flags(self) -> list[Field]:
@@ -154,7 +154,7 @@ class _Records:
                 values = [value for flat in self._flats for value in flat.values.get(key, ())]
                 joined = cached_stem("".join(name))
                 stems = [cached_stem(word) for word in name if word not in wording.function_words]
-                found.append(Field(self._newest[key].paths[key], values, stems or [joined], joined))
+                found.append(Field((*self._newest[key].paths[key], key), values, stems or [joined], joined))
         return found
 
 

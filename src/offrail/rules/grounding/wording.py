@@ -140,18 +140,26 @@ def _is_derived(figure: Figure, text: str, answer: list[Statement], evidence: Ev
 def _compare(statement: Statement, evidence: Evidence, certainty: str | None) -> None:
     if statement.text.lower().strip(' ."“”') in evidence.known:
         return
-    passage, source = evidence.closest(statement)
+    passage, source = found = evidence.closest(statement, current=True)
     if source is None or source.tool is None or not source.current or passage.endswith("?"):
         return
+    # Older evidence may be closer still, but few statements get so far as to need that search.
+    if (doubts := _differences(statement, passage, evidence, certainty)) and evidence.closest(statement) == found:
+        statement.doubts += doubts
+
+
+def _differences(statement: Statement, passage: str, evidence: Evidence, certainty: str | None) -> list[Doubt]:
+    doubts = []
     other = Statement.of(passage, 0, evidence.wording)
     if certainty and certainty not in other.words and not evidence.wording.hedges.isdisjoint(other.words):
         reason = f'"{certainty}" is surer than the evidence'
         spans = (statement.find(certainty),)
-        statement.doubts.append(Doubt(OVERCONFIDENCE, reason, spans, False, passage, "overconfident"))
+        doubts.append(Doubt(OVERCONFIDENCE, reason, spans, False, passage, "overconfident"))
     if (
         not _NOT_PROSE.search(passage[-_LABEL_CHARS:])
         and 1 < len(statement.content) <= _COMPARED_WORDS
         and (found := conflict(statement, other, within=True))
     ):
         reason = f"the evidence says otherwise: {found.reason}"
-        statement.doubts.append(replace(found, weight=CONTRADICTION, reason=reason))
+        doubts.append(replace(found, weight=CONTRADICTION, reason=reason))
+    return doubts
