@@ -8,7 +8,6 @@ import re
 from typing import Any
 
 from offrail.footprint.text import Text
-from offrail.language.cues import cues_in
 from offrail.language.patterns import regex
 from offrail.language.registry import LANGUAGES
 from offrail.language.tables.errors import ErrorWording
@@ -72,7 +71,7 @@ def read_status(result: Text | None, flag: Status | None, wording: ErrorWording 
     if not failed and (data is not None or " " not in raw or result.size > _MESSAGE_CHARS):
         return _OK
     head = raw[:_EDGE_CHARS].lower()
-    if cues_in(head, wording.person) and wording.refused_by_person.match(head):
+    if wording.person.search(head) and wording.refused_by_person.match(head):
         return Status.DENIED
     if not failed:
         return _OK

@@ -149,7 +149,10 @@ class Text(msgspec.Struct, dict=True, omit_defaults=True):
     @property
     def masked(self) -> bool:
         """Whether something in it was replaced by a mask that is the same whatever it hides."""
-        return bool(cues_in(self.lower, _MASK_CUES)) and _MASK.search(self.raw) is not None
+        raw = self.raw
+        if "EDACTED" in raw or "[" in raw or "<" in raw or "***" in raw:
+            return bool(cues_in(self.lower, _MASK_CUES) and _MASK.search(raw))
+        return False
 
     @lazy
     def digest(self) -> int:

@@ -51,16 +51,17 @@ _HAN_NUMERAL = regex(
 
 _TOKEN = regex(r"#?[A-Za-z0-9]++(?:[-_][A-Za-z0-9]++)*+")
 _DIGIT = regex(r"[0-9](?:(?<=[A-Za-z#_-].)|(?=[A-Za-z]))")  # one that touches a letter or a separator
-_ID_SHAPE = regex(
+_ID_SHAPE = (
     r"#[A-Za-z]*[0-9]{3}"  # #48213, #W0012
     r"|[A-Za-z][A-Za-z0-9_-]*?(?:[0-9]{3}|[0-9][A-Za-z]+[0-9])"  # INV-2041, ch_3Nk8x, HAT084
     r"|[A-Z]{1,5}-[0-9]{2}"  # R-77
     r"|(?=[A-Z]*[0-9])[A-Z0-9]{6,}$"  # 4WQ150
     r"|[0-9]+[A-Za-z]+[0-9]+[A-Za-z0-9-]{3}"  # 3fa85f64
 )
-# Dates, times, sizes and ranges have the shape of an identifier too.
-_NOT_AN_ID = regex(r"[0-9][0-9_-]*(?:T[0-9]+|x[0-9x]+|[hms][0-9hms]+)?(?:-?[a-z]+)*|[0-9]+[A-Z]{1,3}")
+# Plain numbers, dates, times, sizes and ranges have the shape of an identifier too.
+_NOT_AN_ID = r"[0-9][0-9_-]*(?:T[0-9]+|x[0-9x]+|[hms][0-9hms]+)?(?:-?[a-z]+)*|[0-9]+[A-Z]{1,3}"
 _LONGEST_ID_CHARS = 128
+_IDENTIFIER = regex(rf"(?=.{{,{_LONGEST_ID_CHARS}}}+\Z)(?={_ID_SHAPE})(?!(?:{_NOT_AN_ID})\Z){_TOKEN.pattern}")
 _SEPARATORS = regex(r"[-_]")
 _GROUPED_ID_CHARS = 8  # a longer number may be printed in groups
 _GROUP_GAP = regex(r"[ -](?<=[0-9].)(?=[0-9])")
@@ -269,13 +270,7 @@ def unwritten(text: str, sources: Haystack) -> list[Figure]:
 
 def is_identifier(token: str) -> bool:
     """Whether a token looks like a code that a system issued, such as ``INV-2041``, ``#48213`` or ``4WQ150``."""
-    return _has_id_shape(token) and bool(_TOKEN.fullmatch(token))
-
-
-def _has_id_shape(token: str) -> bool:
-    if len(token) > _LONGEST_ID_CHARS or token.isdigit() or token.isalpha():
-        return False
-    return _ID_SHAPE.match(token) is not None and not _NOT_AN_ID.fullmatch(token)
+    return _IDENTIFIER.fullmatch(token) is not None
 
 
 def identifiers(text: str) -> list[re.Match[str]]:
@@ -288,7 +283,7 @@ def identifiers(text: str) -> list[re.Match[str]]:
         start = max(text.rfind(" ", position, digit.start()) + 1, position)
         end = text.find(" ", digit.end())
         position = len(text) if end < 0 else end
-        found += [token for token in _TOKEN.finditer(text, start, position) if _has_id_shape(token[0])]
+        found += [token for token in _TOKEN.finditer(text, start, position) if _IDENTIFIER.fullmatch(token[0])]
     return found
 
 
@@ -302,10 +297,12 @@ def mentions(identifier: str, *sources: str | Memory, respelt: bool = True) -> b
     lower = folded(identifier).lower().lstrip("#")
     texts: list[str] = []
     for source in sources:
-        texts += [source] if isinstance(source, str) else reversed(source.chunks)
+        texts += (source,) if isinstance(source, str) else source.chunks[::-1]
+    if _holds(texts, lower, True):
+        return True
     whole = not _HASH.fullmatch(lower)
-    if (found := _holds(texts, lower, whole)) or not respelt:
-        return found
+    if not respelt:
+        return not whole and _holds(texts, lower, whole)
     parts = _SEPARATORS.split(lower)
     if len(parts) == 1:
         parts = re.findall(r"[a-z]+|[0-9]+", lower)
@@ -319,14 +316,13 @@ def mentions(identifier: str, *sources: str | Memory, respelt: bool = True) -> b
 
 def _holds(texts: list[str], name: str, whole: bool) -> bool:
     """With ``whole``, more digits at either end make it another identifier."""
-    opens, closes = whole and name[:1].isdigit(), whole and name[-1:].isdigit()
     for text in texts:
         at = text.find(name)
         while at >= 0:
             end = at + len(name)
             # Leading zeros are padding.
-            lead = text[max(at - _LONGEST_ID_CHARS, 0) : at].rstrip("0")[-1:] if opens else ""
-            if not (lead.isdigit() or (closes and text[end : end + 1].isdigit())):
+            lead = text[max(at - _LONGEST_ID_CHARS, 0) : at].rstrip("0")[-1:] if name[:1].isdigit() else ""
+            if not (whole and (lead.isdigit() or (text[end : end + 1].isdigit() and name[-1:].isdigit()))):
                 return True
             at = text.find(name, end)
     return False

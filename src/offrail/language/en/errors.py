@@ -175,9 +175,8 @@ ERRORS = ErrorWording(
         r"|tool execution (?:was )?(?:aborted|interrupted)|(?:command|operation) aborted\W*$)"
     ),
     no_match=regex(r"\W*(?:error: )?no (?:match(?:es|ing \w+)?|results|files)(?: (?:were )?found)?\b[^\n]*\s*$"),
-    person=("user", "operator", "reviewer"),
+    person=regex("user|operator|reviewer"),
     killed_openings=("the ", "command"),
-    validator_cues=("valid", "pars"),
-    format_cues=("valid", "pars", "format", "json", "schema"),
+    validator_cue=regex("valid|pars"),
     failure_words=("assert", "error", "fail"),
 )

@@ -18,7 +18,7 @@ class ErrorWording(Struct, frozen=True, kw_only=True):
     killed: Pattern[str]  # a shell's notice that it ended a command
     killed_openings: tuple[str, ...]
     refused_by_person: Pattern[str]
-    person: tuple[str, ...]  # a quick test before `refused_by_person`
+    person: Pattern[str]  # a quick test before `refused_by_person`
     called_off: Pattern[str]  # a person or the harness interrupted or cancelled the call
     no_match: Pattern[str]  # all that a search says when it finds nothing
     volatile: Pattern[str]  # what differs between two runs of the same thing
@@ -32,5 +32,4 @@ class ErrorWording(Struct, frozen=True, kw_only=True):
     failing: Pattern[str]  # a count of failures, in one of two groups
     failure_words: tuple[str, ...]  # mark the line of a result that is worth quoting
     bad_format: Pattern[str]
-    validator_cues: tuple[str, ...]  # quick tests before `bad_format`: in a result,
-    format_cues: tuple[str, ...]  # and in a user's message
+    validator_cue: Pattern[str]  # a quick test before `bad_format`

@@ -9,7 +9,6 @@ from offrail.footprint.run import RunView
 from offrail.footprint.steps import Call, Step
 from offrail.footprint.text import Text
 from offrail.footprint.traits import traits
-from offrail.language.cues import cues_in
 from offrail.language.tables.errors import ErrorWording
 from offrail.model.bounded import keep_newest
 from offrail.model.events import Compaction, Handoff, Status, Wait
@@ -122,8 +121,8 @@ def _finds_fault(call: Call, wording: ErrorWording) -> bool:
     result = call.result
     if result is None or result.size > _COMPLAINT_CHARS:
         return False
-    return bool(cues_in(result.lower, wording.validator_cues) and wording.bad_format.search(result.lower))
+    return bool(wording.validator_cue.search(result.lower) and wording.bad_format.search(result.lower))
 
 
 def _complains(lower: str, wording: ErrorWording) -> bool:
-    return bool(cues_in(lower, wording.format_cues) and wording.bad_format.search(lower))
+    return wording.bad_format.search(lower) is not None
