@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 
-from stringzilla import contains, find
+from stringzilla import __capabilities__, contains, find, reset_capabilities
+
+# On many servers AVX-512 lowers the clock for milliseconds, which costs all the other code more than it saves here.
+reset_capabilities([name for name in __capabilities__ if name not in ("skylake", "icelake")])
 
 _PLACES_TRIED = 8
 _LONGEST_CHARS = 256  # a longer string could make the library's search quadratic

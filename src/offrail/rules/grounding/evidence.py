@@ -101,7 +101,7 @@ class Evidence:
         roots += [spelling for spelling in spellings if spelling in self.known]
         best: tuple[int, str, EvidenceText | None] = (0, "", None)
         for source in reversed(self.sources):
-            if current and not (source.current and source.tool):
+            if current and (source.tool is None or not source.current):
                 continue
             lower = source.text.lower
             if len([word for word in roots if word in lower]) <= best[0]:
