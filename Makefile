@@ -34,7 +34,8 @@ test-lowest:
 	$(VENV)-lowest/bin/uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct \
 		--refresh-package offrail ".[cluster,embed,judge,otel,parquet]"
 	$(VENV)-lowest/bin/uv pip install --quiet --python $(VENV)-lowest httpx hypothesis pytest pytest-timeout
-	$(VENV)-lowest/bin/pytest -q tests/test_libraries.py tests/footprint/test_shell.py tests/guard/replay \
+	$(VENV)-lowest/bin/pytest -q tests/test_libraries.py tests/footprint/test_haystack.py \
+		tests/footprint/test_shell.py tests/guard/replay \
 		tests/quality/judges tests/quality/summaries tests/releases/test_installed.py tests/releases/test_stored.py \
 		tests/rules/calls tests/rules/declared/test_preconditions.py tests/server/service/test_notify.py
 

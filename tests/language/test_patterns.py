@@ -18,3 +18,10 @@ def test_a_pattern_is_compiled_only_when_used():
     pattern = regex("a+", re.IGNORECASE)
     assert "compiled" not in vars(pattern)
     assert (pattern.search("bAa").span(), pattern.sub("-", "bab")) == ((1, 3), "b-b")
+
+
+def test_cues_rule_a_text_out_and_change_no_match():
+    pattern = regex(r"\b(?:ran|run) \w+", cues=("ran", "run"))
+    assert (pattern.search("we walked"), pattern.findall("we walked"), [*pattern.finditer("no")]) == (None, [], [])
+    assert pattern.findall("ran it, rerun it, run all") == ["ran it", "run all"]
+    assert (pattern.search("ran it, run all", 4).span(), pattern.search("so ran it", 0, 3)) == ((8, 15), None)
