@@ -43,7 +43,7 @@ INTERNAL = re.compile(
     r"|Run\.recorded_reply|Admission\.substitute|\.again$"
     r"|Write\.(move|repeats|claimed|policy)|RunView\.fresh|Totals\.(keys|counts)|Text\.(release|whole_digest)"
     r"|Lane\.recent_chars|Step\.(chars|closed)|Plan\.derive"
-    r"|Lane\.succeeded|RunView\.(earlier|session)|Text\.(view|masked)|Totals\.spoken_calls|Halted\.with_reply"
+    r"|Lane\.(succeeded|haystack)|RunView\.(earlier|session)|Text\.(view|masked)|Totals\.spoken_calls|Halted\.with_reply"
     r"|Write\.(first|run|sounded_failed|undoing)|Profile\.(correct|corrections|outcomes|restore|with_corrections)"
 )
 
