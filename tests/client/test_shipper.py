@@ -164,6 +164,17 @@ def test_forked_workers_are_instances_of_their_own(receiver):
     assert [goodbye["instance"].partition("/")[:2] for goodbye in receiver.goodbyes()] == [("main", "/"), ("main", "")]
 
 
+def test_the_thread_imports_nothing_as_a_child_forked_just_then_would_wait_for_that_import_for_ever(receiver):
+    code = f"""
+        import sys
+        from offrail.client.shipper import Shipper
+        loaded = set(sys.modules)
+        assert Shipper("agent", {receiver.url!r}).flush(30)
+        print(set(sys.modules) - loaded)
+    """
+    assert subprocess.check_output([sys.executable, "-c", textwrap.dedent(code)], text=True) == "set()\n"
+
+
 def test_with_the_server_down_the_program_runs_and_ends():
     with Receiver() as gone:
         pass

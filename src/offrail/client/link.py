@@ -1,5 +1,6 @@
 """HTTP to an offrail server, by the standard library alone. It follows no redirect, so a token goes nowhere else."""
 
+import encodings.idna  # noqa: F401  # or the first request would import it, and a child forked just then would hang
 import os
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import NamedTuple
