@@ -20,6 +20,7 @@ from offrail.model.imports import RUNS_PER_IMPORT, ImportReply, ImportResult, Re
 
 _BATCH_BYTES = 2 * 2**20  # live runs wait behind one batch
 _TIMEOUT_S = 120.0
+_EXPIRED_NAMED = 5  # the summary counts them all
 _TRIES = 8
 _BUSY = (429, 503)
 
@@ -128,7 +129,7 @@ class _Sender:
             "refused": f"was refused: {result.detail}",
             "stored": "" if result.id == run_id else f"is stored as {result.id}, as another run has its id",
         }.get(result.state)
-        if said:
+        if said and (result.state != "expired" or self.states["expired"] <= _EXPIRED_NAMED):
             self._progress.clear()
             complain(one_line(f"{source}: the run {run_id} {said}"))
 

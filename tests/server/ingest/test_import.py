@@ -105,11 +105,13 @@ def test_a_run_file_posted_as_traces_is_refused_with_the_way_to_send_it(rig, kin
 
 def test_the_command_imports_names_what_is_too_old_and_agrees_with_problems(tmp_path, db):
     examples, old = ROOT / "examples/runs.jsonl", tmp_path / "old.jsonl"
-    old.write_text(json.dumps(write_run(looping("ancient", clock=1_600_000_000).recording())))
+    ancient = (looping(name, clock=1_600_000_000).recording() for name in ("ancient", *"bcdefgh"))
+    old.write_text("\n".join(json.dumps(write_run(run)) for run in ancient))
     with Served(tmp_path, db=db, config=f"[server.storage]\nkeep_days = {time.time() / DAY_S - 19_000}") as server:
         done = offrail("import", examples, old, "--server", server.url)
         assert done.returncode == 0, done.stderr
         assert "ancient is older than the server's retention: it ended on 2020-09-13" in done.stderr
+        assert (done.stderr.count("is older"), " days: 8." in done.stdout) == (5, True)
         assert "Imported 7 runs" in done.stdout
         assert "Already there: 7" in offrail("import", examples, "--server", server.url).stdout
         stored = server.get("/api/v1/problems")["items"]
