@@ -16,11 +16,12 @@ _spec.loader.exec_module(otlp_load)
 
 
 def renumbered(bodies, number):
-    """The same requests under other trace ids, since making new text takes longer than serving it."""
+    """The same requests under other trace and session ids, since making new text takes longer than serving it."""
     for body, count in bodies:
         request = ExportTraceServiceRequest.FromString(body)
         for span in request.resource_spans[0].scope_spans[0].spans:
             span.trace_id = number.to_bytes(2) + span.trace_id[2:]
+            next(pair for pair in span.attributes if pair.key == "session.id").value.string_value += f"-{number}"
         yield request.SerializeToString(), count
 
 

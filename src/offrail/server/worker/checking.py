@@ -225,6 +225,7 @@ class Checking:
             surplus = [run_id for run_id, slot in beyond if slot % partitions == partition]
         served = [run_id for run_id in dict.fromkeys((*due, *surplus)) if self.timers.serves(Timer("runs", (run_id,)))]
         self._open(*served)
+        self._sessions.expect([change.row.session for change in self.changes.values() if change.row.session])
         for run_id in served:
             change = self.changes.get(run_id)
             if change is None:

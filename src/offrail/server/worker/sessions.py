@@ -5,6 +5,7 @@ on it, so a restart changes nothing.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 
 from msgspec import Struct
 from sqlalchemy import Connection
@@ -70,6 +71,9 @@ class BatchSessions:
         self._expected = expected
         self._over: dict[str, dict[str, SessionRun]] = {}  # in this batch, by session
         self._listed: dict[str, dict[str, SessionRun]] = {}  # before it
+
+    def expect(self, sessions: Iterable[str]) -> None:
+        self._expected = chain(self._expected, sessions)
 
     def note_end(self, row: RunRow, monitor: Monitor) -> None:
         if monitor.info.session:
