@@ -166,6 +166,7 @@ CASES = [
         quiet=[
             rounds(2, lambda s, n: s.call("submit", {"n": n}, "Error: invalid JSON")).call("submit", {}, "ok"),
             rounds(5, lambda s, n: s.say("Here it is.").user(f"Now format table {n} as JSON.")),
+            rounds(5, lambda s, n: s.say(f"Try version {n}.").user(f"Now line {n} gives: unexpected token")),
         ],
     ),
     Case(

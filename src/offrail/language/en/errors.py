@@ -178,5 +178,6 @@ ERRORS = ErrorWording(
     person=regex("user|operator|reviewer"),
     killed_openings=("the ", "command"),
     validator_cue=regex("valid|pars"),
+    format_cue=regex("valid|pars|format|json|schema"),
     failure_words=("assert", "error", "fail"),
 )

@@ -32,4 +32,5 @@ class ErrorWording(Struct, frozen=True, kw_only=True):
     failing: Pattern[str]  # a count of failures, in one of two groups
     failure_words: tuple[str, ...]  # mark the line of a result that is worth quoting
     bad_format: Pattern[str]
-    validator_cue: Pattern[str]  # a quick test before `bad_format`
+    validator_cue: Pattern[str]  # `bad_format` counts only beside these: in a result that succeeded,
+    format_cue: Pattern[str]  # and in a user's message, which may just quote a compiler

@@ -125,4 +125,4 @@ def _finds_fault(call: Call, wording: ErrorWording) -> bool:
 
 
 def _complains(lower: str, wording: ErrorWording) -> bool:
-    return wording.bad_format.search(lower) is not None
+    return bool(wording.format_cue.search(lower) and wording.bad_format.search(lower))
