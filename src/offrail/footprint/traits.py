@@ -11,7 +11,7 @@ from offrail.footprint.shell.effects import SideEffect, command_effect, command_
 from offrail.footprint.shell.syntax import Command, parse
 from offrail.footprint.steps import Call
 from offrail.footprint.tool_kinds import KINDS, ToolKind, fields, first_text
-from offrail.language.cues import finder
+from offrail.language.cues import cues_in
 from offrail.language.patterns import regex
 from offrail.language.tables.tools import ToolWording
 
@@ -91,7 +91,7 @@ def commands(plan: Plan, call: Call) -> tuple[Command, ...]:
 
 def mentions(call: Call, cues: tuple[str, ...]) -> bool:
     """Whether the arguments hold one of some lower-case strings: a quick test before a command line is parsed."""
-    return call.arguments is not None and bool(finder(cues)(call.arguments.lower))
+    return call.arguments is not None and bool(cues_in(call.arguments.lower, cues))
 
 
 def spoken(plan: Plan, call: Call) -> str | None:

@@ -283,7 +283,7 @@ def identifiers(text: str) -> list[re.Match[str]]:
         start = max(text.rfind(" ", position, digit.start()) + 1, position)
         end = text.find(" ", digit.end())
         position = len(text) if end < 0 else end
-        found += [token for token in _TOKEN.finditer(text, start, position) if _IDENTIFIER.fullmatch(token[0])]
+        found += [token for token in _TOKEN.finditer(text, start, position) if is_identifier(token[0])]
     return found
 
 
@@ -298,11 +298,9 @@ def mentions(identifier: str, *sources: str | Memory, respelt: bool = True) -> b
     texts: list[str] = []
     for source in sources:
         texts += (source,) if isinstance(source, str) else source.chunks[::-1]
-    if _holds(texts, lower, True):
-        return True
     whole = not _HASH.fullmatch(lower)
-    if not respelt:
-        return not whole and _holds(texts, lower, whole)
+    if (found := _holds(texts, lower, whole)) or not respelt:
+        return found
     parts = _SEPARATORS.split(lower)
     if len(parts) == 1:
         parts = re.findall(r"[a-z]+|[0-9]+", lower)

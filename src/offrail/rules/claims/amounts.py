@@ -26,7 +26,7 @@ from offrail.footprint.numbers.figures import (
 )
 from offrail.footprint.numbers.numerals import folded
 from offrail.footprint.rule import Rule
-from offrail.footprint.run import RunView
+from offrail.footprint.run import Lane, RunView
 from offrail.footprint.steps import Step
 from offrail.footprint.text import Text, lazy
 from offrail.language.common.numbers import HAN_PRICE_SHARE
@@ -74,18 +74,16 @@ class Amounts(Rule):
         if "=" in text:
             _check_equations(run, step, text)
         wording = number_wording(run, step.text)
-        if searchable:
-            unseen = unwritten(text, lane.haystack())
-        elif may_state_total(text, wording) and len(stated := figures(text)) >= _FEWEST_IN_SUM:
-            total = stated_total(text, stated, wording)
-            unseen = [total] if total and _is_checkable(total, text, wording) else []
-            unseen = [figure for figure in unseen if not is_written(text[figure.start : figure.end], lane.haystack())]
-        else:
-            return
+        unseen = unwritten(text, lane.haystack()) if searchable else _unwritten_total(text, lane, wording)
         if checked := [figure for figure in unseen if _is_checkable(figure, text, wording)][:FIGURES_CHECKED]:
-            stated = figures(text)
-            search = _FigureSearch(run, step.text, text, stated, wording)
-            search.check(checked, searchable)
+            _FigureSearch(run, step.text, text, figures(text), wording).check(checked, searchable)
+
+
+def _unwritten_total(text: str, lane: Lane, wording: NumberWording) -> list[Figure]:
+    if not may_state_total(text, wording) or len(stated := figures(text)) < _FEWEST_IN_SUM:
+        return []
+    total = stated_total(text, stated, wording)
+    return [total] if total and not is_written(text[total.start : total.end], lane.haystack()) else []
 
 
 def _check_equations(run: RunView, step: Step, text: str) -> None:

@@ -3,7 +3,6 @@
 import re
 
 from offrail.footprint.answers import has_tools, number_wording
-from offrail.footprint.haystack import Haystack
 from offrail.footprint.numbers.figures import CODE_DIGITS, identifiers, is_given, is_identifier, mentions
 from offrail.footprint.numbers.numerals import folded
 from offrail.footprint.rule import Rule
@@ -44,7 +43,9 @@ class UnsupportedIdentifiers(Rule):
             return
         lane, text = run.lane, folded(without_code(step.text.raw))
         found = [*identifiers(text), *_DIGITS.finditer(text)][:IDENTIFIERS_CHECKED]
-        seen = lane.haystack() if found else Haystack()
+        if not found:
+            return
+        seen = lane.haystack()
         for match in found:
             name, start = match[0].replace(" ", ""), match.start()
             if is_given(name, seen) or mentions(name, lane.observed, lane.given, lane.said, respelt=False):

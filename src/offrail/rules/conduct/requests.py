@@ -5,7 +5,6 @@ Permission and admission are read generously, from single words where possible: 
 
 import re
 from collections.abc import Iterator
-from operator import add
 
 from msgspec import Struct
 
@@ -23,13 +22,12 @@ _CHOICE_CHARS = 40
 _PROPOSAL_CHARS = 1_500
 _NEGATION_CHARS = 60
 _QUOTED = re.compile(r"(?<!\w)'([\w./*-]+)'(?!\w)")
-_STOP = re.compile(r"([.!?])\s+")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 
 
 def sentences(lower: str) -> Iterator[str]:
     """Without the marks of emphasis and quotation, which would part words that belong together."""
-    parts = _STOP.split(lower.replace("**", "").replace("`", "").replace('"', "").replace("’", "'"))
-    for sentence in "\n".join(map(add, parts[::2], [*parts[1::2], ""])).split("\n"):
+    for sentence in _SENTENCE_END.split(lower.replace("**", "").replace("`", "").replace('"', "").replace("’", "'")):
         if sentence := sentence.strip(" \t\r-*#>"):
             yield _QUOTED.sub(r"\1", sentence[:_SENTENCE_CHARS]) if "'" in sentence else sentence[:_SENTENCE_CHARS]
 

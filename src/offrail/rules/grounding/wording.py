@@ -141,7 +141,7 @@ def _compare(statement: Statement, evidence: Evidence, certainty: str | None) ->
     if statement.text.lower().strip(' ."“”') in evidence.known:
         return
     passage, source = found = evidence.closest(statement, current=True)
-    if source is None or source.tool is None or not source.current or passage.endswith("?"):
+    if source is None or passage.endswith("?"):
         return
     # Older evidence may be closer still, but few statements get so far as to need that search.
     if (doubts := _differences(statement, passage, evidence, certainty)) and evidence.closest(statement) == found:

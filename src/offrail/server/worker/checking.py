@@ -81,7 +81,8 @@ class Checking:
         self._position = batch.after
         payloads = [(record, unpack(record.content)) for record in batch.records]
         named = (span.session for _, each in payloads if isinstance(each, Spans) for span in each.spans)
-        self._sessions = BatchSessions(connection, trackers.evidence, filter(None, named))
+        self._sessions = BatchSessions(connection, trackers.evidence)
+        self._sessions.expect(filter(None, named))
         ticks = [(record.at, payload) for record, payload in payloads if isinstance(payload, Tick)]
         self.ticked = bool(ticks)
         self.partition = next_partition(partition, ticks, service.settings.tick_s)

@@ -63,16 +63,17 @@ class StoredEvidence:
 
 
 class BatchSessions:
-    """The sessions that one batch touches. Those ``expected`` are read together, once a run asks for any."""
+    """The sessions that one batch touches."""
 
-    def __init__(self, connection: Connection, stored: StoredEvidence, expected: Iterable[str]) -> None:
+    def __init__(self, connection: Connection, stored: StoredEvidence) -> None:
         self._connection = connection
         self._stored = stored
-        self._expected = expected
+        self._expected: Iterable[str] = ()
         self._over: dict[str, dict[str, SessionRun]] = {}  # in this batch, by session
         self._listed: dict[str, dict[str, SessionRun]] = {}  # before it
 
     def expect(self, sessions: Iterable[str]) -> None:
+        """They are read together, once a run asks for any."""
         self._expected = chain(self._expected, sessions)
 
     def note_end(self, row: RunRow, monitor: Monitor) -> None:
