@@ -73,6 +73,7 @@ def test_nothing_is_lost_or_doubled(tmp_path):
         ]
         for server in servers:
             stack.push(server.launch())  # all at once, so that they race to migrate and to create the stream
+        stack.callback(lambda: print(*(server.log.read_text() for server in servers), sep="\n"))  # shown on a failure
         for server in servers:
             until(server.ready)
         *receivers, first, second, web = servers

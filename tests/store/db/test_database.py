@@ -4,7 +4,7 @@ import random
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -18,6 +18,7 @@ from offrail.store.fleet import instances, jobs
 from offrail.store.fleet.incidents import MONITOR_AGENT
 from offrail.store.migrations import open_database
 from tests.outside import free_port, offrail
+from tests.served import until
 from tests.server.rig import Rig
 from tests.spans import looping, trace_id
 
@@ -138,3 +139,38 @@ def test_a_process_paused_in_a_transaction_loses_its_locks_and_its_work(postgres
             pause_while_another_writes()
         with database.read() as connection:
             assert counters.read(connection) == {("name", ""): 10}
+
+
+@pytest.mark.cluster
+def test_a_process_paused_half_way_through_a_statement_loses_them_too(postgres):
+    """PostgreSQL calls that session active, so no timeout of its own ends it."""
+    import psycopg
+
+    where = postgres.new_database()
+    with closing(open_database(where)) as database, psycopg.connect(where) as another_program:
+
+        def another_writes():
+            with suppress(StoreUnavailable), database.write() as other:
+                counters.add(other, {("name", ""): 10})
+                return True
+
+        def begin_to_send(driver):
+            driver.pgconn.enter_pipeline_mode()
+            driver.pgconn.send_query_params(b"SELECT 1", None)
+            driver.pgconn.send_flush_request()
+            driver.pgconn.flush()
+
+        def pause_while_another_writes():
+            with database.write() as paused:
+                counters.add(paused, {("name", ""): 1})
+                begin_to_send(paused.connection.driver_connection)
+                until(another_writes, 30)
+
+        stranger = another_program.execute("SELECT pg_backend_pid(), pg_current_xact_id()").fetchone()[0]
+        begin_to_send(another_program)
+        with pytest.raises(StoreUnavailable):
+            pause_while_another_writes()
+        with database.read() as connection:
+            assert counters.read(connection) == {("name", ""): 10}
+            assert connection.exec_driver_sql(f"SELECT 1 FROM pg_stat_activity WHERE pid = {stranger}").all()
+        another_program.close()

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from itertools import chain
 from operator import itemgetter
@@ -21,6 +21,14 @@ IDLE_TRANSACTION_S = 5
 _CONNECT_S = 5
 _ROWS_A_STATEMENT = 100
 _WRITER_CACHE_KB = 16_000
+_LOCK_TIMED_OUT = "55P03"
+# A session whose process was paused or cut off half way through a statement counts as active, and no timeout ends it.
+_END_STALLED = f"""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE (datname, usename, application_name) = (current_database(), session_user, current_setting('application_name'))
+    AND state = 'active' AND wait_event_type = 'Client' AND state_change < now() - interval '{IDLE_TRANSACTION_S} s'
+    AND pid IN (SELECT pid FROM pg_locks WHERE locktype IN ('transactionid', 'advisory'))
+"""
 
 
 class StoreUnavailable(OffrailError):
@@ -75,6 +83,9 @@ class Database:
         except exc.TimeoutError as error:
             raise StoreUnavailable(f"{self.name}: every connection is in use") from error
         except exc.DBAPIError as error:
+            if getattr(error.orig, "sqlstate", None) == _LOCK_TIMED_OUT:
+                with suppress(exc.SQLAlchemyError), self._engine.connect() as connection:
+                    connection.exec_driver_sql(_END_STALLED)
             broken = isinstance(error, exc.OperationalError | exc.InterfaceError) or error.connection_invalidated
             if broken or type(error) is exc.DatabaseError:
                 raise StoreUnavailable(f"{self.name}: {str(error.orig).strip().splitlines()[0]}") from error
@@ -202,7 +213,8 @@ def _postgresql(url: URL) -> Engine:
         f"-c idle_in_transaction_session_timeout={IDLE_TRANSACTION_S}s -c lock_timeout={LOCK_WAIT_S}s "
         f"{url.query.get('options', '')}"
     )
+    arguments = {"options": options, "connect_timeout": _CONNECT_S, "fallback_application_name": "offrail"}
     try:
-        return create_engine(url, connect_args={"options": options, "connect_timeout": _CONNECT_S}, max_overflow=16)
+        return create_engine(url, connect_args=arguments, max_overflow=16)
     except ImportError:
         raise MissingExtra("cluster", "PostgreSQL") from None

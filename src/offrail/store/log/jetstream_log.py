@@ -200,8 +200,9 @@ class JetStreamLog:
                 await self._hand_over(number, message)
             except TimeoutError:
                 continue
-            except (nats.errors.Error, OSError, StoreUnavailable) as error:
-                log.debug("NATS: %r", error)
+            except Exception as error:  # whatever it is, or this worker would leave the partition unread for good
+                expected = isinstance(error, nats.errors.Error | OSError | StoreUnavailable)
+                log.log(logging.DEBUG if expected else logging.ERROR, "NATS: %r", error, exc_info=not expected)
                 await asyncio.sleep(_RETRY_S)
 
     async def _hand_over(self, number: int, message: Msg) -> None:
