@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import Connection, Table, func, insert, select
 
 from offrail.model.errors import InputError
-from offrail.store.db.database import Database
+from offrail.store.db.database import Database, allow_pauses
 from offrail.store.db.quality_schema import metadata  # with the tables of both schema modules
 from offrail.store.migrations import upgrade
 
@@ -42,7 +42,7 @@ def move(source: Database, url: str) -> int:
         upgrade(target)
         # With the source's write lock held, what is copied is one moment's state even if a server still runs.
         with source.write() as reader, target.write() as writer:
-            writer.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+            allow_pauses(writer)
             if any(writer.execute(select(table).limit(1)).first() for table in metadata.sorted_tables):
                 raise InputError(f"{target.name} already holds offrail's data; move into an empty database")
             return sum(_copy(reader, writer, table) for table in metadata.sorted_tables)

@@ -13,7 +13,7 @@ from alembic.migration import MigrationContext
 from offrail.model.errors import InputError
 from offrail.store import transfer
 from offrail.store.db import counters
-from offrail.store.db.database import Database, StoreUnavailable
+from offrail.store.db.database import Database, StoreUnavailable, allow_pauses
 from offrail.store.fleet import instances, jobs
 from offrail.store.fleet.incidents import MONITOR_AGENT
 from offrail.store.migrations import open_database
@@ -141,36 +141,40 @@ def test_a_process_paused_in_a_transaction_loses_its_locks_and_its_work(postgres
             assert counters.read(connection) == {("name", ""): 10}
 
 
+def begin_a_statement(driver, state):
+    """Leaves the session in that state, with PostgreSQL's idle timeout stopped."""
+    driver.pgconn.enter_pipeline_mode()
+    if state == "active":
+        driver.pgconn.send_query_params(b"SELECT 1", None)
+    driver.pgconn.send_flush_request()
+    driver.pgconn.flush()
+
+
 @pytest.mark.cluster
-def test_a_process_paused_half_way_through_a_statement_loses_them_too(postgres):
-    """PostgreSQL calls that session active, so no timeout of its own ends it."""
+def test_a_process_paused_half_way_through_a_statement_loses_them_too_and_others_keep_theirs(postgres):
     import psycopg
 
-    where = postgres.new_database()
-    with closing(open_database(where)) as database, psycopg.connect(where) as another_program:
+    where, states = postgres.new_database() + "%20-clock_timeout%3D500", ("active", "idle in transaction")
+    with closing(open_database(where)) as database, closing(psycopg.connect(where)) as another_program:
 
         def another_writes():
             with suppress(StoreUnavailable), database.write() as other:
-                counters.add(other, {("name", ""): 10})
+                counters.add(other, {(state, ""): 10 for state in states})
                 return True
 
-        def begin_to_send(driver):
-            driver.pgconn.enter_pipeline_mode()
-            driver.pgconn.send_query_params(b"SELECT 1", None)
-            driver.pgconn.send_flush_request()
-            driver.pgconn.flush()
-
         def pause_while_another_writes():
-            with database.write() as paused:
-                counters.add(paused, {("name", ""): 1})
-                begin_to_send(paused.connection.driver_connection)
+            with database.write() as first, database.write() as second:
+                for paused, state in zip((first, second), states, strict=True):
+                    counters.add(paused, {(state, ""): 1})
+                    begin_a_statement(paused.connection.driver_connection, state)
                 until(another_writes, 30)
 
-        stranger = another_program.execute("SELECT pg_backend_pid(), pg_current_xact_id()").fetchone()[0]
-        begin_to_send(another_program)
-        with pytest.raises(StoreUnavailable):
-            pause_while_another_writes()
+        another_program.execute("SELECT pg_current_xact_id()")
+        with database.write() as upgrade:
+            allow_pauses(upgrade)
+            counters.add(upgrade, {("upgraded", ""): 1})
+            with pytest.raises(StoreUnavailable):
+                pause_while_another_writes()
+        another_program.commit()
         with database.read() as connection:
-            assert counters.read(connection) == {("name", ""): 10}
-            assert connection.exec_driver_sql(f"SELECT 1 FROM pg_stat_activity WHERE pid = {stranger}").all()
-        another_program.close()
+            assert counters.read(connection) == {("upgraded", ""): 1} | {(state, ""): 10 for state in states}

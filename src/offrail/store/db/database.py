@@ -22,11 +22,11 @@ _CONNECT_S = 5
 _ROWS_A_STATEMENT = 100
 _WRITER_CACHE_KB = 16_000
 _LOCK_TIMED_OUT = "55P03"
-# A session whose process was paused or cut off half way through a statement counts as active, and no timeout ends it.
+# The idle timeout stops at a statement's first message, so it misses a process paused or cut off before the last.
 _END_STALLED = f"""
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE (datname, usename, application_name) = (current_database(), session_user, current_setting('application_name'))
-    AND state = 'active' AND wait_event_type = 'Client' AND state_change < now() - interval '{IDLE_TRANSACTION_S} s'
+    AND wait_event_type = 'Client' AND state_change < now() - interval '{IDLE_TRANSACTION_S} s'
     AND pid IN (SELECT pid FROM pg_locks WHERE locktype IN ('transactionid', 'advisory'))
 """
 
@@ -90,6 +90,13 @@ class Database:
             if broken or type(error) is exc.DatabaseError:
                 raise StoreUnavailable(f"{self.name}: {str(error.orig).strip().splitlines()[0]}") from error
             raise
+
+
+def allow_pauses(connection: Connection) -> None:
+    """For a long transaction in PostgreSQL: neither the idle timeout nor a process that wants its locks ends it."""
+    connection.exec_driver_sql(
+        "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL application_name = 'offrail maintenance'"
+    )
 
 
 def upsert(

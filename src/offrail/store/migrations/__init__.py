@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect
 
 from offrail.model.errors import InputError
-from offrail.store.db.database import Database
+from offrail.store.db.database import Database, allow_pauses
 from offrail.store.db.schema import metadata
 
 _HERE = Path(__file__).parent
@@ -37,7 +37,8 @@ def upgrade(database: Database) -> None:
 
     with database.write() as connection:
         if database.path is None:
-            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = 0")
+            allow_pauses(connection)
+            connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_UPGRADE_LOCK})")
         if foreign and stored_version(connection) is None:
             raise InputError(f"{database.name} holds another program's tables; give offrail a database of its own")
