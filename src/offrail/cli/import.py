@@ -51,7 +51,7 @@ class _Sender:
         self._progress = runs.progress
         self._batch: list[tuple[str, str, bytes]] = []  # each run's id, source and JSON
         self._bytes = 0
-        self._keep_days = 0.0
+        self._reply = ImportReply([], 0.0)
 
     def add(self, recording: Recording, agent: str | None) -> None:
         info = structs.replace(recording.info, agent=recording.info.agent or agent)
@@ -73,15 +73,18 @@ class _Sender:
 
     def summary(self) -> str:
         states = self.states
+        page = (
+            f"{self._link.url}/problems" if self._reply.dashboard else "the Problems page of the cluster's dashboard."
+        )
         parts = [
             f"Imported {counted(states['stored'] + states['updated'], 'run')} into {self._link.url}.",
             states["updated"] and f"{states['updated']:,} of them replaced an earlier copy.",
             states["known"] and f"Already there: {states['known']:,}.",
             states["refused"] and f"Refused: {states['refused']:,}.",
             states["expired"]
-            and f"Left out as older than the retention of {self._keep_days:g} days: {states['expired']:,}. "
+            and f"Left out as older than the retention of {self._reply.keep_days:g} days: {states['expired']:,}. "
             "To have them, raise `server.storage.keep_days` and import again.",
-            (states["stored"] or states["updated"] or states["known"]) and f"See {self._link.url}/problems",
+            (states["stored"] or states["updated"] or states["known"]) and f"See {page}",
         ]
         return "\n".join(part for part in parts if isinstance(part, str))
 
@@ -114,13 +117,13 @@ class _Sender:
 
     def _results(self, response: Response) -> list[ImportResult]:
         try:
-            reply = msgspec.json.decode(response.body, type=ImportReply)
+            self._reply = msgspec.json.decode(response.body, type=ImportReply)
         except ValueError:
             advice = "; set OFFRAIL_TOKEN to a token with the ingest scope" if response.status in (401, 403) else ""
-            cause = "it takes no imports" if response.status in (200, 404, 405) else _detail(response)
+            elsewhere = response.status in (200, 404, 405)
+            cause = "it takes no imports; in a cluster, name a receiver" if elsewhere else _detail(response)
             raise OffrailError(f"{self._link.url} answered {response.status}: {cause}{advice}") from None
-        self._keep_days = reply.keep_days
-        return reply.results
+        return self._reply.results
 
     def _note(self, run_id: str, source: str, result: ImportResult) -> None:
         self.states[result.state] += 1

@@ -37,4 +37,5 @@ class ImportReply(Struct, frozen=True):
 
     results: list[ImportResult]
     keep_days: float
+    dashboard: bool = True  # false from a cluster's receiver, which serves no pages
     version: Literal[1] = 1

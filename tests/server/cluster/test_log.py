@@ -1,6 +1,7 @@
 """Both logs keep the same promises, and one can follow the other."""
 
 import asyncio
+import json
 from contextlib import closing
 
 import pytest
@@ -15,6 +16,7 @@ from offrail.store.log.jetstream_log import JetStreamLog
 from offrail.store.log.partitions import Partition, advance, read_partitions
 from offrail.store.migrations import open_database
 from tests import spans
+from tests.outside import ROOT, offrail
 from tests.served import Served
 from tests.servers import Nats
 
@@ -108,3 +110,20 @@ def test_messages_are_stored_once_through_either_log_and_kill_9(tmp_path, postgr
     assert [download.count(f"page {page} word") for page in range(6)] == [1] * 6
     with closing(open_database(db)) as database, database.read() as connection:
         assert b"".join(connection.scalars(select(records.c.content))).count(b"page 0 word") == 1
+
+
+def test_runs_are_imported_through_a_receiver(tmp_path, postgres, nats):
+    db, runs = postgres.new_database(), ROOT / "examples" / "runs.jsonl"
+    config = "[server.storage]\nkeep_days = 9999\n"
+    receiver, worker, web = (
+        Served(tmp_path, "--role", role, "--log", nats.urls, db=db, config=config)
+        for role in ("ingest", "worker", "web")
+    )
+    with receiver, worker, web:
+        assert "name a receiver" in offrail("import", runs, "--server", web.url).stderr
+        assert "the cluster's dashboard" in offrail("import", runs, "--server", receiver.url).stdout
+        web.drained()
+        checked = list(map(json.loads, offrail("check", runs, "--format", "jsonl").stdout.splitlines()))
+        assert checked
+        assert [web.get(f"/api/v1/runs/{verdict['id']}") for verdict in checked] == checked
+        assert f"Already there: {len(checked)}." in offrail("import", runs, "--server", receiver.url).stdout

@@ -74,7 +74,7 @@ class Ingest(OtlpRoutes):
                 results, records = await asyncio.to_thread(read, body)
             receipt = await intake.receiver.store(records)
         await service.watermark.reach(receipt, IMPORT_WAIT_S)
-        return ImportReply(results, keep_days)
+        return ImportReply(results, keep_days, service.role == "all")
 
     @post("/hooks/claude-code", status_code=200, operation_class=takes(dict))
     async def claude_code(self, request: AnyRequest, service: TheService, intake: TheIntake) -> dict[str, Any]:
