@@ -86,6 +86,15 @@ def test_a_worse_release_is_said_plainly_and_accepting_it_holds(rig, change, sai
     assert "worse" not in charts
 
 
+def test_a_person_need_not_wait_for_a_backlog_as_the_job_does(rig):
+    serve(rig, "v1")
+    rig.advance(40)
+    rig.service.backlog = 5000
+    collector.collect(rig.service, rig.now)
+    assert rig.get("/drift/trends", agent="shop")["releases"] == []
+    assert drift.promote_baseline(rig.service, "shop", release="v1").active.runs == 45
+
+
 def test_a_cheaper_release_opens_no_incident_and_one_with_no_name_is_detected(rig):
     steady_then(rig, None, None, usd=0.002, model="m-2")
     assert drift_incidents(rig) == []

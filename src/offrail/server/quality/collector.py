@@ -35,7 +35,9 @@ _BATCHES_A_TURN = 150
 _BUSY_BACKLOG = 1000  # checking live runs comes first
 
 
-def collect(service: Service, now: float, settle_s: float = SETTLE_S) -> None:
+def collect(service: Service, now: float, *, asked: bool = False) -> None:
+    """When a person has ``asked``, it waits neither for late spans nor for a backlog to clear."""
+    settle_s = 0.0 if asked else SETTLE_S
     with service.database.read() as connection:
         # A run that waits in the log has no row yet, and would be passed over for good.
         checked = checked_to(read_partitions(connection, service.log.partitions)) or now
@@ -44,7 +46,7 @@ def collect(service: Service, now: float, settle_s: float = SETTLE_S) -> None:
         _draw(service, agent, drawn_to.get(agent, 0.0), min(now - settle_s, checked))
     news: set[str] = set()
     for _ in range(_BATCHES_A_TURN):
-        busy = service.backlog > _BUSY_BACKLOG or service.stopping.is_set()
+        busy = (service.backlog > _BUSY_BACKLOG and not asked) or service.stopping.is_set()
         if busy or not _summarise_some(service, now - settle_s, news):
             break
     for_each(service, sorted(news), lambda agent: refresh_weeks(service, read_watch(service, agent), now))

@@ -45,7 +45,7 @@ def look_at_all(service: Service, now: float) -> None:
 
 def look_now(service: Service, agent: str) -> Watch:
     """Out of turn, at a person's wish."""
-    collect(service, service.clock(), settle_s=0)
+    collect(service, service.clock(), asked=True)
     _look(service, read_watch(service, agent), service.clock(), forced=True)
     return read_watch(service, agent)
 
@@ -58,7 +58,7 @@ def promote_baseline(
     The default is the last week or, if a release began in it, that release: a blend of two would match neither.
     """
     now, settings = service.clock(), service.config.file.quality.drift
-    collect(service, now, settle_s=0)
+    collect(service, now, asked=True)
     watch = read_watch(service, agent)
     releases = list_releases(refresh_weeks(service, watch, now))
     until = now if end is None else min(end, now)
