@@ -30,6 +30,8 @@ TOOLS = [
 ]
 
 _ITEMS = ("desk lamp", "kettle", "backpack", "headphones", "rain jacket", "chess set", "frying pan", "yoga mat")
+# With only a few products, the short warm-up would by chance take them for a closed set, and alarm on the rarest.
+_COLOURS = ("black", "white", "grey", "red", "green", "blue", "yellow", "brown")
 _REQUESTS = (
     "The {item} from order {order} arrived broken. Please refund it.",
     "I would like my money back for order {order}; the {item} does not work.",
@@ -50,7 +52,7 @@ class Shop:
     def __init__(self, dice: random.Random, fault: Fault | None, stopped: Callable[[], bool] = bool) -> None:
         self._dice, self._fault, self._stopped = dice, fault, stopped
         self._order = f"A-{dice.randrange(1000, 10_000)}"
-        self._item = dice.choice(_ITEMS)
+        self._item = f"{dice.choice(_COLOURS)} {dice.choice(_ITEMS)}"
         self._total = dice.randrange(1500, 19_000) / 100
         self.request = dice.choice(_REQUESTS).format(item=self._item, order=self._order)
 
